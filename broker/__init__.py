@@ -1,0 +1,1 @@
+"""The broker: it owns every rule and every record."""

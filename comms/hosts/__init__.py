@@ -1,0 +1,1 @@
+"""Adapters that put comms inside an agent host."""
