@@ -9,6 +9,9 @@ demo: .venv/ready
 test: .venv/ready
 	$(BIN)/pytest -q -n 4
 
+test-hosts: .venv/ready
+	tests/hosts/run.sh -q $(ARGS)
+
 lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

@@ -1,0 +1,46 @@
+from contextlib import ExitStack
+
+import psutil
+import pytest
+
+from support.hosts import HOSTS, processes
+
+
+@pytest.fixture
+def make_host(box):
+    """Make a host of a kind. Each has its own config and model, and all share the box's HOME."""
+    up = [name for name, state in psutil.net_if_stats().items() if state.isup]
+    assert up == ["lo"], "run these tests by tests/hosts/run.sh, which cuts off the network"
+    made = []
+
+    def make(kind):
+        made.append(host := HOSTS[kind](box))
+        cleanup.callback(host.close)
+        return host
+
+    with ExitStack() as cleanup:
+        cleanup.callback(processes.kill_working_in, box.root)
+        yield make
+    for host in made:
+        host.model.check()
+
+
+@pytest.fixture(params=list(HOSTS))
+def host(request, make_host):
+    """Each host in turn. For fewer: `parametrize("host", ["claude", "codex"], indirect=True)`."""
+    return make_host(request.param)
+
+
+@pytest.fixture
+def pi(make_host):
+    return make_host("pi")
+
+
+@pytest.fixture
+def claude(make_host):
+    return make_host("claude")
+
+
+@pytest.fixture
+def codex(make_host):
+    return make_host("codex")

@@ -1,0 +1,48 @@
+import re
+
+from support.hosts.apis import messages
+from support.hosts.host import Host
+
+
+class Claude(Host):
+    kind = "claude"
+    api = messages
+    transcripts = "projects/*/*.jsonl"
+    ready = re.compile("(manual mode|bypass permissions) on")
+    busy = "esc to interrupt"
+    quit_command = "/exit"
+
+    def _configure(self):
+        trusted = {str(self.box.cwd): {"hasTrustDialogAccepted": True}}
+        self._write_json(".claude.json", {"hasCompletedOnboarding": True, "projects": trusted})
+        # Only the shell is allowed here: allowing comms' tools is the job of `comms setup`.
+        settings = {
+            "permissions": {"allow": ["Bash"]},
+            "skipDangerousModePermissionPrompt": True,
+            # A suggestion is an extra request with the main loop's tools, and looks like a draft.
+            "promptSuggestionEnabled": False,
+        }
+        self._write_json("settings.json", settings)
+        return {
+            "CLAUDE_CONFIG_DIR": str(self.config),
+            "ANTHROPIC_BASE_URL": self.model.url,
+            "ANTHROPIC_AUTH_TOKEN": "dummy",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+
+    def _arguments(self, prompt, resume, bypass, args):
+        return [
+            *("--permission-mode", "bypassPermissions" if bypass else "manual"),
+            *(["--resume", resume] if resume else []),
+            *args,
+            *([] if prompt is None else ["-p", "--", prompt]),
+        ]
+
+    def _wait_for_tools(self, tui):
+        # A turn does not wait for MCP servers, and only this list shows that one is starting.
+        tui.submit("/mcp")
+        if "esc to close" in tui.wait(re.compile("esc to close|No MCP servers")):
+            tui.wait_gone(re.compile(r"^[ ❯]*… ", re.MULTILINE))
+            tui.escape()
+            tui.wait_gone("esc to close")
+        tui.wait_ready()

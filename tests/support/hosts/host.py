@@ -1,0 +1,112 @@
+"""One installation of an agent host inside a sandbox, with its own config and scripted model."""
+
+import json
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from support.hosts.model import Model
+from support.hosts.tui import Tui
+from support.sandbox import PATIENCE
+
+BIN = Path(__file__).resolve().parents[3] / ".hosts" / "bin"
+
+
+class Host:
+    """`box.run(None, "setup", host.kind, "--apply", env=host.env)` adds comms to `host.config`.
+
+    `start`, `headless` and `tui` share their options: `resume` (a session ID), `bypass` (the mode
+    that asks no permission; Pi has no other), `args` and `env`.
+    """
+
+    kind: str  # the program's name
+    api: object  # a module of support.hosts.apis
+    transcripts: str  # a glob, under the config folder
+    ready: object  # a text or pattern, on the screen once the TUI takes input
+    busy: str  # on the screen during a turn
+    placeholder = None  # what an empty composer shows
+    quit_command = "/quit"
+
+    def __init__(self, box):
+        self.box = box
+        self.program = BIN / self.kind
+        assert self.program.exists(), f"{self.kind} is missing: run tests/hosts/install.sh"
+        self.config = Path(tempfile.mkdtemp(prefix=f"{self.kind}-", dir=box.root))
+        self.tuis = []
+        self.model = Model(self.api, self._screens)
+        # Codex will not install its helpers in a config folder that lies under TMPDIR.
+        (temporary := box.root / "tmp").mkdir(exist_ok=True)
+        self.env = {
+            **box.env,
+            "PATH": f"{BIN}:{box.env['PATH']}",
+            "SHELL": "/bin/bash",
+            "TMPDIR": str(temporary),
+            **self._configure(),
+        }
+
+    def _configure(self):
+        """Write a fresh config, and return the variables that point the host at it."""
+        raise NotImplementedError
+
+    def _arguments(self, prompt, resume, bypass, args):
+        """The command line: headless with a prompt, the TUI when it is None."""
+        raise NotImplementedError
+
+    def _wait_for_tools(self, tui):
+        """For a host whose TUI takes a prompt before its tools are there."""
+
+    def _write_json(self, name, value):
+        (self.config / name).write_text(json.dumps(value, indent=2) + "\n")
+
+    def _screens(self):
+        return "\n".join(f"--- {self.kind} screen\n{tui.screen()}" for tui in self.tuis)
+
+    def spawn(self, *args, env=None, **options):
+        """Start the host's program with exactly these arguments and no terminal."""
+        return self.box.spawn(self.program, *args, env={**self.env, **(env or {})}, **options)
+
+    def run(self, *args, status=0, **options):
+        """Run a command such as `plugin list`, and check its status unless that is None."""
+        process = self.spawn(*args, **options)
+        out, err = process.communicate(timeout=PATIENCE)
+        self.model.check()
+        assert status in (None, process.returncode), (process.returncode, out, err)
+        return subprocess.CompletedProcess(args, process.returncode, out, err)
+
+    def start(self, prompt, *, resume=None, bypass=False, args=(), **options):
+        """Start a headless run and return its Popen."""
+        return self.spawn(*self._arguments(prompt, resume, bypass, args), **options)
+
+    def headless(self, prompt, *, resume=None, bypass=False, args=(), **options):
+        """Run a prompt headless to its end."""
+        return self.run(*self._arguments(prompt, resume, bypass, args), **options)
+
+    def tui(self, *, resume=None, bypass=False, args=(), env=None, size=(120, 40), wait=True):
+        """Start the TUI and, unless told not to, wait until it takes input and has its tools."""
+        argv = [self.program, *self._arguments(None, resume, bypass, args)]
+        self.tuis.append(tui := Tui(self, argv, {**self.env, **(env or {})}, size))
+        if wait:
+            tui.wait_ready()
+            self._wait_for_tools(tui)
+        return tui
+
+    def session_id(self, text="", timeout=PATIENCE):
+        """The ID of the latest session whose transcript holds `text`, once there is one.
+
+        Hosts save late, so before a kill wait here for the last text that a resume must have.
+        """
+        needle = json.dumps(text, ensure_ascii=False)[1:-1].encode()
+        deadline = time.monotonic() + timeout
+        while True:
+            paths = self.config.glob(self.transcripts)
+            if saved := [path for path in paths if needle in path.read_bytes()]:
+                # Every host ends the file's name with the session's UUID.
+                return max(saved, key=lambda path: path.stat().st_mtime).stem[-36:]
+            assert time.monotonic() < deadline, f"{self.kind} saved no session with {text!r}"
+            time.sleep(0.05)
+
+    def close(self):
+        for tui in self.tuis:
+            tui.close()
+        self.model.close()

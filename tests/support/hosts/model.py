@@ -1,0 +1,160 @@
+"""A scripted model: an HTTP server on loopback that records what a host sends it."""
+
+import contextlib
+import json
+import threading
+import traceback
+from collections import deque
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from support.hosts.script import Call, Fail, Hold, Say, Shell
+from support.sandbox import PATIENCE
+
+
+class Model:
+    """Answers each main-loop request with the next queued action, else with `script(request)`.
+
+    An action is a Say, Call, Shell, Hold or Fail, a list of Calls and Shells to make at once, or a
+    function from the request to any of these. None means Say("ok").
+    """
+
+    def __init__(self, api, describe_host=str):
+        self.script = lambda request: None
+        self.requests = []
+        self.side_requests = []  # titles and the like, which no script sees
+        self.errors = []  # raised by scripts, in the server's threads
+        self._api = api
+        self._describe_host = describe_host
+        self._queue = deque()
+        self._holds = []
+        self._changed = threading.Condition()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.model = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
+
+    def queue(self, *actions):
+        self._queue.extend(actions)
+
+    @property
+    def latest(self):
+        return self.requests[-1]
+
+    def count(self, text, role=None):
+        """How often `text` appears in the latest request, which holds the whole conversation."""
+        return self.latest.count(text, role)
+
+    def saw(self, text):
+        """Whether `text` was anywhere in any request body, side requests included."""
+        needle = json.dumps(text)[1:-1]
+        return any(needle in json.dumps(seen.body) for seen in self.requests + self.side_requests)
+
+    def wait(self, match, *, role=None, since=0, timeout=PATIENCE):
+        """Return the first of `requests[since:]` that holds a text or satisfies a predicate."""
+        matches = match if callable(match) else lambda request: request.count(match, role)
+
+        def first():
+            return next(filter(matches, self.requests[since:]), None)
+
+        with self._changed:
+            self._changed.wait_for(lambda: self.errors or first(), timeout)
+        self.check()
+        if request := first():
+            return request
+        raise AssertionError(
+            f"none of {len(self.requests[since:])} requests matched {match!r} in {timeout} s\n"
+            f"--- latest\n{self.latest if self.requests else None}\n{self._describe_host()}"
+        )
+
+    def check(self):
+        assert not self.errors, "the scripted model failed:\n" + "\n".join(self.errors)
+
+    def close(self):
+        for hold in self._holds:
+            hold.release()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def answer(self, path, body):
+        """Return the status, content type and text that answer a POST."""
+        if not path.partition("?")[0].endswith(self._api.PATH):
+            return _failure(Fail(404, f"no scripted model at {path}"))
+        try:
+            return self._answer(json.loads(body))
+        except Exception:
+            with self._changed:
+                self.errors.append(traceback.format_exc())
+                self._changed.notify_all()
+            return _failure(Fail())
+
+    def _answer(self, body):
+        request = self._api.parse(body)
+        if side_answer := self._api.side_answer(request):
+            self.side_requests.append(request)
+            return _stream(self._api.say(side_answer))
+        # The action is chosen before a waiter wakes, so what it queues is for the next request.
+        with self._changed:
+            action = self._queue.popleft() if self._queue else self.script
+            self.requests.append(request)
+            self._changed.notify_all()
+        match self._settle(action, request):
+            case Fail() as failure:
+                return _failure(failure)
+            case Say(text):
+                return _stream(self._api.say(text))
+            case calls:
+                calls = calls if isinstance(calls, list) else [calls]
+                return _stream(self._api.call([self._resolve(call, request) for call in calls]))
+
+    def _settle(self, action, request):
+        while callable(action) or isinstance(action, Hold):
+            if isinstance(action, Hold):
+                self._holds.append(action)
+                action.reached.set()
+                action.released.wait()
+                action = action.then
+            else:
+                action = action(request)
+        return action or Say("ok")
+
+    def _resolve(self, call, request):
+        if isinstance(call, Shell):
+            call = self._api.shell(call.command)
+        assert isinstance(call, Call), f"{call!r} is not an action"
+        assert call.name in request.tools, f"{call.name} is not among {list(request.tools)}"
+        return request.tools[call.name], call.arguments
+
+
+def _stream(events):
+    frames = [
+        (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+        for event in events
+    ]
+    return 200, "text/event-stream", "".join(frames)
+
+
+def _failure(failure):
+    kind = "api_error" if failure.status >= 500 else "invalid_request_error"
+    error = {"type": "error", "error": {"type": kind, "message": failure.message}}
+    return failure.status, "application/json", json.dumps(error)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        length = int(self.headers["Content-Length"])
+        # A host hangs up when it is interrupted or killed.
+        with contextlib.suppress(ConnectionError):
+            if len(body := self.rfile.read(length)) < length:
+                return
+            status, content_type, text = self.server.model.answer(self.path, body)
+            self.send_response(status)
+            self.send_header("Content-Type", content_type)
+            self.send_header("Content-Length", str(len(text.encode())))
+            self.end_headers()
+            self.wfile.write(text.encode())
+
+    def do_GET(self):
+        self.send_error(404)
+
+    def log_message(self, *args):
+        pass
