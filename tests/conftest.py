@@ -1,7 +1,10 @@
+import contextlib
 import os
 
 import pytest
 
+import comms
+from support.clients import Wire, yes
 from support.sandbox import Sandbox
 
 
@@ -16,3 +19,30 @@ def box(monkeypatch):
     monkeypatch.chdir(sandbox.cwd)
     yield sandbox
     sandbox.close()
+
+
+@pytest.fixture
+async def join(box):
+    """`await join("a")` connects a session with that ID and name, whose person says Yes."""
+    async with contextlib.AsyncExitStack() as stack:
+
+        async def connect(session_id, name=None, approve=yes, **options):
+            session = comms.connect(name, session_id=session_id, approve=approve, **options)
+            return await stack.enter_async_context(session)
+
+        yield connect
+
+
+@pytest.fixture
+async def pair(join):
+    """Two connected sessions, `a` and `b`, that are approved contacts."""
+    a, b = await join("a"), await join("b")
+    await a.pair("b")
+    return a, b
+
+
+@pytest.fixture
+def wire(box):
+    """`wire()` opens a bare connection."""
+    with contextlib.ExitStack() as stack:
+        yield lambda: stack.enter_context(contextlib.closing(Wire(box)))

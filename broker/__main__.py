@@ -1,0 +1,74 @@
+"""`python -m comms.broker HOME`: detach, take the home's lock and serve.
+
+The starter reads one msgpack verdict from stdout: `{"ready": bool}` or `{"error": ...}`.
+"""
+
+import contextlib
+import gc
+import os
+import resource
+import socket
+import sys
+
+from comms import limits, wire
+from comms.errors import CommsError
+from comms.home import LOCK, SOCKET, Home
+
+
+def detach(home: Home) -> None:
+    if os.fork():
+        os._exit(0)  # the starter reaps this parent, and is left with no child
+    os.setsid()
+    os.umask(0o077)
+    for name in os.listdir("/dev/fd"):
+        if int(name) > 2:
+            with contextlib.suppress(OSError):
+                os.close(int(name))
+    os.chdir(home.path)  # sockets are bound by bare name, so a long path does no harm
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 4 * limits.CONNECTIONS  # a socket each, a watch on each shell, and room to spare
+    wanted = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def tell_starter(**verdict: object) -> None:
+    with contextlib.suppress(BrokenPipeError):
+        os.write(1, wire.pack(verdict))
+    os.dup2(2, 1)
+
+
+def serve(home: Home) -> None:
+    import filelock
+
+    try:
+        lock = filelock.FileLock(home / LOCK, mode=0o600).acquire(timeout=0.5, poll_interval=0.01)
+    except filelock.Timeout:
+        return tell_starter(ready=False)
+    with lock, socket.socket(socket.AF_UNIX) as listener:
+        # Listening first lets other starters queue up during the slow imports.
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(SOCKET)
+        listener.bind(SOCKET)
+        listener.listen(limits.CONNECTIONS)
+
+        from .server import run
+
+        run(home, listener, on_ready=lambda: tell_starter(ready=True))
+        # Python's own teardown is slow, and the next broker may be waiting for the lock.
+        os._exit(0)
+
+
+def main() -> None:
+    gc.disable()  # until the imports are done
+    home = Home(sys.argv[1])
+    try:
+        detach(home)
+        serve(home)
+    except CommsError as error:
+        tell_starter(error=error)
+    except OSError as error:
+        tell_starter(error=home.unusable(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""Choosing a view."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from comms import limits
+from comms.errors import CommsError
+from comms.records import View
+
+from ..connection import Call
+from ..core import Core
+from ..views import Views
+from .door import Arguments, Count, Word, op
+
+
+class Inspect(Arguments):
+    id: Word | None = None
+    peer: Word | None = None
+    requests: list[Word] = Field(default_factory=list, max_length=limits.ASKS)
+    search: Annotated[str, Field(max_length=10_000)] | None = None
+    waiting: bool = False
+    page: Count | None = None
+
+
+@op("inspect", Inspect)
+def inspect(core: Core, call: Call, said: Inspect) -> object:
+    chosen = [said.id, said.peer, said.requests or None, said.search, said.waiting or None]
+    if chosen.count(None) < len(chosen) - 1:
+        cause = "An ID, a peer, requests, a search and waiting mail are separate views."
+        raise CommsError("BAD_INPUT", cause, "Ask for one at a time.")
+    views = Views(core, core.viewer(call), said.page)
+
+    def view() -> View:
+        if said.id is not None:
+            return views.by_id(said.id)
+        if said.peer is not None:
+            return views.peer(said.peer)
+        if said.search is not None:
+            return views.search(said.search)
+        if said.requests:
+            return views.progress(said.requests)
+        return views.waiting() if said.waiting else views.overview()
+
+    return core.indexer.when_current(call, view)

@@ -1,0 +1,59 @@
+"""Where comms keeps its state."""
+
+from __future__ import annotations
+
+import os
+import socket
+
+from comms.errors import CommsError
+
+SOCKET = "broker.sock"
+PULSE = "pulse.sock"
+LOCK = "broker.lock"
+SPAWN_LOCK = "spawn.lock"
+LOG = "broker.log"
+STORE = "comms.db"
+CONFIG = "config.toml"
+UNCERTAIN = "uncertain"
+
+_ADDRESS_BYTES = 103  # macOS has the shortest sun_path
+
+
+class Home:
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        chosen = path or os.environ.get("COMMS_HOME") or "~/.comms"
+        self.path = os.path.realpath(os.path.expanduser(chosen))
+
+    def __truediv__(self, name: str) -> str:
+        return os.path.join(self.path, name)
+
+    def prepare(self) -> None:
+        """Create the folder, and take away any access that others have to it and its files."""
+        os.makedirs(self.path, 0o700, exist_ok=True)
+        own = (SOCKET, PULSE, LOCK, SPAWN_LOCK, LOG, STORE, f"{STORE}-wal", f"{STORE}-shm", CONFIG)
+        for path in (self.path, *(self / name for name in own)):
+            try:
+                if (mode := os.stat(path).st_mode) & 0o077:
+                    os.chmod(path, mode & 0o700)
+            except FileNotFoundError:
+                continue
+
+    def open(self, name: str, flags: int) -> int:
+        return os.open(self / name, flags | os.O_CREAT, 0o600)
+
+    def connect(self, sock: socket.socket, name: str) -> None:
+        """Connect to one of the home's sockets, even if its path is too long for an address."""
+        if len(os.fsencode(self / name)) <= _ADDRESS_BYTES:
+            return sock.connect(self / name)
+        if not os.path.isdir("/proc/self/fd"):
+            cause = f"The path {self / name} is too long for a socket."
+            raise CommsError("HOME_UNUSABLE", cause, "Set COMMS_HOME to a shorter path.")
+        folder = os.open(self.path, os.O_RDONLY)
+        try:
+            return sock.connect(f"/proc/self/fd/{folder}/{name}")
+        finally:
+            os.close(folder)
+
+    def unusable(self, error: OSError) -> CommsError:
+        reason = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+        return CommsError("HOME_UNUSABLE", f"Cannot use {self.path} as the comms home: {reason}.")

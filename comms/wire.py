@@ -1,0 +1,64 @@
+"""Frames: one msgpack map after another on a stream. docs/protocol.md has the rest."""
+
+from __future__ import annotations
+
+import msgpack
+
+from comms.errors import CommsError
+from comms.records import dump
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+PROTOCOL = 1
+# Counts additions within the protocol. A broker makes way for a client with a higher revision.
+REVISION = 1
+
+
+def pack(frame: dict[str, Any]) -> bytes:
+    packed: bytes = msgpack.packb(frame, default=dump, buf_size=1024)
+    return packed
+
+
+class Decoder:
+    """Turns a stream's bytes into frames of at most `limit` bytes each."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._unpacker: Any = None
+        self._fed = self._frame_start = 0
+
+    def feed(self, data: bytes) -> Iterator[dict[str, Any]]:
+        """The frames that `data` completes. Exhaust them before feeding more."""
+        if self._unpacker is None:
+            self._unpacker = msgpack.Unpacker(
+                read_size=1024,
+                max_buffer_size=self._limit + (1 << 20),
+                max_array_len=1 << 16,
+                max_map_len=256,
+            )
+            self._fed = self._frame_start = 0
+        self._fed += len(data)
+        try:
+            self._unpacker.feed(data)
+            for frame in self._unpacker:
+                end = self._unpacker.tell()
+                if end - self._frame_start > self._limit:
+                    raise msgpack.BufferFull
+                if not isinstance(frame, dict):
+                    raise ValueError
+                self._frame_start = end
+                yield frame
+            if self._fed - self._frame_start > self._limit:
+                raise msgpack.BufferFull
+        except msgpack.BufferFull:
+            cause = f"A frame is over the limit of {self._limit:,} bytes."
+            raise CommsError("TOO_LARGE", cause) from None
+        except (ValueError, TypeError):
+            cause = "A frame is malformed: each must be a msgpack map with UTF-8 strings."
+            raise CommsError("PROTOCOL", cause) from None
+        if self._fed == self._frame_start:
+            # An Unpacker keeps 40 KB and its largest buffer, which adds up over idle connections.
+            self._unpacker = None

@@ -1,0 +1,68 @@
+"""Stand-ins for a person's answers, and a client that speaks the wire protocol by hand."""
+
+import itertools
+import os
+
+import msgpack
+
+from comms import launch
+from comms.home import Home
+
+from .sandbox import PATIENCE
+
+
+async def yes(card):
+    return True
+
+
+async def no(card):
+    return False
+
+
+async def until(session, condition, everything=True):
+    """Wait until `condition(status)` holds, looking again at each change that the broker pushes."""
+    async for status in session.watch(everything=everything):
+        if condition(status):
+            return status
+
+
+class Wire:
+    """A bare connection to the sandbox's broker, started if need be. It never reconnects."""
+
+    def __init__(self, box):
+        self.sock = launch.reach(Home(box.home))
+        self.sock.settimeout(PATIENCE)
+        self._unpacker = msgpack.Unpacker()
+        self._numbers = itertools.count(1)
+
+    def write(self, **frame):
+        self.sock.sendall(msgpack.packb(frame))
+
+    def read(self):
+        """The next frame, or None once the broker has hung up."""
+        while (frame := next(self._unpacker, None)) is None:
+            try:
+                data = self.sock.recv(1 << 16)
+            except ConnectionResetError:
+                return None
+            if not data:
+                return None
+            self._unpacker.feed(data)
+        return frame
+
+    def hello(self, session=None, **fields):
+        fields = {"protocol": 1, "client": os.urandom(8).hex(), "pid": os.getpid(), **fields}
+        self.write(n=0, op="hello", session=session, **fields)
+        return self.read()
+
+    def begin(self, op, **args):
+        self.write(n=(n := next(self._numbers)), op=op, **args)
+        return n
+
+    def call(self, op, **args):
+        """The next frame after a request: `ok`, `error` or `progress`."""
+        self.begin(op, **args)
+        return self.read()
+
+    def close(self):
+        self.sock.close()
