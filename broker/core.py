@@ -21,6 +21,8 @@ from .messages import Row, Stub, exchange_id
 from .processes import Exits
 from .projection import Viewer
 from .store import Store
+from .team.tasks import Tasks
+from .team.workers import Workers
 from .turn import Turn
 
 
@@ -47,6 +49,8 @@ class Core:
         self.turn.before_commit += [self.mailbox.serve_takers, self.changes.announce]
         self._grant_timer: asyncio.Handle | None = None
         self.mind_grants()
+        self.workers = Workers(self)
+        self.tasks = Tasks(self)
 
     def disconnect(self, connection: Connection) -> None:
         self.connections.discard(connection)

@@ -1,5 +1,7 @@
 """The store's format. Entry N takes a store from `user_version` N to N + 1; never edit one."""
 
+from .team import task_schema, worker_schema
+
 MIGRATIONS = [
     """
     CREATE TABLE sessions (
@@ -117,4 +119,5 @@ MIGRATIONS = [
         subject, refs, text, content = messages, content_rowid = seq, columnsize = 0
     );
     """,
+    worker_schema.SCHEMA + task_schema.SCHEMA,
 ]

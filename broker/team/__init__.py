@@ -1,0 +1,1 @@
+"""The records and rules of workers and of the task board."""

@@ -1,0 +1,28 @@
+"""Ask a broker to exit. It is asked over its socket, never signalled."""
+
+from __future__ import annotations
+
+import contextlib
+
+from comms import launch
+from comms.blocking import Client
+from comms.errors import CommsError
+from comms.home import Home
+from comms.records import BrokerState, Status
+
+
+def stop_broker(home: Home) -> BrokerState | None:
+    """The broker that was stopped, once it has gone; None if there was none."""
+    if not (witness := launch.dial(home)):
+        return None
+    with witness, contextlib.closing(Client({}, home, start=False)) as client:
+        stopped = Status.load(client.call("stop")).broker
+        stopped.connections -= 1
+        witness.settimeout(30)
+        try:
+            witness.recv(1)  # it closes only when the process exits
+        except ConnectionError:
+            pass
+        except TimeoutError:
+            raise CommsError("BROKER_UNREACHABLE", "The broker has not exited.") from None
+    return stopped

@@ -1,0 +1,1 @@
+"""Workers: sessions that are started on demand, from profiles."""

@@ -1,0 +1,74 @@
+"""name, approve, revoke, pause and resume."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from comms.errors import CommsError
+from comms.records import Peer, SessionState, Who
+
+from .. import lists
+from .run import PREFIX, Run
+from .table import arg, command
+
+
+@command("comms name reviewer", arg("name", metavar="NAME", help="up to 200 characters"))
+def name(run: Run, args: Namespace) -> None:
+    """A name is only a label: contacts and mail follow the ID."""
+    me = Who.load(run.call("name", name=args.name))
+    run.done(me, f"This session is {me.name} ({me.id}).")
+
+
+@command(
+    "comms approve\ncomms approve reviewer\ncomms approve --folder . --for 8h",
+    arg("peer", metavar="PEER", nargs="?", help="pair this session with that peer"),
+    arg("--folder", metavar="DIR", help="cover first contacts between sessions inside it"),
+    arg("--scope", metavar="NAME", help="the same for a $COMMS_SCOPE"),
+    arg("--for", dest="length", metavar="TIME", help="how long the grant lasts (default: 8h)"),
+)
+def approve(run: Run, args: Namespace) -> int:
+    """Each shows a card, and needs a person at a terminal."""
+    from .. import approving, terminal
+
+    async def say(text: str) -> None:
+        run.hint(text)
+
+    answers = run.with_session(
+        lambda session: approving.approve(
+            session, say, args.peer, args.folder, args.scope, args.length
+        ),
+        terminal.confirm,
+    )
+    run.result({"approved": answers.count(True), "declined": answers.count(False)}, [])
+    return 0 if all(answers) else CommsError("DECLINED", "").exit_status
+
+
+@command(
+    "comms revoke reviewer\ncomms revoke --grant g-4f2a9c",
+    arg("peer", metavar="PEER", nargs="?", help="default: every contact of this session"),
+    arg("--grant", metavar="ID", help="end this grant, and the contacts that it made"),
+)
+def revoke(run: Run, args: Namespace) -> None:
+    """What the peer sends afterwards is held, not lost."""
+    if args.grant is not None and args.peer is not None:
+        raise CommsError("USAGE", "Revoke a peer or a grant, not both at once.")
+    if args.grant is not None:
+        run.call("end_grant", grant=args.grant)
+        return run.done({"ended": args.grant}, lists.GRANT_ENDED)
+    revoked = run.call("revoke", peer=args.peer)
+    run.done(revoked, lists.revoked([Peer.load(peer) for peer in revoked["peers"]], PREFIX))
+
+
+@command("comms pause")
+def pause(run: Run, args: Namespace) -> None:
+    """Nothing is lost."""
+    run.done(
+        {"session": run.call("pause")}, f"Paused. Mail waits until a person runs {PREFIX} resume."
+    )
+
+
+@command("comms resume")
+def resume(run: Run, args: Namespace) -> None:
+    """It also resets the loop guard, and needs a person."""
+    session = SessionState.load(run.call("resume", human=run.human))
+    run.done({"session": session}, "Resumed.")

@@ -1,0 +1,143 @@
+"""One run of a command: who it acts as, its connection, and where its words go."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from comms import identity
+from comms.blocking import Client
+from comms.errors import CommsError
+from comms.records import Status, dump
+
+from .. import cards, lists
+from ..text import UNLIMITED, Line, paint, wants_colour
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Awaitable, Callable
+    from typing import Any, TextIO, TypeVar
+
+    from comms.approvals import Approve
+    from comms.session import Session
+
+    T = TypeVar("T")
+
+PREFIX = "comms"
+HOW = f'{PREFIX} reply {{}} "…"'
+
+
+def _width(fd: int) -> int:
+    return (os.get_terminal_size(fd).columns or 80) if os.isatty(fd) else UNLIMITED
+
+
+class Run:
+    def __init__(self, json: bool) -> None:
+        self.json = json
+        self.session_id: str | None = None
+        self.human = identity.has_human()
+        self.width, self.err_width = _width(1), _width(2)
+        self.reminds = True
+        self._client: Client | None = None
+
+    @property
+    def on_screen(self) -> bool:
+        """Whether results go to a person's eyes, and so get the human projection."""
+        return self.human and not self.json and os.isatty(1)
+
+    def hello(self, **fields: Any) -> dict[str, Any]:
+        return {**identity.of_command(self.session_id), "via": "command", **fields}
+
+    def connect(self, **fields: Any) -> Client:
+        """The run's one connection. The first use may add fields to its hello."""
+        self._client = self._client or Client(self.hello(**fields))
+        return self._client
+
+    def call(self, op: str, **args: Any) -> dict[str, Any]:
+        return self.connect().call(op, **{"human": self.on_screen, **args})
+
+    def with_session(
+        self,
+        work: Callable[[Session], Awaitable[T]],
+        approve: Approve | None = None,
+        hello: dict[str, Any] | None = None,
+    ) -> T:
+        """For commands that live long enough to afford the asyncio client."""
+        import asyncio
+
+        from comms.home import Home
+        from comms.session import attach
+
+        async def connected() -> T:
+            async with attach(
+                hello or self.hello(), Home(), approve if self.human else None
+            ) as session:
+                return await work(session)
+
+        return asyncio.run(connected())
+
+    def need_screen(self, name: str, instead: str) -> None:
+        if not self.on_screen:
+            cause = f"comms {name} needs a person at a terminal."
+            raise CommsError(
+                "HUMAN_REQUIRED" if identity.agent_session() else "USAGE", cause, instead
+            )
+
+    def out(self, lines: list[Line]) -> None:
+        _write(sys.stdout, lines)
+
+    def err(self, lines: list[Line]) -> None:
+        _write(sys.stderr, lines)
+
+    def hint(self, text: str, style: str = "dim", mark: str = "") -> None:
+        if text:
+            self.err(cards.note(text, self.err_width, style, mark))
+
+    def emit(self, value: object) -> None:
+        import json
+
+        print(json.dumps(value, default=dump), flush=True)
+
+    def result(self, value: object, lines: list[Line]) -> None:
+        if self.json:
+            self.emit(value)
+        else:
+            self.out(lines)
+
+    def done(self, value: object, text: str) -> None:
+        self.result(value, cards.note(text, self.width, "ok", "✓"))
+
+    def fail(self, error: CommsError) -> int:
+        if self.json:
+            self.emit({"error": error})
+        else:
+            self.err(cards.error(error, self.err_width))
+        return error.exit_status
+
+    def remind(self) -> None:
+        """After a command: say what the person would otherwise not find out."""
+        if not (self._client and (welcome := self._client.calls.welcome)):
+            return
+        status = welcome.status
+        if status.config_error:
+            self.err(cards.error(status.config_error, self.err_width))
+        if self.human and self.reminds and status.session and status.session.waiting:
+            self.mention_mail()
+
+    def mention_mail(self) -> None:
+        self.reminds = False
+        if (session := Status.load(self.call("status")).session) and session.waiting:
+            way = "resume" if session.hold else "inbox" if session.ready else "inspect"
+            self.hint(f"{lists.mail(session)}: {PREFIX} {way}", "warn", "✉")
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+
+
+def _write(stream: TextIO, lines: list[Line]) -> None:
+    if lines:
+        text = paint(lines, stream.isatty() and wants_colour()) + "\n"
+        stream.flush()
+        stream.buffer.write(text.encode())  # UTF-8, whatever the locale of a script
+        stream.buffer.flush()

@@ -1,0 +1,1 @@
+"""The screens of workers and of the task board."""

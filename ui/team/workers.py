@@ -1,0 +1,5 @@
+from ..browser import Page
+
+
+class WorkersPage(Page):
+    title = "Agents"
