@@ -39,9 +39,10 @@ class Views:
             ][:PAGE]
         return view
 
-    def waiting(self) -> View:
+    def waiting(self, held: bool = False) -> View:
         """Mail not yet admitted, oldest first. A person sees everyone's."""
         whose = "" if self._viewer.human else "recipient = :me AND"
+        whose += " state = 'held' AND" if held else ""
         rows = self._rows(
             f"{_LINE} WHERE seq IN (SELECT seq FROM messages INDEXED BY waiting"
             f" WHERE {whose} {WAITING} AND seq > :after ORDER BY seq LIMIT {PAGE + 1})"

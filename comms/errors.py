@@ -41,6 +41,13 @@ CODES: dict[str, tuple[int, str | None, str]] = {
     "MAILBOX_FULL": (5, "unavailable", "Try again once it has taken some of its mail."),
     "SESSION_IN_USE": (1, None, "Close the other receiver, or use another session ID."),
     "TOO_LATE": (1, None, "Send a correction with comms send --corrects ID."),
+    # Hosts
+    "SETUP_FAILED": (1, None, "Fix that and run comms setup again; comms doctor checks it."),
+    # The task board
+    "STALE": (1, None, "Look at it again, then repeat the change."),
+    "TASK_TAKEN": (1, None, "Choose another: comms task list --ready."),
+    "TASK_BLOCKED": (1, None, "Have the tasks that it depends on accepted first."),
+    "TASK_STATE": (1, None, "Run comms task show to see where it stands."),
     # Broker
     "HOME_UNUSABLE": (1, None, "Fix that, or set COMMS_HOME to a folder that you can write to."),
     "SANDBOXED": (1, None, "Run comms outside the sandbox, or allow it that socket."),

@@ -149,6 +149,7 @@ class Card(Record):
     subject: str = ""
     preview: str = ""
     command: Sequence[str] = ()
+    facts: Sequence[Sequence[str]] = ()  # further labels and values, such as a worker's folder
     created_at: float | None = None
 
     def __str__(self) -> str:
@@ -157,6 +158,7 @@ class Card(Record):
         lines = [self.title, self.subject and f"About: {self.subject}"]
         lines += [f"Yes: {self.yes}", f"No: {self.no}"]
         lines += [f"Runs: {list(self.command)}" if self.command else ""]
+        lines += [f"{label}: {value}" for label, value in self.facts]
         lines += [self.preview and f"> {self.preview}", f"ID: {(self.peer or self).id}"]
         return "\n".join(one_line(line) for line in lines if line)
 

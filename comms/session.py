@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from comms import identity, limits
 from comms.approvals import Approvals, Approve
@@ -16,6 +17,10 @@ from comms.home import Home
 from comms.link import Link
 from comms.pulse import pulse
 from comms.records import AskResult, Card, Draft, Grant, Message, Peer, Receipt, Status, View
+
+if TYPE_CHECKING:
+    from comms.tasks.client import Tasks
+    from comms.workers.client import Workers
 
 Request = Draft | tuple[str, str] | Mapping[str, Any]
 OnProgress = Callable[[Call], None]
@@ -88,11 +93,30 @@ class Session:
         self._ahead: deque[Message] = deque()
         self._seen: list[str] = []
 
+    @functools.cached_property
+    def workers(self) -> "Workers":
+        """Start, steer and stop workers."""
+        from comms.workers.client import Workers
+
+        return Workers(self)
+
+    @functools.cached_property
+    def tasks(self) -> "Tasks":
+        """The task board of this session's scope."""
+        from comms.tasks.client import Tasks
+
+        return Tasks(self)
+
     # Finding and sending
 
-    async def peers(self, *, known: bool = False, human: bool = False) -> list[Peer]:
-        """Present peers and recent contacts; with `known`, every session in the scope."""
-        listed = await self.link.call("peers", known=known, human=human)
+    async def peers(
+        self, *, known: bool = False, everywhere: bool = False, human: bool = False
+    ) -> list[Peer]:
+        """Present peers and recent contacts; with `known`, every session in the scope.
+
+        `everywhere` lists all scopes, for a `human` only.
+        """
+        listed = await self.link.call("peers", known=known, everywhere=everywhere, human=human)
         return [Peer.load(peer) for peer in listed["peers"]]
 
     async def rename(self, name: str) -> None:
@@ -238,13 +262,14 @@ class Session:
         requests: Sequence[str] = (),
         search: str | None = None,
         waiting: bool = False,
+        held: bool = False,
         page: int | None = None,
         human: bool = False,
     ) -> View:
         """The overview, or one other view. Pass a view's `next_page` as `page` for more."""
         query = {"id": id, "peer": peer, "requests": list(requests), "search": search}
-        view = await self.link.call("inspect", **query, waiting=waiting, page=page, human=human)
-        return View.load(view)
+        which = {"waiting": waiting, "held": held, "page": page, "human": human}
+        return View.load(await self.link.call("inspect", **query, **which))
 
     def pulse(self, busy: bool, tool: str | None = None) -> None:
         """Show peers what this session is doing."""

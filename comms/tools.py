@@ -105,7 +105,7 @@ def listed(config: ConfigFile, inbox: bool) -> list[Tool]:
     """The tools that a host offers. `inbox` is for hosts that cannot be handed a message."""
     tools = [PEERS, MESSAGE, ASK, INSPECT, *([INBOX] if inbox else [])]
     if getattr(config.lenient(), "team_tools", False):
-        from comms import task_tool
+        from comms.tasks import tool as task_tool
         from comms.workers import tool as worker_tool
 
         tools += [worker_tool.TOOL, task_tool.TOOL]

@@ -100,6 +100,8 @@ def approval(card: Card, width: int) -> list[Line]:
         import shlex
 
         lines += field("Runs", [("warn", shlex.join(card.command))])
+    for label, value in card.facts:
+        lines += field(label, [("", value)])
     lines += field("No", [("", card.no)])
     if card.preview:
         preview = list(quote(card.preview, width, [*bar, ("dim", "    > ")]))

@@ -20,12 +20,14 @@ class Inspect(Arguments):
     requests: list[Word] = Field(default_factory=list, max_length=limits.ASKS)
     search: Annotated[str, Field(max_length=10_000)] | None = None
     waiting: bool = False
+    held: bool = False  # of the waiting mail, only this
     page: Count | None = None
 
 
 @op("inspect", Inspect)
 def inspect(core: Core, call: Call, said: Inspect) -> object:
-    chosen = [said.id, said.peer, said.requests or None, said.search, said.waiting or None]
+    waiting = said.waiting or said.held
+    chosen = [said.id, said.peer, said.requests or None, said.search, waiting or None]
     if chosen.count(None) < len(chosen) - 1:
         cause = "An ID, a peer, requests, a search and waiting mail are separate views."
         raise CommsError("BAD_INPUT", cause, "Ask for one at a time.")
@@ -40,6 +42,6 @@ def inspect(core: Core, call: Call, said: Inspect) -> object:
             return views.search(said.search)
         if said.requests:
             return views.progress(said.requests)
-        return views.waiting() if said.waiting else views.overview()
+        return views.waiting(said.held) if waiting else views.overview()
 
     return core.indexer.when_current(call, view)

@@ -43,7 +43,6 @@ class Route(NamedTuple):
     request: Stub | None  # what it replies to
 
 
-@op("ask", Ask)
 @op("send", Send)
 def send(core: Core, call: Call, said: Send) -> Receipt | None:
     size = limits.check_draft(cast(Draft, said))
@@ -65,6 +64,9 @@ def send(core: Core, call: Call, said: Send) -> Receipt | None:
         raise CommsError("NOT_FOUND", f"{said.id} was pruned.")
     core.asks.wait(call, row.bare(), said.timeout, said.progress, again=earlier is not None)
     return None
+
+
+op("ask", Ask)(send)
 
 
 def _post(core: Core, call: Call, said: Send, size: int) -> Row | None:
