@@ -77,9 +77,13 @@ class Asks:
         else:
             self._mailbox.reserved[reply.seq] = reply.recipient
 
+    def settled_by(self, reply: Row) -> Wait | None:
+        wait = self._waits.get(reply.reply_to or "")
+        return wait if wait and wait.reply == reply.seq else None
+
     def moved(self, row: Row, state: str) -> None:
         """A request or a reply has changed state."""
-        if (wait := self._waits.get(row.reply_to or "")) and wait.reply == row.seq:
+        if wait := self.settled_by(row):
             self._mailbox.reserved.pop(row.seq, None)
             if state != "offered":
                 self._end(wait)

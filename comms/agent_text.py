@@ -80,6 +80,8 @@ def receipt(record: Receipt) -> str:
     name = one_line(record.to.name)
     if record.state == "held":
         return f"Held ({record.id}): {name}'s person has not approved this contact. Do not resend."
+    if record.awaited:
+        return f"Stored for {name} ({record.id}), which was waiting for it."
     why = intake.REASONS.get(record.hold or "") or (record.presence != "online" and record.presence)
     return f"Stored for {name} ({record.id}), not yet read{f' ({why})' if why else ''}."
 

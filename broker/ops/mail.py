@@ -59,7 +59,10 @@ def send(core: Core, call: Call, said: Send) -> Receipt | None:
     if row is None:
         return None
     if not isinstance(said, Ask):
-        return core.receipt(row, row.state)
+        receipt = core.receipt(row, row.state)
+        if isinstance(row, Row) and core.asks.settled_by(row):
+            receipt.awaited = True
+        return receipt
     if not isinstance(row, Row):
         raise CommsError("NOT_FOUND", f"{said.id} was pruned.")
     core.asks.wait(call, row.bare(), said.timeout, said.progress, again=earlier is not None)

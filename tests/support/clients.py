@@ -1,11 +1,14 @@
 """Stand-ins for a person's answers, and a client that speaks the wire protocol by hand."""
 
+import asyncio
+import contextlib
 import itertools
 import os
 
 import msgpack
+import pytest
 
-from comms import launch
+from comms import CommsError, launch
 from comms.home import Home
 
 from .sandbox import PATIENCE
@@ -17,6 +20,56 @@ async def yes(card):
 
 async def no(card):
     return False
+
+
+class Person:
+    """An `approve=` callback whose cards stay open until the test answers them."""
+
+    def __init__(self):
+        self.cards = asyncio.Queue()
+        self.open = 0
+
+    async def __call__(self, card):
+        answer = asyncio.get_running_loop().create_future()
+        self.cards.put_nowait((card, answer))
+        self.open += 1
+        try:
+            return await answer
+        finally:
+            self.open -= 1
+
+    async def answer(self, yes):
+        card, answer = await self.cards.get()
+        answer.set_result(yes)
+        return card
+
+
+@contextlib.contextmanager
+def refused(code, saying=""):
+    """Expect a CommsError with this code, some words of its cause, and a next action."""
+    with pytest.raises(CommsError) as caught:
+        yield caught
+    assert caught.value.code == code, caught.value
+    assert saying in caught.value.message
+    assert caught.value.next_action
+
+
+async def read(session, wait=0):
+    """Take and admit the waiting mail."""
+    messages = await session.take(wait=wait)
+    await session.admit(message.id for message in messages)
+    return messages
+
+
+async def texts(session, wait=0):
+    return [message.text for message in await read(session, wait)]
+
+
+async def arrival(session):
+    """Wait for the next message, and admit it."""
+    (message,) = await session.take(1, wait=PATIENCE)
+    await session.admit([message.id])
+    return message
 
 
 async def until(session, condition, everything=True):
