@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -18,14 +18,29 @@ class Config(BaseModel):
     inbound: Literal["accept", "ask"] = "accept"
     loop_limit: int = Field(LOOP_LIMIT, ge=1)
     idle_seconds: float = Field(600, gt=0, allow_inf_nan=False)
+    team_tools: bool = False
+    max_workers: int = Field(16, ge=1)
+    max_depth: int = Field(2, ge=1)
+    effort_seconds: dict[
+        Literal["quick", "standard", "deep"], Annotated[float, Field(gt=0, allow_inf_nan=False)]
+    ] = {}
+    # Each is checked when it is used, so that one bad profile stops nothing else.
+    profiles: dict[str, dict[str, Any]] = {}
 
 
 def load(path: str) -> Config:
+    try:
+        return Config.model_validate(read(path))
+    except ValidationError as error:
+        raise CommsError("CONFIG_INVALID", f"{path}: {explain(error, Config)}.") from None
+
+
+def read(path: str) -> dict[str, Any]:
     import tomllib
 
     try:
         with open(path, encoding="utf-8-sig") as file:
-            return Config.model_validate(tomllib.loads(file.read()))
+            return tomllib.loads(file.read())
     except OSError as error:
         cause, fix = error.strerror, "Make it a file that you can read, or remove it."
     except UnicodeDecodeError:
@@ -33,8 +48,6 @@ def load(path: str) -> Config:
     except tomllib.TOMLDecodeError as error:
         cause = f"it is not valid TOML: {error}"
         fix = 'Write each setting on a line of its own, with plain quotes: inbound = "ask"'
-    except ValidationError as error:
-        cause, fix = explain(error, Config), ""
     raise CommsError("CONFIG_INVALID", f"{path}: {cause}.", fix)
 
 

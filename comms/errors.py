@@ -43,6 +43,11 @@ CODES: dict[str, tuple[int, str | None, str]] = {
     "TOO_LATE": (1, None, "Send a correction with comms send --corrects ID."),
     # Hosts
     "SETUP_FAILED": (1, None, "Fix that and run comms setup again; comms doctor checks it."),
+    # Workers
+    "UNKNOWN_PROFILE": (2, None, "Add it to config.toml in the comms home; see comms profiles."),
+    "UNKNOWN_WORKER": (5, None, "Run comms workers to see them."),
+    "NOT_ALLOWED": (2, None, "Stay within the profile, or have a person start it."),
+    "WORKER_STATE": (1, None, "Run comms workers to see where it stands."),
     # The task board
     "STALE": (1, None, "Look at it again, then repeat the change."),
     "TASK_TAKEN": (1, None, "Choose another: comms task list --ready."),
