@@ -1,3 +1,5 @@
+import re
+
 from support.hosts.apis import chat
 from support.hosts.host import Host
 
@@ -8,6 +10,23 @@ class Pi(Host):
     transcripts = "sessions/*/*.jsonl"
     ready = "scripted"
     busy = " Working ─"
+    card = "Yes, approve"  # on the screen while an approval card is open
+
+    def set_up(self):
+        """Put comms into this Pi, as a user would."""
+        self.box.run(None, "setup", "pi", "--apply", env=self.env)
+        return self
+
+    def answer(self, tui, yes):
+        """Wait for the approval card, answer it, and return the screen that showed it."""
+        screen = tui.wait(self.card)
+        tui.press(*["Down"] * yes, "Enter")
+        tui.wait_gone(self.card)
+        return screen
+
+    def _wait_for_tools(self, tui):
+        if (self.config / "comms").exists():
+            tui.wait(re.compile(r"^comms \S", re.MULTILINE))  # the status line
 
     def _configure(self):
         provider = {

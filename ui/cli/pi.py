@@ -1,0 +1,21 @@
+"""The command that Pi's extension starts."""
+
+import argparse
+import asyncio
+import os
+import stat
+
+from comms.errors import CommsError
+
+from ..pi import serve
+from .run import Run
+from .table import command
+
+
+@command("comms setup pi --apply")
+def pi(run: Run, args: argparse.Namespace) -> None:
+    """It speaks JSON lines on stdin and stdout, and is of no use by hand."""
+    if stat.S_IFMT(os.fstat(0).st_mode) not in (stat.S_IFIFO, stat.S_IFSOCK):
+        cause = "Pi's extension runs this command by itself."
+        raise CommsError("USAGE", cause, "To put comms into Pi, run comms setup pi.")
+    asyncio.run(serve())
