@@ -16,7 +16,8 @@ MARK = "COMMS_AGENT"
 
 def agent_session() -> str | None:
     """The agent session that this process runs inside, if any."""
-    return os.environ.get(MARK) or None
+    # Codex lets no adapter set a variable for one session, but sets this one itself.
+    return os.environ.get(MARK) or os.environ.get("CODEX_THREAD_ID") or None
 
 
 def has_terminal() -> bool:
