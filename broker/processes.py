@@ -20,7 +20,8 @@ def identify(pid: int | None) -> str | None:
                 fields = stat.read(1024).rpartition(b")")[2].split()
         except OSError:
             return None
-        return None if fields[0] == b"Z" else f"{pid}:{int(fields[19])}"
+        thread = fields[35] == b"-1"  # a pid from inside a sandbox may name anything out here
+        return None if thread or fields[0] in (b"Z", b"X") else f"{pid}:{int(fields[19])}"
     else:
         import psutil
 
@@ -74,8 +75,10 @@ class Exits:
         if process not in self._watched:
             try:
                 descriptor = _exit_descriptor(pid_of(process))
-            except ProcessLookupError:
-                return None
+            except OSError:
+                if identify(pid_of(process)) == process:
+                    raise
+                return None  # it has gone, and its pid is free or now a thread's
             if identify(pid_of(process)) != process:
                 descriptor.close()
                 return None

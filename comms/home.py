@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import socket
+import stat
 
 from comms.errors import CommsError
 
@@ -11,6 +12,7 @@ SOCKET = "broker.sock"
 PULSE = "pulse.sock"
 LOCK = "broker.lock"
 SPAWN_LOCK = "spawn.lock"
+SUCCESSOR = "successor"
 LOG = "broker.log"
 STORE = "comms.db"
 CONFIG = "config.toml"
@@ -29,12 +31,21 @@ class Home:
 
     def prepare(self) -> None:
         """Create the folder, and take away any access that others have to it and its files."""
+        if any("\ud800" <= char <= "\udfff" for char in self.path):
+            cause = f"The path of the comms home, {self.path!a}, is not UTF-8."
+            raise CommsError("HOME_UNUSABLE", cause, "Set COMMS_HOME to another folder.")
         os.makedirs(self.path, 0o700, exist_ok=True)
-        own = (SOCKET, PULSE, LOCK, SPAWN_LOCK, LOG, STORE, f"{STORE}-wal", f"{STORE}-shm", CONFIG)
-        for path in (self.path, *(self / name for name in own)):
+        if os.stat(self.path).st_mode & stat.S_ISVTX:  # root could close /tmp to everyone else
+            cause = f"{self.path} is shared by all users, and a comms home has to be private."
+            raise CommsError("HOME_UNUSABLE", cause, "Set COMMS_HOME to a folder of its own.")
+        # SQLite copies a read-only store's mode to these, which would outlast the store's repair.
+        journals = (self / f"{STORE}-wal", self / f"{STORE}-shm")
+        own = (SOCKET, PULSE, LOCK, SPAWN_LOCK, LOG, STORE, CONFIG)
+        for path in (self.path, *journals, *(self / name for name in own)):
             try:
-                if (mode := os.stat(path).st_mode) & 0o077:
-                    os.chmod(path, mode & 0o700)
+                mode = os.stat(path).st_mode & 0o777
+                if mode != (private := 0o600 if path in journals else mode & 0o700):
+                    os.chmod(path, private)
             except FileNotFoundError:
                 continue
 
@@ -53,6 +64,17 @@ class Home:
             return sock.connect(f"/proc/self/fd/{folder}/{name}")
         finally:
             os.close(folder)
+
+    def denied(self) -> CommsError:
+        """Why connecting to the broker was not permitted."""
+        try:
+            found = os.stat(self / SOCKET)
+            if found.st_uid == os.getuid() and not found.st_mode & stat.S_IWUSR:
+                return CommsError("HOME_UNUSABLE", f"{self / SOCKET} is read-only.")
+        except OSError:
+            pass  # whatever denied the connection denies a look too
+        cause = f"A sandbox, or another user's ownership, denies access to {self / SOCKET}."
+        return CommsError("SANDBOXED", cause)
 
     def unusable(self, error: OSError) -> CommsError:
         reason = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror

@@ -22,8 +22,7 @@ def dial(home: Home) -> socket.socket | None:
         if sock:
             sock.close()
         if isinstance(error, PermissionError):
-            cause = f"A sandbox, or another user's ownership, denies access to {home / SOCKET}."
-            raise CommsError("SANDBOXED", cause) from None
+            raise home.denied() from None
         if isinstance(error, FileNotFoundError | ConnectionError | BlockingIOError):
             return None
         raise home.unusable(error) from None
@@ -31,13 +30,16 @@ def dial(home: Home) -> socket.socket | None:
 
 
 def reach(home: Home) -> socket.socket:
-    deadline = time.monotonic() + START_SECONDS
-    while (sock := dial(home)) is None:
-        from comms.spawn import start_broker
+    if sock := dial(home):
+        return sock
+    from comms.spawn import Starter
 
+    deadline = time.monotonic() + START_SECONDS
+    starter = Starter(home, deadline)
+    while (sock := dial(home)) is None:
         if time.monotonic() > deadline:
             cause = f"A broker holds the lock in {home.path} but accepts no connection."
             raise CommsError("BROKER_UNREACHABLE", cause)
-        if not start_broker(home, deadline):
+        if not starter.attempt():
             time.sleep(0.03)  # another process is starting one, or the last is still leaving
     return sock

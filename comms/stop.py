@@ -15,7 +15,8 @@ def stop_broker(home: Home) -> BrokerState | None:
     """The broker that was stopped, once it has gone; None if there was none."""
     if not (witness := launch.dial(home)):
         return None
-    with witness, contextlib.closing(Client({}, home, start=False)) as client:
+    # With a higher revision than the broker's, the hello itself would be refused.
+    with witness, contextlib.closing(Client({"revision": 1}, home, start=False)) as client:
         stopped = Status.load(client.call("stop")).broker
         stopped.connections -= 1
         witness.settimeout(30)

@@ -20,6 +20,11 @@ def noted(home: Home) -> list[tuple[str, str, str]]:
     """Message ID, session ID and file of each, newest first."""
     try:
         names = sorted(os.listdir(home / UNCERTAIN), reverse=True)
-    except FileNotFoundError:
+    except OSError:
         return []
-    return [(*name.partition("+")[::2], home / f"{UNCERTAIN}/{name}") for name in names]
+    return [
+        (*name.partition("+")[::2], path)
+        for name in names  # others put files in folders too, and the broker deletes old notes
+        if name.isascii() and name.startswith("m-") and "+" in name
+        if os.path.isfile(path := home / f"{UNCERTAIN}/{name}")
+    ]
