@@ -1,0 +1,9 @@
+import pytest
+
+from .rig import Rig
+
+
+@pytest.fixture
+def box():
+    with Rig().entered() as rig:
+        yield rig

@@ -1,0 +1,81 @@
+"""Faults for every Python process that has this folder on PYTHONPATH, the broker included.
+
+Each is switched on by a file in $HOME/faults, which `faults.rig.Rig` writes:
+
+    clock           seconds to add to the wall clock
+    disk            the size in bytes that none of the broker's files may pass
+    before-commit   the broker is killed once, just before it commits a new message
+    after-commit    the same just after, when it has told nobody yet
+    start           the broker is killed once, as it starts
+"""
+
+import os
+import sys
+import time
+
+SWITCHES = os.path.join(os.environ["HOME"], "faults")
+
+
+def setting(name, default):
+    try:
+        with open(os.path.join(SWITCHES, name)) as file:
+            return int(file.read())
+    except FileNotFoundError:
+        return default
+
+
+def die_if_armed(name):
+    try:
+        os.unlink(os.path.join(SWITCHES, name))
+    except (FileNotFoundError, PermissionError):
+        return
+    os.kill(os.getpid(), 9)
+
+
+def bend_clock():
+    real = time.time_ns
+    time.time_ns = lambda: real() + setting("clock", 0) * 10**9
+    time.time = lambda: time.time_ns() / 1e9
+
+
+def rig_store():
+    import functools
+    import resource
+    import sqlite3
+
+    _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def limit_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (setting("disk", most), most))
+
+    class Rigged(sqlite3.Connection):
+        storing = False
+
+        def execute(self, sql, *values):
+            if sql == "COMMIT":
+                return self.commit()
+            self.storing |= "INTO messages" in sql
+            return super().execute(sql, *values)
+
+        def executemany(self, sql, rows):
+            self.storing |= "INTO messages" in sql
+            return super().executemany(sql, rows)
+
+        def commit(self):
+            storing, self.storing = self.storing, False
+            limit_disk()
+            if storing:
+                die_if_armed("before-commit")
+            super().commit()
+            if storing:
+                die_if_armed("after-commit")
+
+    limit_disk()
+    sqlite3.connect = functools.partial(sqlite3.connect, factory=Rigged)
+
+
+if setting("clock", None) is not None:
+    bend_clock()
+if "comms.broker" in sys.orig_argv:
+    die_if_armed("start")
+    rig_store()

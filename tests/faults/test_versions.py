@@ -1,0 +1,156 @@
+"""Two versions of comms on one home, and the stores that earlier versions wrote."""
+
+import asyncio
+import json
+import shutil
+import time
+
+import pytest
+
+from comms.broker.schema import MIGRATIONS
+
+from .rig import HERE, eventually, is_gone, new_id, python_path
+
+NEWER = python_path("newer")
+FIXTURES = sorted((HERE.parent / "fixtures").glob("store-*.db"))
+
+
+def test_a_newer_client_replaces_the_broker_and_loses_nothing(box):
+    a, _ = box.contacts()
+    a.send("b", "before")
+    old = box.broker()
+    box.run("a", "send", "b", "after", env=NEWER)
+    eventually(lambda: is_gone(old), "the old broker to leave")
+    assert box.query("PRAGMA user_version") == [(len(MIGRATIONS) + 1,)]
+    assert box.texts("b", env=NEWER) == ["before", "after"]
+
+
+async def test_an_ask_and_its_listener_go_on_through_an_upgrade(box, pair):
+    a, b = pair
+    asking = asyncio.create_task(a.ask("b", "Ready?"))
+    (request,) = await b.take(wait=None)
+    await asyncio.to_thread(box.run, None, "peers", env=NEWER)
+    await b.reply(request.respond_to, "Yes.")
+    assert (await asking).reply.text == "Yes."
+    assert await b.take() == await a.take() == []
+
+
+def test_an_older_client_works_with_a_newer_broker_and_leaves_it_running(box):
+    pid = box.json("a", "status", env=NEWER)["broker"]["pid"]
+    a, _ = box.contacts()
+    assert "from_the_future" in a.welcome
+    box.run("a", "send", "b", "hello")
+    assert box.texts("b") == ["hello"]
+    assert box.json("a", "status")["broker"]["pid"] == pid
+
+
+def test_a_newer_client_can_stop_an_older_broker(box):
+    old = box.broker()
+    assert box.json(None, "broker", "stop", env=NEWER) == {"stopped": True, "pid": old.pid}
+
+
+def test_a_client_of_another_protocol_is_refused_and_the_broker_stays(box, wire):
+    a = box.probe("a")
+    assert wire().hello("b", protocol=2, revision=9)["error"]["code"] == "PROTOCOL"
+    a.ok("ping")
+
+
+@pytest.mark.parametrize("end", ["stop", "crash"])
+def test_a_newer_store_is_refused_and_untouched(box, end):
+    box.run("a", "status", env=NEWER)
+    box.contacts()[0].send("b", "kept")
+    getattr(box, end)()
+
+    def contents():
+        files = (box.store, box.home / "comms.db-wal")
+        return [path.read_bytes() if path.exists() else b"" for path in files]
+
+    before = contents()
+    error = box.json("a", "send", "b", "refused", status=1)["error"]
+    assert (error["code"], "Upgrade" in error["next_action"]) == ("STORE_TOO_NEW", True)
+    eventually(lambda: not box.brokers(), "the broker to leave")
+    assert contents() == before
+    assert box.texts("b", env=NEWER) == ["kept"]
+
+
+@pytest.fixture(params=FIXTURES, ids=lambda path: path.stem)
+def sent(box, request):
+    """An earlier version's store, an hour after it was written. Gives what was sent to it."""
+    box.home.mkdir()
+    shutil.copyfile(request.param, box.store)
+    facts = json.loads(request.param.with_suffix(".json").read_text())
+    box.switch("clock", facts["written_at"] + 3600 - time.time())
+    return facts
+
+
+def test_an_earlier_store_is_migrated_and_opens_whole(box, sent):
+    a, b, paused = box.probe("a"), box.probe("b"), box.probe("paused")
+
+    def ids(probe):
+        return [message["id"] for message in probe.drain()]
+
+    assert a.welcome["status"]["session"]["name"] == "planner"
+    states = {"admitted": "admitted", "cancelled": "cancelled", "held": "held", "waiting": "stored"}
+    for label, state in states.items():
+        (entry,) = b.ok("inspect", id=sent[label]["id"], human=True)["messages"]
+        message = entry["message"]
+        assert (entry["state"], message["text"]) == (state, sent[label]["text"])
+        assert message["refs"] == sent[label].get("refs", [])
+    assert [entry["id"] for entry in a.ok("inspect", search="aardvark")["messages"]] == [
+        sent["admitted"]["id"]
+    ]
+
+    # IDs still mean what they did, so repeating them stores nothing.
+    assert [a.ok("send", **sent[x])["state"] for x in ("pruned", "admitted")] == ["admitted"] * 2
+    assert [(m["id"], m["redelivered"]) for m in b.drain()] == [
+        (sent["offered"]["id"], True),
+        (sent["waiting"]["id"], False),
+    ]
+    assert ids(a) == [sent["reply"]["id"]]
+
+    for label in ("admitted", "pruned"):
+        b.ok("send", id=new_id(), respond_to=sent[f"{label} handle"], text="Again.")
+    assert [(m["reply_to"], m["subject"], m["context_lost"]) for m in a.drain()] == [
+        (sent["admitted"]["id"], "Merge", False),
+        (sent["pruned"]["id"], "Long ago", True),
+    ]
+
+    assert box.probe("spammer").send("b", "More")["state"] == "held"
+    b.approve("spammer")
+    assert ids(b)[0] == sent["held"]["id"]
+    assert ids(paused) == []
+    paused.ok("resume", human=True)
+    assert ids(paused) == [sent["paused"]["id"]]
+
+    assert ids(box.probe("g2", scope="team")) == [sent["granted"]["id"]]
+    assert box.probe("g3", scope="team").send("g1", "The grant stands")["state"] == "stored"
+    (card,) = a.ok("requests", human=True)["requests"]
+    assert (card["id"], card["preview"]) == (sent["request"], "May I?")
+    a.ok("decide", request=card["id"], answer="yes", human=True)
+    assert box.probe("stranger").send("b", "Thanks")["state"] == "stored"
+
+    box.stop()
+    assert box.query("PRAGMA user_version") == [(len(MIGRATIONS),)]
+    assert box.query("PRAGMA integrity_check") == [("ok",)]
+
+
+def test_a_migrated_store_has_the_same_tables_as_a_new_one(box, sent):
+    """This fails when a released migration is edited instead of a new one being added."""
+
+    def tables():
+        box.run("a", "status")
+        box.stop()
+        return box.query("SELECT name, sql FROM sqlite_master ORDER BY name")
+
+    migrated = tables()
+    box.store.unlink()
+    assert migrated == tables()
+
+
+def test_a_migration_that_runs_out_of_disk_leaves_the_store_as_it_was(box, sent):
+    before = box.store.read_bytes()
+    box.switch("disk", 0)
+    assert box.json("a", "status", status=1)["error"]["code"] == "STORE_FAILED"
+    assert box.store.read_bytes() == before
+    box.switch("disk", None)
+    assert box.texts("a") == [sent["reply"]["text"]]
