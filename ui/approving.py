@@ -37,6 +37,11 @@ async def approve(
         if yes := await session.pair(peer):
             await say(f"{peer} is an approved contact.")
         return [yes]
+    return await walk(session, say)
+
+
+async def walk(session: Session, say: Say) -> list[bool]:
+    """Show each request of the home once."""
     answers, shown = [], set()
     # Each answer may settle other requests, so the list is fetched anew.
     while card := next((c for c in await session.requests(human=True) if c.id not in shown), None):

@@ -13,13 +13,16 @@ from comms.records import Card
 from comms.session import Session
 
 from . import cards
-from .text import Line, clip, measure, spread
+from .text import Line, clip, flow, measure, spread
+from .viewport import Viewport
 
 # A key's label in the help line, and what it does. It may return a page to open or words to show.
 Action = tuple[str, Callable[["Browser"], Awaitable["Page | str | None"]]]
 PASTE = "paste:"  # pasted text comes as one key behind this, so that it is never taken for commands
 _SETTLE_SECONDS = 0.1  # under heavy traffic, reload no more often than this
 _CLOCK_SECONDS = 30.0  # relative times move on even when nothing else does
+_ALIASES = {"j": "down", "k": "up", "right": "enter", " ": "pagedown"}
+_ANSWERS = ("y", "Y", "n", "N", "enter", "escape", "c-c")
 
 
 @dataclass
@@ -32,8 +35,10 @@ class Row:
 class Page:
     title = ""
     follows = False  # stays at its end as it grows, until the person scrolls
+    alert = ""  # stays in the header, wherever the person has scrolled to
     # Where the person is on it:
     selected: str | None = None
+    place = 0  # of the selected row among those that can be
     top = 0
     scrolled = False
 
@@ -45,7 +50,7 @@ class Page:
         raise NotImplementedError
 
     def actions(self) -> dict[str, Action]:
-        """Keys that work whatever is selected."""
+        """Keys that work whatever is selected, unless its row has a use for the same key."""
         return {}
 
 
@@ -71,6 +76,9 @@ class Browser:
         self._typing: Line | None = None
         self._card: Card | None = None
         self._card_drawn = False
+        self._card_top = 0
+        self._question = ""
+        self._loading = asyncio.Lock()  # so that a change during a load is followed by another
         self._width, self._height = 80, 20
 
     async def run(self, session: Session) -> None:
@@ -91,32 +99,30 @@ class Browser:
         if self._card_drawn or not self._card:  # keys from before a card was drawn are dropped
             self._keys.put_nowait(key)
 
-    async def confirm(self, card: Card) -> bool:
+    async def confirm(self, card: Card, question: str = cards.QUESTION) -> bool:
+        """Whether the person says Yes. Ctrl-C is no answer, and raises INTERRUPTED."""
         while not self._keys.empty():
             self._keys.get_nowait()
-        self._card, self._card_drawn = card, False
+        self._card, self._card_drawn, self._card_top, self._question = card, False, 0, question
         self.changed()
         try:
-            while (key := await self._keys.get()) not in (
-                "y",
-                "Y",
-                "n",
-                "N",
-                "enter",
-                "escape",
-                "c-c",
-            ):
-                pass
-            return key in ("y", "Y")
+            while (key := await self._keys.get()) not in _ANSWERS:
+                self._card_top += {"up": -1, "down": 1}.get(_ALIASES.get(key, key), 0)
+                self.changed()
         finally:
             self._card = None
+        if key == "c-c":
+            raise cards.cancelled()
+        return key in ("y", "Y")
 
     async def read(self, prompt: str) -> str | None:
         """One line of typing in the footer; None if the person gives up or types nothing."""
         text = ""
         try:
             while True:
-                tail = text[-max(1, self._width - len(prompt) - 3) :]
+                tail = text[-self._width :]
+                while tail and measure([("", f"{prompt} {tail}▏")]) > self._width:
+                    tail = tail[1:]
                 self._typing = [("key", f"{prompt} "), ("", tail), ("dim", "▏")]
                 self.changed()
                 key = await self._keys.get()
@@ -135,15 +141,24 @@ class Browser:
         if not self._stack:
             return [[] for _ in range(height)]
         if self._card:
-            self._card_drawn = True
-            body = [*cards.approval(self._card, width), cards.PROMPT][-self._height :]
-            footer: Line = [("dim", "y approves · Enter, n or Esc refuses")]
+            body, footer = self._card_lines(self._card)
         else:
-            body, actions = self._body()
-            footer = self._typing or self._notice or self._help(actions)
-        blank: list[Line] = [[] for _ in range(self._height - len(body))]
-        lines = [self._header(), [("dim", "─" * width)], *body, *blank, footer]
+            view = self._view()
+            body, footer = view.visible(), self._typing or self._help(self._actions(view))
+        notice = flow(self._notice, width)[: self._height // 2] if self._notice else []
+        body = [*body, *([] for _ in range(self._height))][: self._height - len(notice)]
+        lines = [self._header(), [("dim", "─" * width)], *body, *notice, footer]
         return [clip(line, width) for line in lines[-height:]]
+
+    def _card_lines(self, card: Card) -> tuple[list[Line], Line]:
+        """A card too tall for the screen scrolls, from its start: who asks comes first."""
+        self._card_drawn = True
+        lines, room = cards.approval(card, self._width), self._height - 1
+        self._card_top = max(0, min(self._card_top, len(lines) - room))
+        shown = lines[self._card_top : self._card_top + room]
+        more: Line = [("warn", "↓ more of the card · ")] * (self._card_top + room < len(lines))
+        keys = ("dim", "y yes · Enter, n or Esc no")
+        return [*shown, cards.prompt(self._question)], [*more, keys]
 
     async def _guarded(self, step: Awaitable[None]) -> None:
         try:
@@ -154,8 +169,9 @@ class Browser:
     async def _follow(self) -> None:
         async def reload_on_change() -> None:
             async for _ in self.session.watch(everything=True):
-                for page in self._stack[-1:]:
-                    await self._guarded(page.load(self.session))
+                async with self._loading:
+                    for page in self._stack[-1:]:
+                        await self._guarded(page.load(self.session))
                 self.changed()
                 await asyncio.sleep(_SETTLE_SECONDS)
 
@@ -168,13 +184,13 @@ class Browser:
             self.changed()
 
     async def _handle(self, key: str) -> None:
-        page, actions = self._stack[-1], self._body()[1]
-        key = {"j": "down", "k": "up", "right": "enter", " ": "pagedown"}.get(key, key)
-        if key in actions:
-            result = await actions[key][1](self)
+        view, key = self._view(), _ALIASES.get(key, key)
+        if action := self._actions(view).get(key):
+            result = await action[1](self)
             if isinstance(result, str):
-                self._notice = [("", result)]
+                self._notice = [("bold", result)]
             await self._show([*self._stack, result] if isinstance(result, Page) else self._stack)
+            self._view().recover()  # the person knows why that row went
         elif key in ("q", "c-c") or (key == "escape" and len(self._stack) == 1):
             self._stack = []
         elif key in ("escape", "left", "backspace"):
@@ -183,75 +199,32 @@ class Browser:
             following = (self._tabs.index(self._stack[0]) + 1) % len(self._tabs)
             await self._show([self._tabs[following]])
         else:
-            self._move(page, key)
+            view.move(key)
 
     async def _show(self, stack: list[Page]) -> None:
-        await stack[-1].load(self.session)
-        self._stack = stack
+        async with self._loading:
+            await stack[-1].load(self.session)
+            self._stack = stack
 
-    def _layout(self) -> tuple[list[Line], dict[str, tuple[int, Row]]]:
-        """The page's lines, and where each selectable row starts."""
-        page = self._stack[-1]
-        lines: list[Line] = []
-        rows = page.rows(self._width - 2)
-        if page.selected is None:
-            page.selected = next((row.id for row in rows if row.id), None)
-        places = {}
-        for row in rows:
-            if row.id:
-                places[row.id] = len(lines), row
-            mark = ("key", "▌ ") if row.id and row.id == page.selected else ("", "  ")
-            lines += [[mark, *line] for line in row.lines]
-        return lines, places
+    def _view(self) -> Viewport:
+        return Viewport(self._stack[-1], self._width, self._height)
 
-    def _body(self) -> tuple[list[Line], dict[str, Action]]:
-        page, (lines, places) = self._stack[-1], self._layout()
-        # If the selected row has gone, nothing is selected: a key must not hit its neighbour.
-        start, row = places.get(page.selected or "", (0, None))
-        if page.follows and not page.scrolled:
-            page.top = len(lines)
-        elif row and not page.scrolled:
-            page.top = min(start, max(page.top, start + len(row.lines) - self._height))
-        page.top = max(0, min(page.top, len(lines) - self._height))
-        actions = {**(row.actions if row else {}), **page.actions()}
-        return lines[page.top : page.top + self._height], actions
-
-    def _move(self, page: Page, key: str) -> None:
-        lines, places = self._layout()
-        ids, bottom = list(places), max(0, len(lines) - self._height)
-        step = {"up": -1, "down": 1}.get(key)
-        if step and ids:
-            index = ids.index(page.selected) + step if page.selected in places else 0
-            if 0 <= index < len(ids):
-                start, row = places[ids[index]]
-                # A long row is scrolled through before the selection leaves it.
-                near = (
-                    page.top - 3 <= start + len(row.lines) and start <= page.top + self._height + 3
-                )
-                if near or page.selected not in places:
-                    page.selected, page.scrolled = ids[index], False
-                    return
-        jumps = {
-            "pageup": -self._height,
-            "pagedown": self._height,
-            "home": -len(lines),
-            "end": len(lines),
-        }
-        if distance := step or jumps.get(key):
-            page.top = max(0, min(bottom, page.top + distance))
-            page.scrolled = not (page.follows and page.top == bottom)
-            visible = [i for i in ids if page.top <= places[i][0] < page.top + self._height]
-            if visible and not step:
-                page.selected = visible[-1 if key == "end" else 0]
+    def _actions(self, view: Viewport) -> dict[str, Action]:
+        own = view.row.actions if view.row else {}
+        return {**own, **self._stack[-1].actions(), **own}
 
     def _header(self) -> Line:
+        first, *opened = self._stack
         line: Line = [("dim", "comms")]
         for tab in self._tabs:
-            current = tab is self._stack[0]
-            title = f"[{tab.title}]" if current and len(self._tabs) > 1 else tab.title
-            line.append(("bold" if current else "dim", f"  {title}"))
-        line += [("bold", f" › {page.title}") for page in self._stack[1:]]
-        return spread(line, [("name", self.session.name)], self._width)
+            title = f"[{tab.title}]" if tab is first and len(self._tabs) > 1 else tab.title
+            line.append(("bold" if tab is first else "dim", f"  {title}"))
+        trail: Line = [("bold", f" › {page.title}") for page in opened]
+        if opened and measure([*line, *trail]) > self._width:
+            line, trail = [("dim", "…")], trail[-1:]
+        alert = self._stack[-1].alert
+        right = ("warn", alert) if alert else ("name", self.session.name)
+        return spread([*line, *trail], [right], self._width)
 
     def _help(self, actions: dict[str, Action]) -> Line:
         leave = ("esc", "back") if len(self._stack) > 1 else ("q", "quit")

@@ -82,7 +82,7 @@ def approval(card: Card, width: int) -> list[Line]:
     bar = _edge("│", "warn")
 
     def field(label: str, value: Line) -> list[Line]:
-        return flow(value, width, [*bar, ("dim", f"{label:<6}")], [*bar, ("", " " * 6)])
+        return flow(value, width, [*bar, ("dim", f"{label:<5} ")], [*bar, ("", " " * 6)])
 
     def who(peer: Peer) -> Line:
         return [
@@ -104,15 +104,33 @@ def approval(card: Card, width: int) -> list[Line]:
         lines += field(label, [("", value)])
     lines += field("No", [("", card.no)])
     if card.preview:
-        preview = list(quote(card.preview, width, [*bar, ("dim", "    > ")]))
+        preview = list(quote(card.preview, width, [*bar, ("", " " * 6), ("dim", "> ")]))
+        preview[0][len(bar)] = ("dim", "Text  ")
         lines += preview[:PREVIEW_LINES]
-        lines += [[*bar, ("dim", "    … and more")]] if len(preview) > PREVIEW_LINES else []
+        lines += [[*bar, ("dim", "      … and more")]] if len(preview) > PREVIEW_LINES else []
     if card.peer:
         lines += field("ID", [("", card.peer.id)])
     return lines
 
 
-PROMPT: Line = [("warn", "╰ "), ("bold", "Approve? [y/N] ")]
+def prompt(question: str) -> Line:
+    return [("warn", "╰ "), ("bold", f"{question} [y/N] ")]
+
+
+QUESTION = "Approve?"
+PROMPT = prompt(QUESTION)
+
+
+def cancelled() -> CommsError:
+    return CommsError("INTERRUPTED", "The card was cancelled.", "Nothing was approved or sent.")
+
+
+def for_person(failure: CommsError) -> CommsError:
+    """The broker words a No for an agent, which must not retry. The person who said it may."""
+    if failure.code != "DECLINED":
+        return failure
+    again = "If you change your mind, send it again."
+    return CommsError("DECLINED", "You said No, so nothing was sent.", again, **failure.details)
 
 
 def error(failure: CommsError, width: int) -> list[Line]:

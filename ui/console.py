@@ -3,12 +3,11 @@
 import asyncio
 import contextlib
 import sys
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import create_app_session, in_terminal
-from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.formatted_text import ANSI
@@ -16,45 +15,26 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from comms.errors import CommsError
 from comms.home import Home
-from comms.inert import one_line
 from comms.records import Card, Message, Status
 from comms.session import Session, attach
 
 from . import cards, lists, terminal
 from .browser import Browser
+from .completer import SlashCompleter, command_of
 from .slash import HOW, PREFIX, Draw, Slash
-from .target import Targets
+from .target import Target, Targets
 from .text import Line, clip, count, paint, wants_colour
 
-
-def _command(line: str) -> str | None:
-    """What follows `/comms` or its short form `/`. None for plain text; `//` escapes a slash."""
-    if not line.startswith("/") or line.startswith("//"):
-        return None
-    word, _, rest = line.partition(" ")
-    return rest if word == PREFIX else line[1:]
-
-
-class _Completer(Completer):
-    def __init__(self, slash: Slash) -> None:
-        self._slash = slash
-
-    def get_completions(
-        self, document: Document, complete_event: CompleteEvent
-    ) -> Iterable[Completion]:
-        return ()
-
-    async def get_completions_async(
-        self, document: Document, complete_event: CompleteEvent
-    ) -> AsyncGenerator[Completion, None]:
-        line = document.text_before_cursor
-        if " " not in line and PREFIX.startswith(line):
-            yield Completion(f"{PREFIX} ", -len(line))
-        if (command := _command(line)) is not None and line != PREFIX:
-            with contextlib.suppress(CommsError):
-                for word, about in await self._slash.complete(command):
-                    start = -len(command.rpartition(" ")[2])
-                    yield Completion(f"{word} ", start, word, one_line(about)[:40])
+_KEYS = {
+    "plain text": "goes where the prompt says",
+    "/peers": f"is short for {PREFIX} peers, and so on",
+    "//text": "sends text that starts with a slash",
+    "Tab": "completes a command, or chooses whom plain text answers",
+    "Alt-Enter": "starts a new line",
+    "Up": "brings back an earlier line",
+    "Ctrl-C": "clears the draft, or stops waiting, or leaves",
+}
+_SENDING = ("ask", "send", "reply")
 
 
 class Console:
@@ -63,6 +43,7 @@ class Console:
         self._targets = Targets()
         self._running: set[asyncio.Task[None]] = set()
         self._status: Status | None = None
+        self._requests: list[Card] = []
 
     async def run(self, hello: dict[str, Any]) -> None:
         with terminal.keyboard() as tty, create_app_session(tty, terminal.output(sys.stdout)):
@@ -79,7 +60,7 @@ class Console:
                 self._print(lambda width: cards.note(_parting(session), width))
 
     async def show(self, draw: Draw) -> None:
-        async with self._aside():
+        async with self._screen:
             self._print(draw)
 
     async def browse(self, browser: Browser) -> None:
@@ -92,11 +73,14 @@ class Console:
 
     @contextlib.asynccontextmanager
     async def _aside(self) -> AsyncIterator[None]:
-        """Take the composer off the screen for a moment. Its draft comes back as it was."""
+        """Give the keyboard to something else for a while. The draft comes back as it was."""
         async with self._screen, in_terminal():
             yield
 
     def _print(self, draw: Draw) -> None:
+        """Above the composer. The terminal stays raw, so no key typed meanwhile is lost."""
+        self._prompt.app.renderer.erase()
+        self._prompt.app.invalidate()
         print(paint(draw(self._prompt.output.get_size().columns), wants_colour()), flush=True)
 
     async def _converse(self) -> None:
@@ -111,11 +95,15 @@ class Console:
         async for status in self._session.watch():
             self._status, state = status, status.session
             if state and state.ready:
-                async with self._aside():
+                async with self._screen:
                     messages = await self._session.take()
                     for message in messages:
                         self._arrived(message)
                 await self._session.admit(message.id for message in messages)
+            waiting = await self._session.requests(human=True) if status.requests else []
+            self._requests = [
+                c for c in waiting if c.requester and c.requester.id == self._session.id
+            ]
             self._prompt.app.invalidate()
 
     def _arrived(self, message: Message) -> None:
@@ -129,12 +117,12 @@ class Console:
         keys.add("c-j")(self._submit)
         keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
         keys.add("c-c")(self._interrupt)
-        commanding = Condition(lambda: _command(prompt.default_buffer.text) is not None)
+        commanding = Condition(lambda: command_of(prompt.default_buffer.text) is not None)
         keys.add("tab", filter=~commanding)(lambda event: self._targets.cycle())
         prompt: PromptSession[str] = PromptSession(
             self._prompt_text,
             key_bindings=keys,
-            completer=_Completer(self._slash),
+            completer=SlashCompleter(self._slash),
             complete_while_typing=commanding,
             erase_when_done=True,
             reserve_space_for_menu=6,
@@ -149,7 +137,7 @@ class Console:
         draft, target = event.current_buffer, self._targets.current
         if not (line := draft.text).strip():
             return
-        if (command := _command(line)) in ("quit", "exit"):
+        if (command := command_of(line)) in ("quit", "exit"):
             return event.app.exit(result="")
         if command is None and not target:
             how = (
@@ -160,17 +148,33 @@ class Console:
             nowhere = CommsError("USAGE", "This text has no recipient yet; it is kept.", how)
             self._group.create_task(self.show(lambda width: cards.error(nowhere, width)))
             return
-        if command is None and target:
-            command = f"{target.command} -- {line.removeprefix('/')}"
         draft.reset(append_to_history=True)
         self._targets.drafting(False)
-        task = self._group.create_task(self._execute(command or ""))
+        task = self._group.create_task(self._execute(line, target))
         self._running.add(task)
         task.add_done_callback(self._running.discard)
 
-    async def _execute(self, command: str) -> None:
-        await self._slash.run(command)
+    async def _execute(self, line: str, target: Target | None) -> None:
+        if (command := command_of(line)) is None:
+            assert target
+            command = f"{target.command} -- {line.removeprefix('/')}"
+        name = "".join(command.split()[:1])
+        if name not in _SENDING:  # a message shows as its own card
+            await self.show(lambda width: [clip([("dim", f"› {line}")], width)])
+        failure = await self._slash.attempt(command)
+        if name in ("", "help"):
+            await self.show(lambda width: [[], *lists.glossary(_KEYS, width)])
+        # A No or a Ctrl-C at the card was the person's choice, not a failure.
+        if failure and name in _SENDING and failure.code not in ("DECLINED", "INTERRUPTED"):
+            await self._give_back(line, target)
         self._prompt.app.invalidate()
+
+    async def _give_back(self, line: str, target: Target | None) -> None:
+        draft = self._prompt.default_buffer
+        if draft.text:
+            return await self._slash.say("Up brings back the line that was not sent.", "dim", "→")
+        draft.document = Document(line)
+        self._targets.pin(target)
 
     def _interrupt(self, event: KeyPressEvent) -> None:
         if event.current_buffer.text:
@@ -187,30 +191,26 @@ class Console:
 
     def _prompt_text(self) -> ANSI:
         width = self._prompt.output.get_size().columns
-        line: Line = [("dim", "── "), ("name", self._session.name)]
-        if target := self._targets.current:
-            line += [("dim", " → "), ("name", target.name)]
-            line += [("dim", f" · re: {target.subject}")] if target.subject else []
-        elif pending := self._targets.pending:
-            line.append(("warn", f" · {len(pending)} asks wait: Tab chooses"))
-        else:
-            line.append(("dim", f" · no recipient: {PREFIX} ask PEER TEXT"))
-        notices = [cards.note(notice, width, "warn", "!") for notice in self._notices()]
-        return terminal.styled(
-            [
-                *(each for notice in notices for each in notice),
-                clip(line, width - 1),
-                [("key", "› ")],
-            ]
-        )
+        notices = [
+            line for text in self._notices() for line in cards.note(text, width, "warn", "!")
+        ]
+        if self._slash.asking:
+            notices += cards.note("Waiting for a reply. Ctrl-C stops waiting.", width)
+        heading = self._targets.line(self._session.name, width - 1)
+        return terminal.styled([*notices, heading, [("key", "› ")]])
 
     def _notices(self) -> Iterable[str]:
         if not (self._status and (state := self._status.session)):
             return
         if state.hold:
-            yield f"{lists.hold_notice(state, PREFIX)} ({lists.mail(state)})"
-        if state.held:
-            yield f"{count(state.held, 'message')} held: {PREFIX} inspect, {PREFIX} approve PEER"
+            waiting = f" ({lists.mail(state)})" if state.waiting else ""
+            yield lists.hold_notice(state, PREFIX) + waiting
+        if requests := self._requests:
+            more = f" (and {len(requests) - 1} more)" if requests[1:] else ""
+            yield f"{requests[0].title}{more} To answer: {PREFIX} approve"
+        elif state.held:
+            held = count(state.held, "message")
+            yield f"{held} held: {PREFIX} inspect --held, {PREFIX} approve PEER"
         if self._status.config_error:
             yield self._status.config_error.message
 

@@ -81,6 +81,7 @@ class _Demo:
                 result = await planner.ask("reviewer", QUESTION)
             finally:
                 reviewing.cancel()
+            result.error = result.error and cards.for_person(result.error)
             self._show(cards.ask([result], self._width))
 
             if result.reply:

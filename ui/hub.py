@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 
-from comms.records import Card, Entry, Exchange, Grant, Peer, Status
+from comms.records import Card, Entry, Exchange, Grant, Peer, Status, View
 from comms.session import Session
 
-from . import cards, inspector, lists, views
+from . import approving, cards, inspector, lists, views
 from .browser import Action, Browser, Page, Row, opens
 from .team.tasks import TasksPage
 from .team.workers import WorkersPage
-from .text import Line
+from .text import Line, count
 
 PREFIX = "comms"
+_HELD_ROWS = 3  # a revoked peer may go on sending, and must not fill the screen
 
 
 class Overview(Page):
@@ -19,18 +20,20 @@ class Overview(Page):
 
     def __init__(self) -> None:
         self._status: Status | None = None
+        self._requests: list[Card] = []
 
     async def load(self, session: Session) -> None:
         requests = await session.requests(human=True)
-        listed = await session.link.call("peers", everywhere=True, human=True)
-        peers = [Peer.load(peer) for peer in listed["peers"]]
+        peers = await session.peers(everywhere=True, human=True)
         view = await session.inspect(human=True)
-        held = await session.inspect(waiting=True, human=True)
+        held = await session.inspect(held=True, human=True)
         self._status = await session.status()
         self._requests, self._peers, self._view, self._held = requests, peers, view, held
+        self.alert = f"? {count(len(requests), 'request')}" if requests else ""
 
     def actions(self) -> dict[str, Action]:
-        return {"/": inspector.search(PREFIX)}
+        answer: dict[str, Action] = {"a": ("answer requests", _answer_all)}
+        return (answer if self._requests else {}) | {"/": inspector.search(PREFIX)}
 
     def rows(self, width: int) -> list[Row]:
         if not self._status:
@@ -65,12 +68,24 @@ class Overview(Page):
                 yield Row(
                     f"guard {peer.id}", cards.note(said, width, "warn", "!"), {"p": _pause(peer)}
                 )
-        for entry in self._held.messages:
-            if entry.state == "held":
-                yield _held(entry, width)
-        if self._held.next_page:
-            rest = opens("open", lambda: inspector.ViewPage(PREFIX, waiting=True))
-            yield Row("held", cards.note("More held mail…", width), {"enter": rest})
+        for entry in self._held.messages[:_HELD_ROWS]:
+            yield _held(entry, width)
+        if self._held.messages[_HELD_ROWS:]:
+            rest = opens("open", lambda: _HeldPage(PREFIX, held=True))
+            yield Row("held", cards.note("All held mail…", width), {"enter": rest})
+
+
+class _HeldPage(inspector.ViewPage):
+    def listed(self, view: View, width: int) -> list[Row]:
+        return [_held(entry, width) for entry in view.messages] or super().listed(view, width)
+
+
+async def _answer_all(browser: Browser) -> str:
+    async def say(text: str) -> None:
+        """The list itself shows what is left."""
+
+    answers = await approving.walk(browser.session, say)
+    return f"Approved {answers.count(True)}, refused {answers.count(False)}."
 
 
 def _request(card: Card, width: int) -> Row:
@@ -121,7 +136,7 @@ def _exchange(exchange: Exchange, width: int) -> Row:
             yes=f"Their waits end, and mail to {recipient.name} is held until you approve again.",
             no="They go on talking.",
         )
-        if not await browser.confirm(card):
+        if not await browser.confirm(card, "Revoke?"):
             return None
         await browser.session.revoke(f"id:{sender.id}", session=recipient.id)
         return "Revoked."

@@ -18,14 +18,8 @@ class ViewPage(Page):
         self._view: View | None = None
         self._rows: dict[int, list[Row]] = {}
         named = query.get("search") or query.get("id") or query.get("peer")
-        kind = (
-            "Waiting"
-            if query.get("waiting")
-            else "Requests"
-            if query.get("requests")
-            else "Inspect"
-        )
-        self.title = "more" if query.get("page") else named or kind
+        kind = next((key for key in ("held", "waiting", "requests") if query.get(key)), "inspect")
+        self.title = "more" if query.get("page") else named or kind.capitalize()
 
     async def load(self, session: Session) -> None:
         self._view = await session.inspect(**self._query, human=session.approve is not None)
@@ -38,16 +32,17 @@ class ViewPage(Page):
             return []
         # Wrapping a megabyte for every key would be felt. Lists are cheap, and their times move.
         if width not in self._rows or self._view.kind != "message":
-            rows = [
-                row(self._prefix, *item) for item in views.items(self._view, width, self._prefix)
-            ]
+            rows = self.listed(self._view, width)
             if page := self._view.next_page:
                 more = opens(
-                    "more", lambda: ViewPage(self._prefix, **{**self._query, "page": page})
+                    "more", lambda: type(self)(self._prefix, **{**self._query, "page": page})
                 )
                 rows.append(Row("more", cards.note("More…", width), {"enter": more}))
             self._rows = {width: rows}
         return self._rows[width]
+
+    def listed(self, view: View, width: int) -> list[Row]:
+        return [row(self._prefix, *item) for item in views.items(view, width, self._prefix)]
 
     def actions(self) -> dict[str, Action]:
         actions = {"/": search(self._prefix)}

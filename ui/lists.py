@@ -60,6 +60,18 @@ def peers(me: Who | None, found: Sequence[Peer], width: int) -> list[Line]:
     return lines
 
 
+def glossary(meanings: dict[str, str], width: int) -> list[Line]:
+    """Things to type, each with what it does: beside it, or below it if there is no room."""
+    column = max(map(len, meanings)) + 3
+    lines: list[Line] = []
+    for term, meaning in meanings.items():
+        if width - column < 24:
+            lines += [clip([("key", term)], width), *flow([("dim", meaning)], width, [("", "  ")])]
+        else:
+            lines += flow([("dim", meaning)], width, [("key", f"{term:<{column}}")])
+    return lines
+
+
 def addresses(found: Sequence[Peer]) -> dict[str, Peer]:
     """What to type for each peer: its name, or its ID if the name is shared or needs quoting."""
     names = [peer.name for peer in found]

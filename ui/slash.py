@@ -15,12 +15,13 @@ from . import cards, lists
 from .approving import approve
 from .browser import Browser
 from .inspector import ViewPage
-from .text import Line, flow
+from .text import Line
+from .words import Words
 
 PREFIX = "/comms"
 HOW = f"{PREFIX} reply {{}} TEXT"
 Draw = Callable[[int], list[Line]]  # something to show, at any width
-_WORD = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|(\S+)) ?""")
+_OUR_COMMAND = re.compile(r"(?<!/)\bcomms (?=peers|inspect|requests|send)")
 _SENDING = ("--subject", "--ref", "--corrects")
 
 
@@ -31,55 +32,12 @@ class Surface(Protocol):
     async def browse(self, browser: Browser) -> None: ...
 
 
-class Words:
-    """A command's line: some words and options, then text that is kept exactly as typed."""
-
-    def __init__(self, line: str, usage: str, options: tuple[str, ...]) -> None:
-        self.rest, self._usage, self._allowed = line, usage, options
-        self.options: dict[str, list[str]] = {}
-        self._take_options()
-
-    def next(self) -> str | None:
-        word = self._word()
-        self._take_options()
-        return word
-
-    def need(self) -> str:
-        if (word := self.next()) is None:
-            raise CommsError("USAGE", "Something is missing.", f"Type: {PREFIX} {self._usage}")
-        return word
-
-    def last(self) -> str | None:
-        """An optional final word, which may have spaces in it."""
-        word = self.next()
-        return f"{word} {self.rest}".strip() if word else None
-
-    def option(self, name: str) -> str | None:
-        return self.options[name][-1] if name in self.options else None
-
-    def _word(self) -> str | None:
-        if not (match := _WORD.match(self.rest)):
-            return None
-        self.rest = self.rest[match.end() :]
-        return match[match.lastindex or 0]
-
-    def _take_options(self) -> None:
-        while (name := "".join(self.rest.split(maxsplit=1)[:1])) in self._allowed:
-            self._word()
-            value = "" if name in ("--wait", "--waiting") else self._word()
-            if value is None:
-                raise CommsError("USAGE", f"{name} needs a value.", f"Type: {PREFIX} {self._usage}")
-            self.options.setdefault(name, []).append(value)
-        if name == "--":  # what follows is text, however it looks
-            self._word()
-            self._allowed = ()
-
-
 class Slash:
     def __init__(self, session: Session, surface: Surface) -> None:
         self._session, self._surface = session, surface
         self._human = session.approve is not None
         self._handles: dict[str, str] = {}
+        self.asking = 0  # how many asks wait for their replies
         self.on_sent: Callable[[Draft, Receipt], None] = lambda draft, receipt: None
         self.on_reply: Callable[[Message], None] = lambda message: None
 
@@ -91,16 +49,26 @@ class Slash:
 
     async def run(self, line: str) -> bool:
         """Run what was typed after `/comms`. A failure is shown, and gives False."""
-        name, _, rest = line.strip(" ").partition(" ")
+        return await self.attempt(line) is None
+
+    async def attempt(self, line: str) -> CommsError | None:
+        """As `run`, giving the failure. An ask has failed only if none of it was stored."""
+        name, _, rest = line.lstrip(" ").partition(" ")
         try:
             if not (command := COMMANDS.get(name or "help")):
                 raise CommsError("USAGE", f"There is no command {name!r}.", f"Type {PREFIX} help.")
-            await command.run(self, Words(rest, f"{name} {command.usage}", command.options))
+            usage = f"{PREFIX} {name} {command.usage}"
+            return await command.run(self, Words(rest, usage, command.options))
         except CommsError as error:
-            failure = error
+            failure = self._worded(error)
             await self._surface.show(lambda width: cards.error(failure, width))
-            return False
-        return True
+            return failure
+
+    def _worded(self, error: CommsError) -> CommsError:
+        """For the person here, who types commands behind a slash."""
+        error = cards.for_person(error) if self._human else error
+        how = _OUR_COMMAND.sub(f"{PREFIX} ", error.next_action)
+        return CommsError(error.code, error.message, how, **error.details)
 
     async def complete(self, line: str) -> list[tuple[str, str]]:
         """Candidates for the last word of what follows `/comms`, each with a description."""
@@ -119,34 +87,37 @@ class Slash:
         await self._surface.show(lambda width: cards.note(text, width, style, mark))
 
     async def peers(self, words: Words) -> None:
-        found = await self._session.peers(human=self._human)
+        found = await self._session.peers(known="--known" in words.options, human=self._human)
         me = Who(id=self._session.id, name=self._session.name)
         await self._surface.show(lambda width: lists.peers(me, found, width))
 
     async def send(self, words: Words) -> None:
         await self._post(_draft(words, to=words.need()))
 
-    async def reply(self, words: Words) -> None:
+    async def reply(self, words: Words) -> CommsError | None:
         draft = _draft(words, respond_to=words.need())
-        await (self._ask([draft], words) if "--wait" in words.options else self._post(draft))
+        if "--wait" in words.options:
+            return await self._ask([draft], words)
+        await self._post(draft)
+        return None
 
-    async def ask(self, words: Words) -> None:
-        first = words.need()
-        await self._ask(
-            [_draft(words, to=to) for to in (first, *words.options.get("--also", ()))], words
-        )
+    async def ask(self, words: Words) -> CommsError | None:
+        recipients = words.need(), *words.options.get("--also", ())
+        return await self._ask([_draft(words, to=to) for to in recipients], words)
 
     async def cancel(self, words: Words) -> None:
         await self.say(f"Cancelled {(await self._session.cancel(words.need())).id}.")
 
     async def inspect(self, words: Words) -> None:
+        rest, search = words.last(), words.option("--search")
         page = ViewPage(
             PREFIX,
-            id=words.last(),
+            id=rest if search is None else None,
             peer=words.option("--peer"),
-            search=words.option("--search"),
+            search=f"{search} {rest}" if search and rest else search,
             requests=words.options.get("--request", ()),
             waiting="--waiting" in words.options,
+            held="--held" in words.options,
         )
         await self._surface.browse(Browser([page]))
 
@@ -182,16 +153,11 @@ class Slash:
         await self._surface.show(lambda width: lists.status(status, width, PREFIX))
 
     async def help(self, words: Words) -> None:
-        def draw(width: int) -> list[Line]:
-            lines = []
-            for name, command in COMMANDS.items():
-                usage = f"{PREFIX} {name} {command.usage}"
-                lines += flow(
-                    [("key", f"{usage:<27}"), ("dim", command.summary)], width, [], [("", "  ")]
-                )
-            return lines
-
-        await self._surface.show(draw)
+        usages = {f"{PREFIX} {name} {each.usage}": each.summary for name, each in COMMANDS.items()}
+        options = "Options go before the text, as in: ask PEER --also PEER --timeout 300 TEXT"
+        await self._surface.show(
+            lambda width: lists.glossary(usages, width) + cards.note(options, width)
+        )
 
     async def _post(self, draft: Draft) -> None:
         await self._sent(draft, await self._session.post(draft))
@@ -200,7 +166,7 @@ class Slash:
         self.on_sent(draft, receipt)
         await self._surface.show(lambda width: cards.sent(draft.text, receipt, width))
 
-    async def _ask(self, drafts: list[Draft], words: Words) -> None:
+    async def _ask(self, drafts: list[Draft], words: Words) -> CommsError | None:
         try:
             timeout = float(words.option("--timeout") or limits.TIMEOUT_DEFAULT)
         except ValueError:
@@ -212,12 +178,16 @@ class Slash:
                 draft = next(draft for draft in drafts if draft.to == call.args.get("to"))
                 echoes[call] = asyncio.create_task(self._sent(draft, call.receipt))
 
+        self.asking += 1
         try:
             results = await self._session.ask_many(
                 drafts, timeout=timeout, admit=False, on_progress=echo
             )
         finally:
+            self.asking -= 1
             await asyncio.gather(*echoes.values())
+        for result in results:
+            result.error = result.error and self._worded(result.error)
         replies = [result.reply for result in results if result.reply]
         for reply in replies:
             self.remember(reply)
@@ -228,6 +198,7 @@ class Slash:
             await self._session.release(reply.id for reply in replies)
             raise
         await self._session.admit(reply.id for reply in replies)
+        return None if any(result.state for result in results) else results[0].error
 
 
 def _draft(words: Words, to: str | None = None, respond_to: str | None = None) -> Draft:
@@ -242,14 +213,14 @@ def _draft(words: Words, to: str | None = None, respond_to: str | None = None) -
 
 
 class Command(NamedTuple):
-    run: Callable[[Slash, Words], Awaitable[None]]
+    run: Callable[[Slash, Words], Awaitable[CommsError | None]]
     usage: str
     summary: str
     options: tuple[str, ...] = ()
 
 
 COMMANDS = {
-    "peers": Command(Slash.peers, "", "who is here"),
+    "peers": Command(Slash.peers, "", "who is here", ("--known",)),
     "ask": Command(
         Slash.ask, "PEER TEXT", "send, and wait for the reply", (*_SENDING, "--also", "--timeout")
     ),
@@ -262,7 +233,7 @@ COMMANDS = {
         Slash.inspect,
         "[ID]",
         "look through mail, read-only",
-        ("--peer", "--search", "--request", "--waiting"),
+        ("--peer", "--search", "--request", "--waiting", "--held"),
     ),
     "requests": Command(Slash.requests, "", "what waits for approval"),
     "approve": Command(

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from comms import limits
 from comms.records import Draft, Message, Receipt
 
+from .text import Line, clip
+
 
 class Target(NamedTuple):
     command: str  # the slash command that plain text completes
@@ -39,6 +41,26 @@ class Targets:
     def drafting(self, drafting: bool) -> None:
         """Mail that arrives while the person types must not redirect what they have written."""
         self._pinned, self._drafting = self.current, drafting
+
+    def pin(self, target: Target | None) -> None:
+        """A draft that was given back goes where it was going."""
+        self._pinned, self._drafting = target, True
+
+    def line(self, own_name: str, width: int) -> Line:
+        """What the prompt says. However long the names, there is room for where text goes."""
+        line: Line = [("dim", "── "), *clip([("name", own_name)], max(8, width // 4))]
+        target = self.current
+        others = [each for each in self.pending if each != target]
+        if target:
+            line += [("dim", " → "), *clip([("name", target.name)], max(12, width // 3))]
+            line += [("warn", f" · Tab: {len(others)} more")] if others else []
+            line += [("dim", f" · re: {target.subject}")] if target.subject else []
+        elif others:
+            waits = f"{len(others)} asks wait" if others[1:] else "1 ask waits"
+            line.append(("warn", f" · {waits}: Tab chooses"))
+        else:
+            line.append(("dim", " · no recipient: /ask PEER TEXT"))
+        return clip(line, width)
 
     def cycle(self) -> None:
         choices = list(dict.fromkeys([*self.pending, *filter(None, [self._latest])]))

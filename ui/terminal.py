@@ -18,7 +18,6 @@ from prompt_toolkit.layout import FormattedTextControl, Layout, Window
 from prompt_toolkit.output import ColorDepth, Output
 from prompt_toolkit.output.vt100 import Vt100_Output
 
-from comms.errors import CommsError
 from comms.records import Card
 from comms.session import Session
 
@@ -90,7 +89,7 @@ async def confirm(card: Card) -> bool:
         finally:
             _say([[*cards.PROMPT, *verdict]])
     if pressed == "\x03":
-        raise CommsError("INTERRUPTED", "The card was cancelled.", "Nothing was approved or sent.")
+        raise cards.cancelled()
     return pressed in ("y", "Y")
 
 

@@ -115,7 +115,7 @@ def table(rows: Sequence[Sequence[Line]], width: int, indent: int = 0) -> list[L
     wanted = [max(map(measure, column)) for column in zip(*rows, strict=True)]
     widths, room = [], width - indent
     for index, cell in enumerate(wanted):
-        share = min(cell, room, max(14, width * 2 // 5) if index == 0 else room)
+        share = min(cell, room, max(14, width * 3 // 8) if index == 0 else room)
         fits = share == cell or index == 0 or (share >= 12 and index == len(wanted) - 1)
         widths.append(share if fits else 0)
         room -= share + 2 if fits and share else 0

@@ -19,29 +19,65 @@ _CLEAR = b"\x1b[2J\x1b[H"
 _CONTROL = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
 
 
-class Terminal:
-    """`Terminal(box)` is a bash at its prompt; `Terminal(box, "hub")` runs `comms hub`."""
+class _Screen(pyte.Screen):
+    """With the alternate screen, which pyte lacks and full-screen programs use."""
 
-    def __init__(self, box, *args, session=None, columns=100, rows=40, env=None, typed=""):
+    _main = None
+
+    def set_mode(self, *modes, **options):
+        if 1049 in modes and not self._main:
+            self._main = dict(self.buffer), self.cursor.x, self.cursor.y
+            self.buffer.clear()
+        super().set_mode(*modes, **options)
+
+    def reset_mode(self, *modes, **options):
+        if 1049 in modes and self._main:
+            self.buffer.clear()
+            lines, self.cursor.x, self.cursor.y = self._main
+            self.buffer.update(lines)
+            self._main = None
+        super().reset_mode(*modes, **options)
+
+
+class Terminal:
+    """`Terminal(box)` is a bash at its prompt; `Terminal(box, "hub")` runs `comms hub`.
+
+    `program` is another argv to run, and `typed` is in the keyboard's buffer before it starts.
+    """
+
+    def __init__(
+        self, box, *args, session=None, columns=100, rows=40, env=None, typed="", program=None
+    ):
         self._fd, tty = os.openpty()
         self._keep = os.fdopen(self._fd, "rb", buffering=0)
         fcntl.ioctl(tty, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
-        self.screen = pyte.Screen(columns, rows)
+        self.screen = _Screen(columns, rows)
         self._stream = pyte.ByteStream(self.screen)
         self.raw = b""  # every byte that reached the terminal
         self.type(typed)
-        argv = [COMMS, *args] if args else ["bash", "--norc", "--noprofile"]
+        argv = [COMMS, *args] if args else program or ["bash", "--norc", "--noprofile"]
         env = {"PS1": "[$?]$ ", **({"COMMS_SESSION": session} if session else {}), **(env or {})}
         streams = {"stdin": tty, "stdout": tty, "stderr": tty, "start_new_session": False}
         self.process = box.spawn(sys.executable, "-Sc", _CONTROL, *argv, env=env, **streams)
         self.process.stdout = self._keep  # the sandbox closes it
         os.close(tty)
-        if not args:
+        if not (args or program):
             self.wait("[0]$")
 
     @property
     def text(self):
-        return "\n".join(line.rstrip() for line in self.screen.display).rstrip()
+        rows, columns = range(self.screen.lines), range(self.screen.columns)
+        lines = ("".join([self.screen.buffer[y][x].data for x in columns]) for y in rows)
+        return "\n".join(line.rstrip() for line in lines).rstrip()
+
+    @property
+    def colours(self):
+        cells = [cell for line in self.screen.buffer.values() for cell in line.values()]
+        return {colour for cell in cells for colour in (cell.fg, cell.bg)} - {"default"}
+
+    def resize(self, columns, rows):
+        self.screen.resize(rows, columns)
+        fcntl.ioctl(self._fd, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
 
     def type(self, text):
         os.write(self._fd, text.encode())

@@ -26,9 +26,13 @@ def _dispatch(run: Run, argv: list[str]) -> int:
     command = load(name)
     args = command.parse(rest)
     run.json, run.session_id = args.json, args.session
-    status = command.function(run, args) or 0
+    try:
+        status = command.function(run, args) or 0
+    except CommsError as error:
+        status = run.fail(error)
     sys.stdout.flush()
-    run.remind()
+    if status not in (1, 130):  # the broker may be gone, or the person wants their prompt back
+        run.remind()
     return status
 
 

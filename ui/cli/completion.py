@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from argparse import Namespace
+from argparse import SUPPRESS, Namespace
 
 from comms.blocking import Client
 from comms.errors import CommsError
@@ -57,11 +57,14 @@ def complete(run: Run, args: Namespace) -> None:
 
 
 def _candidates(run: Run, before: list[str], word: str) -> list[str]:
-    if not before:
+    if before[:1] == ["--session"] and before[1:]:
+        run.session_id, before = before[1], before[2:]
+    if before in ([], ["help"]):
         return [name for heading, group in GROUPS.items() if heading for name in group]
     if before[0] not in COMMANDS:
         return []
     arguments = {names[0]: options for names, options in load(before[0]).arguments}
+    arguments = {name: each for name, each in arguments.items() if each.get("help") != SUPPRESS}
     if word.startswith("-"):
         return [name for name in arguments if name.startswith("--")]
     # The word is an option's value, or else the next positional argument.

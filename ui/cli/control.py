@@ -7,7 +7,7 @@ from argparse import Namespace
 from comms.errors import CommsError
 from comms.records import Peer, SessionState, Who
 
-from .. import lists
+from .. import cards, lists
 from .run import PREFIX, Run
 from .table import arg, command
 
@@ -31,7 +31,7 @@ def approve(run: Run, args: Namespace) -> int:
     from .. import approving, terminal
 
     async def say(text: str) -> None:
-        run.hint(text)
+        (run.err if run.json else run.out)(cards.note(text, run.width, "ok", "✓"))
 
     answers = run.with_session(
         lambda session: approving.approve(
@@ -39,6 +39,7 @@ def approve(run: Run, args: Namespace) -> int:
         ),
         terminal.confirm,
     )
+    run.call("ping")  # so that mail which a Yes released is mentioned
     run.result({"approved": answers.count(True), "declined": answers.count(False)}, [])
     return 0 if all(answers) else CommsError("DECLINED", "").exit_status
 

@@ -49,15 +49,16 @@ def requests(run: Run, args: Namespace) -> None:
     ),
     arg("--search", metavar="WORDS", help="messages that hold all these words"),
     flag("--waiting", "mail that has not been read"),
+    flag("--held", "mail that waits for a person's approval"),
     arg("--page", type=int, metavar="N", help="go on from where a page ended"),
     flag("--plain", "print it, instead of opening the full-screen inspector"),
 )
 def inspect(run: Run, args: Namespace) -> None:
     """A person at a terminal sees the whole home.
     Pipes, --json and agents see their own session's mail, without what is withheld."""
-    query = {key: getattr(args, key) for key in ("id", "peer", "search", "waiting", "page")}
+    query = {key: getattr(args, key) for key in ("id", "peer", "search", "waiting", "held", "page")}
     query["requests"] = args.request
-    if run.on_screen and not args.plain:
+    if run.full_screen and not args.plain:
         from .. import terminal
         from ..browser import Browser
         from ..inspector import ViewPage

@@ -56,7 +56,7 @@ def inbox(run: Run, args: Namespace) -> int:
     if (session := Status.load(run.call("status")).session) and (session.held or session.hold):
         how = (
             lists.hold_notice(session, PREFIX)
-            or f"To decide: {PREFIX} inspect, {PREFIX} approve PEER"
+            or f"To decide: {PREFIX} inspect --held, {PREFIX} approve PEER"
         )
         run.hint(f"{lists.mail(session).capitalize()}. {how}", "warn", "!")
     return timeout.exit_status if timeout else 0

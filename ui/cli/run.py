@@ -38,12 +38,17 @@ class Run:
         self.human = identity.has_human()
         self.width, self.err_width = _width(1), _width(2)
         self.reminds = True
+        self._failed = ""
         self._client: Client | None = None
 
     @property
     def on_screen(self) -> bool:
         """Whether results go to a person's eyes, and so get the human projection."""
         return self.human and not self.json and os.isatty(1)
+
+    @property
+    def full_screen(self) -> bool:
+        return self.on_screen and os.environ.get("TERM") != "dumb"
 
     def hello(self, **fields: Any) -> dict[str, Any]:
         return {**identity.of_command(self.session_id), "via": "command", **fields}
@@ -77,8 +82,9 @@ class Run:
         return asyncio.run(connected())
 
     def need_screen(self, name: str, instead: str) -> None:
-        if not self.on_screen:
-            cause = f"comms {name} needs a person at a terminal."
+        if not self.full_screen:
+            dumb = " that can move its cursor (TERM is dumb)" * self.on_screen
+            cause = f"comms {name} needs a person at a terminal{dumb}."
             raise CommsError(
                 "HUMAN_REQUIRED" if identity.agent_session() else "USAGE", cause, instead
             )
@@ -108,6 +114,7 @@ class Run:
         self.result(value, cards.note(text, self.width, "ok", "✓"))
 
     def fail(self, error: CommsError) -> int:
+        self._failed = error.code
         if self.json:
             self.emit({"error": error})
         else:
@@ -119,15 +126,15 @@ class Run:
         if not (self._client and (welcome := self._client.calls.welcome)):
             return
         status = welcome.status
-        if status.config_error:
+        if status.config_error and status.config_error.code != self._failed:
             self.err(cards.error(status.config_error, self.err_width))
-        if self.human and self.reminds and status.session and status.session.waiting:
+        if self.human and self.reminds and status.session and not self._client.calls.fatal:
             self.mention_mail()
 
     def mention_mail(self) -> None:
         self.reminds = False
         if (session := Status.load(self.call("status")).session) and session.waiting:
-            way = "resume" if session.hold else "inbox" if session.ready else "inspect"
+            way = "resume" if session.hold else "inbox" if session.ready else "inspect --waiting"
             self.hint(f"{lists.mail(session)}: {PREFIX} {way}", "warn", "✉")
 
     def close(self) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from argparse import Namespace
+from argparse import SUPPRESS, Namespace
 
 from comms import limits
 from comms.errors import CommsError
@@ -53,8 +53,10 @@ def read_text(text: str | None, path: str | None) -> str:
 
 
 def _drafts(
-    args: Namespace, recipients: list[str | None], handle: str | None = None
+    run: Run, args: Namespace, recipients: list[str | None], handle: str | None = None
 ) -> list[Draft]:
+    if args.text == "-" and os.isatty(0):
+        run.hint("Type the message. Ctrl-D on a line of its own ends it.")
     text = read_text(args.text, args.file)
     return [
         Draft(
@@ -115,7 +117,7 @@ def _print_results(run: Run, results: list[AskResult]) -> None:
 @command('comms send reviewer "The branch is ready." --ref src/app.py', _TO, *_MESSAGE)
 def send(run: Run, args: Namespace) -> int:
     """Stored means safe on disk, not read."""
-    return _send(run, args, _drafts(args, [args.to])[0])
+    return _send(run, args, _drafts(run, args, [args.to])[0])
 
 
 @command(
@@ -133,7 +135,7 @@ def send(run: Run, args: Namespace) -> int:
 )
 def ask(run: Run, args: Namespace) -> int:
     """Piped, one ask prints just the reply's text."""
-    return _ask(run, args, _drafts(args, [args.to, *args.also]))
+    return _ask(run, args, _drafts(run, args, [args.to, *args.also]))
 
 
 @command(
@@ -141,10 +143,11 @@ def ask(run: Run, args: Namespace) -> int:
     arg("handle", metavar="HANDLE", help="from the message's card; it works any number of times"),
     *_MESSAGE,
     flag("--wait", "wait for an answer to this reply"),
+    arg("--to", help=SUPPRESS),  # only so that the error can say why a reply has none
     _TIMEOUT,
 )
 def reply(run: Run, args: Namespace) -> int:
-    drafts = _drafts(args, [None], args.handle)
+    drafts = _drafts(run, args, [args.to], args.handle)
     return _ask(run, args, drafts) if args.wait else _send(run, args, drafts[0])
 
 

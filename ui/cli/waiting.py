@@ -40,6 +40,9 @@ def wait_for(run: Run, calls: list[Call]) -> None:
                 client.calls.abandon(call)
     finally:
         progress.clear()
+    for call in calls:
+        if call.error and run.human:
+            call.error = cards.for_person(call.error)
 
 
 def _interrupt(call: Call) -> None:

@@ -1,0 +1,44 @@
+"""Completion, by pressing Tab in the real shells."""
+
+import re
+import shutil
+
+import pytest
+
+SHELLS = {
+    "bash": ("--norc --noprofile", 'eval "$(comms completion bash)"'),
+    "zsh": ("-f", 'autoload -Uz compinit; compinit -uD; eval "$(comms completion zsh)"'),
+    "fish": ("--no-config", "set fish_autosuggestion_enabled 0; comms completion fish | source"),
+}
+
+
+@pytest.mark.parametrize("name", SHELLS)
+def test_tab_completes_commands_options_peers_and_files(box, terminal, other, name):
+    if not (path := shutil.which(name, path=f"{box.env['PATH']}:/usr/local/bin:/opt/homebrew/bin")):
+        pytest.skip(f"{name} is not installed")
+    other("r-id", "reviewer")
+    other("hostile-id", "h $(touch ran) `touch ran`")
+    (box.cwd / "notes.txt").touch()
+    # Or fish would first spend a minute making completions out of the manual pages.
+    for folder in (".local/share", ".cache"):
+        (box.root / folder / "fish/generated_completions").mkdir(parents=True)
+    options, setup = SHELLS[name]
+    shell = terminal(program=[path, *options.split()], session="a", env={"PS1": "$ "})
+    shell.enter(f"{setup}; echo re''ady")
+    shell.wait("ready")
+    for typed, completed in {
+        "comms insp": "comms inspect",
+        "comms ask rev": "comms ask reviewer",
+        "comms ask --timeout 5 x y --also h": "comms ask --timeout 5 x y --also hostile-id",
+        "comms --session a send x --sub": "comms --session a send x --subject",
+        "comms send x --file not": "comms send x --file notes.txt",
+    }.items():
+        shell.type(f"\x15{typed}\t")
+        shell.wait(re.compile(rf"{completed}\Z"))
+    assert not (box.cwd / "ran").exists()
+
+
+def test_completing_starts_no_broker(box):
+    assert box.run("a", "complete", "--", "ask", "").stdout == ""
+    assert box.run("a", "complete", "--", "broker", "").stdout == "stop\n"
+    assert not box.brokers()
