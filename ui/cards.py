@@ -162,7 +162,7 @@ def outlook(record: Receipt) -> str:
     name = record.to.name
     if record.state == "held":
         return f"{name} has not approved this contact. It arrives if their person does."
-    if record.state != "stored":
+    if record.state != "stored" or record.awaited:
         return ""
     if record.hold:
         return f"At {name}, {intake.REASONS.get(record.hold, record.hold)}. The message waits."

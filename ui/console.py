@@ -140,11 +140,7 @@ class Console:
         if (command := command_of(line)) in ("quit", "exit"):
             return event.app.exit(result="")
         if command is None and not target:
-            how = (
-                "Tab chooses which ask to answer."
-                if self._targets.pending
-                else f"Type {PREFIX} send PEER TEXT."
-            )
+            how = "Tab chooses one." if self._targets.choices else f"Put {PREFIX} send PEER first."
             nowhere = CommsError("USAGE", "This text has no recipient yet; it is kept.", how)
             self._group.create_task(self.show(lambda width: cards.error(nowhere, width)))
             return

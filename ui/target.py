@@ -31,6 +31,10 @@ class Targets:
         return [target for target, sent_at in self._asks.values() if sent_at > oldest]
 
     @property
+    def choices(self) -> list[Target]:
+        return list(dict.fromkeys([*self.pending, *filter(None, [self._latest])]))
+
+    @property
     def current(self) -> Target | None:
         if self._drafting:
             return self._pinned
@@ -59,12 +63,12 @@ class Targets:
             waits = f"{len(others)} asks wait" if others[1:] else "1 ask waits"
             line.append(("warn", f" · {waits}: Tab chooses"))
         else:
-            line.append(("dim", " · no recipient: /ask PEER TEXT"))
+            how = "Tab chooses" if self.choices else "/ask PEER TEXT"
+            line.append(("dim", f" · no recipient: {how}"))
         return clip(line, width)
 
     def cycle(self) -> None:
-        choices = list(dict.fromkeys([*self.pending, *filter(None, [self._latest])]))
-        if choices:
+        if choices := self.choices:
             index = choices.index(self.current) + 1 if self.current in choices else 0
             self._chosen = self._pinned = choices[index % len(choices)]
 

@@ -125,7 +125,7 @@ def test_the_card_in_the_console_then_the_ask_goes_on_by_itself(join, other):
     b.reply(question, "Ready.")
     console.wait("│ Ready.")
     console.wait_gone("Waiting for a reply")
-    console.wait(composer("a → b", "y"))
+    console.wait(composer("a · no recipient: Tab chooses", "y"))
     assert console.text.count("│ Ready.") == 1
 
 

@@ -24,6 +24,7 @@ def test_two_shells_find_each_other_approve_ask_and_reply(terminal):
     assert re.search(r"╭ project-\w{4} → reviewer · Safe to merge\? +just now\n│ Safe", b.text)
     a.wait("Waiting for reviewer (read)")
     assert "[y/N]" not in b.run(f'comms reply {handle} "Ship it"')
+    assert "not listening" not in b.text
     assert a.prompt() == 0
     assert "│ Ship it" in a.text and "Waiting for" not in a.text
 
