@@ -1,0 +1,121 @@
+"""The plugin that Claude Code and Codex install: a folder in the home, written by `comms setup`.
+
+It is written rather than shipped because it names this interpreter: a host's PATH may lack comms.
+"""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+import zlib
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from comms import __version__
+from comms.errors import CommsError
+from comms.home import Home
+from comms.hosts.steps import HOSTS, Finding, Step, run_host
+
+NAME = "comms"  # of the plugin, its marketplace and its server
+ID = f"{NAME}@{NAME}"
+_COMMS = ["-P", "-m", "comms.ui"]  # -P: a project's own `comms` folder must not be imported
+
+Hooks = Mapping[str, list[dict[str, Any]]]
+
+
+def command(*args: str, **options: Any) -> dict[str, Any]:
+    """A command hook. With `exec`, its parent is the host, and that names the server to tell."""
+    line = shlex.join(["exec", sys.executable, *_COMMS, "hook", *args])
+    return {"type": "command", "command": line, **options}
+
+
+class Plugin:
+    def __init__(self, home: Home, host: str, server: Mapping[str, Any], hooks: Hooks) -> None:
+        self.host, self.folder = host, Path(home / "plugins", host)
+        start = {"command": sys.executable, "args": [*_COMMS, "mcp", "--host", host], **server}
+        skill = resources.files("comms.hosts").joinpath("SKILL.md").read_text(encoding="utf-8")
+        inside = {
+            ".mcp.json": _json({"mcpServers": {NAME: start}}),
+            "hooks/hooks.json": _json({"hooks": hooks}),
+            f"skills/{NAME}/SKILL.md": skill,
+        }
+        # Hosts keep a copy of each version, so other contents need another version.
+        self.version = f"{__version__}-{zlib.crc32(_json(inside).encode()):x}"
+        about = {"name": NAME, "description": "Talk to the other agent sessions on this machine"}
+        inside[".claude-plugin/plugin.json"] = _json({**about, "version": self.version})
+        market = {**about, "owner": {"name": NAME}, "plugins": [{**about, "source": f"./{NAME}"}]}
+        self._home = home
+        self._files = {f"{NAME}/{name}": text for name, text in inside.items()}
+        self._files[".claude-plugin/marketplace.json"] = _json(market)
+
+    def writing(self) -> list[Step]:
+        def current(path: Path, text: str) -> bool:
+            return os.access(path, os.R_OK) and path.read_bytes() == text.encode()
+
+        def write() -> None:
+            self._home.prepare()
+            for name, text in self._files.items():
+                (self.folder / name).parent.mkdir(0o700, parents=True, exist_ok=True)
+                (self.folder / name).write_bytes(text.encode())
+
+        if all(current(self.folder / name, text) for name, text in self._files.items()):
+            return []
+        return [Step(f"Write the plugin (MCP server, hooks, skill) to {self.folder}", write)]
+
+    def deleting(self) -> list[Step]:
+        step = Step(f"Delete {self.folder}", lambda: shutil.rmtree(self.folder))
+        return [step] if os.path.isdir(self.folder) else []
+
+    def installer(self, *args: str) -> Step:
+        """A step of the host's own installer."""
+        line = shlex.join([self.host, "plugin", *args])
+        return Step(f"Run {line}", lambda: run_host(self.host, "plugin", *args))
+
+    def registering(self, source: object, remove: bool) -> list[Step]:
+        """`source` is the folder of the marketplace that the host knows by our name, if any."""
+        ours = not remove and source == str(self.folder)
+        steps = [self.installer("marketplace", "remove", NAME)] if source and not ours else []
+        if not (remove or ours):
+            steps.append(self.installer("marketplace", "add", str(self.folder)))
+        return steps
+
+
+def finding(host: str, installed: bool, missing: list[Step]) -> Finding:
+    """A host that was never set up is no failure. One that was half set up is."""
+    name, fix = HOSTS[host], f"Run comms setup {host} --apply."
+    version = next((word for word in run_host(host, "--version").split() if word[0].isdigit()), "?")
+    if not installed:
+        return Finding(name, True, f"{version}, not set up", fix)
+    if missing:
+        return Finding(name, False, f"{version}, set-up incomplete or out of date", fix)
+    return Finding(name, True, f"{version}, set up")
+
+
+def read(path: Path) -> str:
+    """A host's settings file, which may not exist yet."""
+    try:
+        return path.read_bytes().decode("utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        raise unreadable(path, error.strerror) from None
+    except UnicodeDecodeError:
+        raise unreadable(path, "it is not UTF-8") from None
+
+
+def unreadable(path: Path, why: object) -> CommsError:
+    return CommsError("SETUP_FAILED", f"Cannot read {path}: {why}.")
+
+
+def dig(value: object, *keys: str) -> Any:
+    """A nested setting, or None."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, indent=2) + "\n"
