@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-hosts
+.PHONY: demo test lint test-hosts soak mutants bench
 
 demo: .venv/ready
 	@$(BIN)/comms demo
@@ -11,6 +11,19 @@ test: .venv/ready
 
 test-hosts: .venv/ready
 	tests/hosts/run.sh -q $(ARGS)
+
+soak: .venv/ready
+	PYTHONPATH=.:tests $(BIN)/python tests/faults/soak.py --kills 1000 $(ARGS)
+
+mutants: .venv/ready
+	PYTHONPATH=.:tests $(BIN)/python tests/faults/mutants.py
+
+# An ordinary install, as users have: an editable one would slow down the floor.
+bench:
+	rm -rf build
+	$(PYTHON) -m venv .bench
+	.bench/bin/pip install --quiet --disable-pip-version-check . hcom==0.7.31 pyte pytest
+	cd tests && ../.bench/bin/python -m bench $(ARGS)
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -48,7 +48,8 @@ class Asks:
         """Park the call until its ask ends. `again`: the request was stored by an earlier call."""
         if earlier := self._waits.get(request.id):
             self._end(earlier, CommsError("INTERRUPTED", "Another call took over this ask."))
-        wait = self._waits[request.id] = Wait(request, request.state, call, progress)
+        state = self._mailbox.state_of(request)
+        wait = self._waits[request.id] = Wait(request, state, call, progress)
         self._store.write(
             "REPLACE INTO asks VALUES (?, ?, ?)", (request.seq, call.connection.process, timeout)
         )
@@ -58,10 +59,12 @@ class Asks:
             return self._end(wait, reason)
         if reply:
             return self.replied(reply)
-        late = CommsError("TIMEOUT", f"No reply came within {timeout:g} s.")
-        timer = self._core.turn.later(_remaining(request, timeout), self._end, wait, late)
+        timer = self._core.turn.later(_remaining(request, timeout), self._time_out, wait, timeout)
         wait.cleanups.append(timer.cancel)
         self._report(wait)
+
+    def awaits(self, request_id: str) -> bool:
+        return (wait := self._waits.get(request_id)) is not None and not wait.reply
 
     def replied(self, reply: Row) -> None:
         wait = self._waits.get(reply.reply_to or "")
@@ -166,6 +169,9 @@ class Asks:
         if wait.call and wait.progress:
             receipt = self._core.receipt(wait.request, wait.state)
             wait.call.progress(peer=wait.request.recipient, receipt=receipt)
+
+    def _time_out(self, wait: Wait, timeout: float) -> None:
+        self._end(wait, CommsError("TIMEOUT", f"No reply came within {timeout:g} s."))
 
     def _clean(self, wait: Wait) -> None:
         while wait.cleanups:

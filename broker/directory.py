@@ -46,16 +46,16 @@ class Session:
     waiting: int = 0
     waiting_bytes: int = 0
     unwatch_shell: Callable[[], None] | None = None
+    who: Who = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.who = Who(id=self.id, name=self.name)
 
     @property
     def presence(self) -> str:
         if self.receiver or self.listener:
             return "online"
         return "away" if self.shell else "offline"
-
-    @property
-    def who(self) -> Who:
-        return Who(id=self.id, name=self.name)
 
 
 class Directory:
@@ -93,6 +93,7 @@ class Directory:
         if "name" in changed:
             self._named[session.name].remove(session)
             self._named.setdefault(changed["name"], []).append(session)
+            session.who = Who(id=session.id, name=changed["name"])
         for name, value in changed.items():
             setattr(session, name, value)
         if "shell" in changed:
@@ -128,15 +129,12 @@ class Directory:
 
     def resolve(self, me: Session | None, to: str, label: Callable[[Session], str]) -> Session:
         """The one session that `to` means to `me`. With no `me`, every scope counts."""
-
-        def others(sessions: list[Session]) -> list[Session]:
-            return [s for s in sessions if s is not me and (me is None or s.scope == me.scope)]
-
         exact = self.sessions.get(to.removeprefix(ID_PREFIX))
-        named = others(self._named.get(to, []))
-        matches = others([exact]) if exact else []
-        matches += [s for s in named if s.presence != "offline" and s is not exact]
-        matches = matches or [s for s in named if not s.terminal]
+        named = [s for s in self._named.get(to, ()) if s is not exact and _reaches(me, s)]
+        matches = [exact] if exact and _reaches(me, exact) else []
+        if named:
+            matches += [s for s in named if s.presence != "offline"]
+            matches = matches or [s for s in named if not s.terminal]
         if len(matches) == 1:
             return matches[0]
         if matches:
@@ -150,7 +148,7 @@ class Directory:
             raise CommsError("UNKNOWN_PEER", f"{to!r} is this session itself.")
         if named:
             raise CommsError("UNKNOWN_PEER", f"{to!r} was a terminal that has since closed.")
-        present = [s for s in others(list(self.sessions.values())) if s.presence != "offline"]
+        present = [s for s in self.sessions.values() if _reaches(me, s) and s.presence != "offline"]
         near = _near_misses(to, [word for s in present for word in (label(s), s.id)])
         hint = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
         raise CommsError("UNKNOWN_PEER", f"No session is called {to!r}.{hint}")
@@ -188,6 +186,10 @@ class Directory:
             turn.later(RETURN_SECONDS, give_up)
         else:
             session.listener = None
+
+
+def _reaches(me: Session | None, other: Session) -> bool:
+    return other is not me and (me is None or other.scope == me.scope)
 
 
 def _near_misses(word: str, words: list[str]) -> list[str]:

@@ -2,7 +2,8 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from comms import intake, limits
@@ -19,14 +20,33 @@ from .store import Store
 
 WAITING = "ended_at IS NULL"  # the `waiting` index serves only queries that say this
 _BATCH_BYTES = 4 << 20
-_INSERT = (
-    f"INSERT INTO messages ({', '.join(Row._fields)}) VALUES ({', '.join('?' * len(Row._fields))})"
-)
+# What a new row has. Python's sqlite3 binds None slowly, so absent values go as "" and 0.
+_INSERT = """
+    INSERT INTO messages (
+        seq, id, exchange, sender, recipient, addressed, handle, reply_to, corrects, context_lost,
+        automatic, ask, size, stored_at, held_at, subject, refs, text,
+        state, offers, taken_by, offered_at
+    ) VALUES (
+        ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?,
+        iif(?19 = '', ?20, 'offered'), ?19 != '', nullif(?19, ''), iif(?19 = '', NULL, ?14)
+    )
+"""
 
 
 class Claim(NamedTuple):
     row: Row  # without its text
     call: int
+
+
+@dataclass(eq=False, slots=True)
+class Taker:
+    """A call that waits for mail."""
+
+    call: Call
+    limit: int
+    drained: bool = False  # nothing is queued, so new mail can be claimed as it is stored
+    messages: list[Message] = field(default_factory=list)
+    size: int = 0
 
 
 class Mailbox:
@@ -43,11 +63,16 @@ class Mailbox:
         self.reserved: dict[int, str] = {}  # replies kept for the asks that they settle, by seq
         self.on_move: Callable[[Row, str], None] = lambda row, state: None
         self._claims: dict[Connection, dict[str, Claim]] = {}
-        self._takers: dict[str, list[tuple[Call, int]]] = {}
+        self._takers: dict[str, list[Taker]] = {}
         self._stirred: set[str] = set()
         self.last_seq: int = store.one(
             "SELECT max((SELECT coalesce(max(seq), 0) FROM messages),"
             " (SELECT coalesce(max(seq), 0) FROM pruned))"
+        )[0]
+        # IDs sort by time, so most new ones are past this and need no look for an earlier use.
+        self.last_id: str = store.one(
+            "SELECT max((SELECT coalesce(max(id), '') FROM messages),"
+            " (SELECT coalesce(max(id), '') FROM pruned))"
         )[0]
         for recipient, count, size in store.read(
             f"SELECT recipient, count(*), sum(size) FROM messages WHERE {WAITING} GROUP BY 1"
@@ -81,16 +106,31 @@ class Mailbox:
             return
         raise CommsError("MAILBOX_FULL", f"{peer.id} has reached the limit of {limit} waiting.")
 
-    def put(self, row: Row) -> None:
-        self._store.write(_INSERT, row)
-        self.last_seq = row.seq
+    def put(self, row: Row, awaited: bool) -> None:
+        """Store a new message. One that is `awaited` is for an ask, and not for the receiver."""
         recipient = self._sessions[row.recipient]
+        taker = None if awaited or row.state == "held" else self._eager(recipient)
+        links = row.reply_to or "", row.corrects or ""
+        rest = row.stored_at, row.held_at or 0, row.subject, row.refs, row.text
+        via = taker.call.connection.via if taker else ""
+        self._store.write(_INSERT, (*row[:7], *links, *row[9:13], *rest, via, row.state))
+        self.last_seq, self.last_id = row.seq, max(self.last_id, row.id)
         recipient.waiting += 1
         recipient.waiting_bytes += row.size
-        self.stir(row.recipient)
+        if taker:
+            call = taker.call
+            self._claims.setdefault(call.connection, {})[row.id] = Claim(row.bare(), call.n)
+            taker.messages.append(row.message(self._sessions[row.sender].who, recipient.who, False))
+            taker.size += row.size
+            self._stirred.add(row.recipient)
+            self._changes.touch(row.recipient)
+        else:
+            self.stir(row.recipient)
 
     def stir(self, session_id: str) -> None:
         """There may be something new for this session to take."""
+        for taker in self._takers.get(session_id, ()):
+            taker.drained = False
         self._stirred.add(session_id)
         self._changes.touch(session_id)
 
@@ -114,21 +154,33 @@ class Mailbox:
         cursor.close()
         return self.offer(call, rows)
 
-    def await_mail(self, call: Call, limit: int) -> Callable[[], None]:
-        """Answer the call once there is mail. Returns the function that gives up."""
-        takers = self._takers.setdefault(call.session.id, [])
-        takers.append((call, limit))
+    def await_mail(self, call: Call, limit: int) -> Taker:
+        """Answer the call once there is mail, unless it is dismissed first."""
+        taker = Taker(call, limit, drained=not call.session.waiting)
+        self._takers.setdefault(call.session.id, []).append(taker)
         self._stirred.add(call.session.id)
-        return lambda: takers.remove((call, limit))
+        return taker
+
+    def dismiss(self, taker: Taker) -> None:
+        self._takers[taker.call.session.id].remove(taker)
 
     def serve_takers(self) -> None:
         """Runs at the end of a turn, so that mail is claimed in the transaction that stores it."""
         while self._stirred:
-            takers = self._takers.get(self._stirred.pop())
-            while takers and (messages := self.take(*takers[0])):
-                call = takers[0][0]
-                call.drop()
-                call.reply({"messages": messages})
+            for taker in list(self._takers.get(self._stirred.pop(), ())):
+                if not (taker.messages or taker.drained):
+                    taker.messages, taker.drained = self.take(taker.call, taker.limit), True
+                if not taker.messages:
+                    break
+                taker.call.drop()
+                taker.call.reply({"messages": taker.messages})
+
+    def _eager(self, session: Session) -> Taker | None:
+        """The taker that can have a new message at once, with none left behind it."""
+        if (takers := self._takers.get(session.id)) and (taker := takers[0]).drained:
+            room = len(taker.messages) < taker.limit and taker.size < _BATCH_BYTES
+            return taker if room and not self.hold(session) else None
+        return None
 
     def offer(self, call: Call, rows: list[Row]) -> list[Message]:
         if not rows:
@@ -160,6 +212,11 @@ class Mailbox:
         elif not self.hold(session):
             rows = [row for row in self._own(session, [message_id]) if row.can("admit")]
             self._admit(connection, session, rows)
+
+    def state_of(self, row: Row) -> str:
+        """The state of a message that was just put, which may be claimed already."""
+        receiver = self._sessions[row.recipient].receiver
+        return "offered" if receiver and row.id in self._claims.get(receiver, ()) else row.state
 
     def release(self, connection: Connection, which: Callable[[Claim], bool], unseen: bool) -> None:
         claims = self._claims.get(connection, {})
@@ -221,10 +278,9 @@ class Mailbox:
         if not rows:
             return
         state = MOVES[event][1]
-        self._store.write_many(
-            f"UPDATE messages SET {changes}{changes and ','} state = '{state}' WHERE seq = ?",
-            [(*values, row.seq) for row in rows],
-        )
+        update = f"UPDATE messages SET {changes}{changes and ','} state = '{state}'"
+        for run in _runs([row.seq for row in rows]):
+            self._store.write(f"{update} WHERE seq BETWEEN ? AND ?", (*values, *run))
         for row in rows:
             if state in ("admitted", "cancelled"):
                 recipient = self._sessions[row.recipient]
@@ -234,3 +290,15 @@ class Mailbox:
                 self.on_move(row, state)
         for recipient_id in {row.recipient for row in rows}:
             (self.stir if state == "stored" else self._changes.touch)(recipient_id)
+
+
+def _runs(seqs: list[int]) -> Iterator[tuple[int, int]]:
+    """The first and last of each unbroken run, which one statement can change."""
+    first, *others = sorted(seqs)
+    last = first
+    for seq in others:
+        if seq != last + 1:
+            yield first, last
+            first = seq
+        last = seq
+    yield first, last

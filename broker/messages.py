@@ -9,7 +9,7 @@
 A claim that ends before admission goes back to the queue, and the next offer is `redelivered`.
 """
 
-import os
+import random
 from typing import Any, NamedTuple
 
 from comms.records import Message, Step, Who
@@ -29,6 +29,7 @@ MOVES = {
 
 _LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"  # base 32 without i, l, o and u
 _FROM_LETTERS = str.maketrans(_LETTERS, "0123456789abcdefghijklmnopqrstuv")
+_PAIRS = [low + high for high in _LETTERS for low in _LETTERS]
 _SALT = 3
 
 
@@ -58,8 +59,8 @@ class Row(NamedTuple):
     text: str
 
     def bare(self) -> "Row":
-        """Without its text, for keeping in memory."""
-        return Row._make((*self[:-1], ""))
+        """For keeping in memory: without its text, if that is long."""
+        return self if self.size < 1_000 else self._replace(text="", refs="")
 
     def can(self, event: str) -> bool:
         return self.state in MOVES[event][0]
@@ -140,12 +141,11 @@ def exchange_id(exchange: int) -> str:
 
 def new_handle(seq: int) -> str:
     """The seq, which finds the message with no index, behind a salt that catches a typing slip."""
-    letters = []
-    number = seq << 5 * _SALT | int.from_bytes(os.urandom(2)) >> 1
-    while number:
-        letters.append(_LETTERS[number & 31])
-        number >>= 5
-    return "h-" + "".join(letters)
+    handle, number = "h-", seq << 5 * _SALT | random.getrandbits(5 * _SALT)
+    while number > 1023:
+        handle += _PAIRS[number & 1023]
+        number >>= 10
+    return handle + _PAIRS[number].rstrip("0")
 
 
 def by_handle(store: Store, handle: str) -> Stub | None:

@@ -115,6 +115,10 @@ class Calls:
         if self._decoder:
             self.begin("abandon", {"call": call.n, "unseen": unseen})
 
+    def settled(self, message_id: str) -> None:
+        """A claimed message was admitted by other means than an `admit` call."""
+        self._claims.discard(message_id)
+
     def connected(self) -> None:
         self._decoder = wire.Decoder(256 << 20)
         self._pinged = False

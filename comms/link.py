@@ -1,6 +1,7 @@
 """The asyncio connection to the broker: calls as awaitables, over a socket that mends itself."""
 
 import asyncio
+import mmap
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -9,12 +10,20 @@ from comms.calls import QUIET_SECONDS, Call, Calls
 from comms.errors import CommsError
 from comms.home import Home
 
+OnProgress = Callable[[Call], None]
 
-class Link(asyncio.Protocol):
+# Calls that go out in one write. The broker works on these while the next are being made.
+_BURST = 32
+
+
+class Link(asyncio.BufferedProtocol):
     def __init__(self, hello: dict[str, Any], home: Home) -> None:
         self.calls = Calls(home, hello)
         self._loop = asyncio.get_running_loop()
-        self._waiters: dict[Call, tuple[asyncio.Future[None], Callable[[Call], None] | None]] = {}
+        self._waiters: dict[Call, tuple[asyncio.Future[None], OnProgress | None, bool]] = {}
+        # A plain Protocol would map and unmap a fresh buffer for every read.
+        self._buffer = memoryview(mmap.mmap(-1, 1 << 18, mmap.MAP_PRIVATE))
+        self._unsent = 0
         self._transport: asyncio.Transport | None = None
         self._ended: asyncio.Future[CommsError | None] = self._loop.create_future()
         self._heard = self._flush_due = False
@@ -24,16 +33,22 @@ class Link(asyncio.Protocol):
         return (await self.wait(self.begin(op, args))).result()
 
     def begin(self, op: str, args: dict[str, Any]) -> Call:
-        """Start a call. All that start in one loop turn go out in one write."""
+        """Start a call. A lone message goes out at once; the rest of a loop turn's go together."""
         call = self.calls.begin(op, args)
-        self._flush_soon()
+        self._unsent += 1
+        if self._unsent >= _BURST or (op in ("send", "ask") and len(self._waiters) < 2):
+            self._flush()
+        else:
+            self._flush_soon()
         return call
 
-    async def wait(self, call: Call, on_progress: Callable[[Call], None] | None = None) -> Call:
-        """Wait for a call to end. Cancelling this abandons the call."""
-        if not call.done:
+    async def wait(
+        self, call: Call, on_progress: OnProgress | None = None, or_card: bool = False
+    ) -> Call:
+        """Wait for a call to end, or with `or_card` to need one. Cancelling this abandons it."""
+        if not (call.done or (or_card and call.card)):
             future = self._loop.create_future()
-            self._waiters[call] = future, on_progress
+            self._waiters[call] = future, on_progress, or_card
             try:
                 await future
             except asyncio.CancelledError:
@@ -89,10 +104,13 @@ class Link(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._end(None)
 
-    def data_received(self, data: bytes) -> None:
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
         self._heard = True
         try:
-            self.calls.feed(data)
+            self.calls.feed(bytes(self._buffer[:nbytes]))
         except CommsError as error:
             self._end(error)
         self._wake()
@@ -104,10 +122,10 @@ class Link(asyncio.Protocol):
     def _wake(self) -> None:
         finished, self.calls.finished = self.calls.finished, []
         for call in finished:
-            future, on_progress = self._waiters.get(call, (None, None))
+            future, on_progress, or_card = self._waiters.get(call, (None, None, False))
             if on_progress:
                 on_progress(call)
-            if future and call.done and not future.done():
+            if future and (call.done or (or_card and call.card)) and not future.done():
                 future.set_result(None)
 
     def _flush_soon(self) -> None:
@@ -116,7 +134,7 @@ class Link(asyncio.Protocol):
             self._loop.call_soon(self._flush)
 
     def _flush(self) -> None:
-        self._flush_due = False
+        self._flush_due, self._unsent = False, 0
         if self._transport and self.calls.outgoing and not self._ended.done():
             self._transport.write(bytes(self.calls.outgoing))
             self.calls.outgoing.clear()

@@ -37,7 +37,7 @@ class Record:
         _LOADERS[cls.__name__] = cls.load
 
     def __init__(self, **fields: Any) -> None:
-        self.__dict__ = {**self._defaults, **fields}
+        self.__dict__ = self._defaults | fields if self._defaults else fields
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
@@ -51,11 +51,11 @@ class Record:
         """Build a record from the wire, ignoring fields that a newer broker added."""
         if not cls._fields.issuperset(fields):
             fields = {name: value for name, value in fields.items() if name in cls._fields}
-        record = cls(**fields)
+        record = cls.__new__(cls)
+        record.__dict__ = values = cls._defaults | fields
         for name, load in cls._nested:
             if value := fields.get(name):
-                many = isinstance(value, list)
-                setattr(record, name, [load(item) for item in value] if many else load(value))
+                values[name] = list(map(load, value)) if isinstance(value, list) else load(value)
         return record
 
     def dump(self) -> dict[str, Any]:
@@ -64,7 +64,7 @@ class Record:
 
 
 def dump(value: Record | CommsError) -> dict[str, Any]:
-    return value.dump()
+    return value.__dict__ if isinstance(value, Record) else value.dump()
 
 
 class Who(Record):

@@ -6,7 +6,7 @@ import functools
 import os
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from comms import identity, limits
@@ -14,7 +14,7 @@ from comms.approvals import Approvals, Approve
 from comms.calls import Call
 from comms.errors import CommsError
 from comms.home import Home
-from comms.link import Link
+from comms.link import Link, OnProgress
 from comms.pulse import pulse
 from comms.records import AskResult, Card, Draft, Grant, Message, Peer, Receipt, Status, View
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from comms.workers.client import Workers
 
 Request = Draft | tuple[str, str] | Mapping[str, Any]
-OnProgress = Callable[[Call], None]
 
 # A fast reader claims ahead, up to this many messages. It gives back what it has not reached
 # after this long, so that Pause, revoke and cancel still catch them.
@@ -89,7 +88,7 @@ class Session:
         self.link = link
         self.approve = None if welcome.marked else approve
         self._approvals = self.approve and Approvals(link, self.approve)
-        self._current: str | None = None
+        self._current: Message | None = None
         self._ahead: deque[Message] = deque()
         self._seen: list[str] = []
 
@@ -146,7 +145,11 @@ class Session:
     async def post(self, draft: Draft, *, wait_approval: bool = False) -> Receipt:
         """Send or reply. A draft with an `id` of your own is stored once however often posted."""
         args = self.link.calls.draft(draft, approval=self._approval(wait_approval))
-        return Receipt.load((await self._wait(self.link.begin("send", args))).result())
+        receipt = Receipt.load((await self._wait(self.link.begin("send", args))).result())
+        if self._current and self._current.respond_to == draft.respond_to:
+            self.link.calls.settled(self._current.id)  # the reply has admitted it
+            self._current = None
+        return receipt
 
     async def ask(
         self,
@@ -222,8 +225,7 @@ class Session:
                 self._ahead.extend(await self.take(limit, wait=None))
                 taken_at = time.monotonic()
                 limit = min(_AHEAD, 2 * len(self._ahead))
-            message = self._ahead.popleft()
-            self._current = message.id
+            self._current = message = self._ahead.popleft()
             yield message
 
     async def take(self, limit: int = 1000, *, wait: float | None = 0) -> list[Message]:
@@ -332,13 +334,16 @@ class Session:
         return "card" if self.approve else "wait" if wait else "none"
 
     async def _wait(self, call: Call, on_progress: OnProgress | None = None) -> Call:
-        return await (self._approvals or self.link).wait(call, on_progress)
+        await self.link.wait(call, on_progress, or_card=bool(self._approvals))
+        if self._approvals and not call.done:
+            await self._approvals.wait(call, on_progress)
+        return call
 
     def _admit_current(self) -> None:
         if self._current:
             if not self._seen:
                 asyncio.get_running_loop().call_soon(self._flush_seen)
-            self._seen.append(self._current)
+            self._seen.append(self._current.id)
             self._current = None
 
     def _flush_seen(self) -> None:

@@ -16,9 +16,21 @@ PROTOCOL = 1
 # Counts additions within the protocol. A broker makes way for a client with a higher revision.
 REVISION = 1
 
+# Making a Packer or an Unpacker costs more than a frame does, and each keeps its largest buffer.
+# So connections borrow them, and give back those that have seen only small frames.
+_SMALL = 1 << 16
+_packers: list[Any] = []
+_unpackers: dict[int, Any] = {}
+
 
 def pack(frame: dict[str, Any]) -> bytes:
-    packed: bytes = msgpack.packb(frame, default=dump, buf_size=1024)
+    try:
+        packer = _packers.pop()
+    except IndexError:
+        packer = msgpack.Packer(default=dump, buf_size=1024)
+    packed: bytes = packer.pack(frame)
+    if len(packed) < _SMALL:
+        _packers.append(packer)
     return packed
 
 
@@ -28,18 +40,18 @@ class Decoder:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._unpacker: Any = None
-        self._fed = self._frame_start = 0
+        self._borrowed_at = self._fed = self._frame_start = 0
 
     def feed(self, data: bytes) -> Iterator[dict[str, Any]]:
         """The frames that `data` completes. Exhaust them before feeding more."""
         if self._unpacker is None:
-            self._unpacker = msgpack.Unpacker(
+            self._unpacker = _unpackers.pop(self._limit, None) or msgpack.Unpacker(
                 read_size=1024,
                 max_buffer_size=self._limit + (1 << 20),
                 max_array_len=1 << 16,
                 max_map_len=256,
             )
-            self._fed = self._frame_start = 0
+            self._borrowed_at = self._fed = self._frame_start = self._unpacker.tell()
         self._fed += len(data)
         try:
             self._unpacker.feed(data)
@@ -60,5 +72,6 @@ class Decoder:
             cause = "A frame is malformed: each must be a msgpack map with UTF-8 strings."
             raise CommsError("PROTOCOL", cause) from None
         if self._fed == self._frame_start:
-            # An Unpacker keeps 40 KB and its largest buffer, which adds up over idle connections.
+            if self._fed - self._borrowed_at < _SMALL:
+                _unpackers[self._limit] = self._unpacker
             self._unpacker = None

@@ -49,7 +49,8 @@ def send(core: Core, call: Call, said: Send) -> Receipt | None:
     if isinstance(said, Ask):
         limits.check_ask(1, said.timeout)
     row: Row | Stub | None
-    if earlier := find_stub(core.store, "id", said.id):
+    earlier = None if said.id > core.mailbox.last_id else find_stub(core.store, "id", said.id)
+    if earlier:
         row = _check_repeat(core, call.session, said, earlier) or earlier
     else:
         try:
@@ -170,7 +171,7 @@ def _store(core: Core, call: Call, said: Send, route: Route, size: int) -> Row:
         refs=pack_words(said.refs),
         text=said.text,
     )
-    core.mailbox.put(row)
+    core.mailbox.put(row, awaited=bool(request and core.asks.awaits(request.id)))
     if stance in (None, "asking"):
         core.consent.request(peer, me, row.subject, row.text)
     if request:
@@ -193,14 +194,14 @@ def take(core: Core, call: Call, said: Take) -> dict[str, object] | None:
 
     def time_out() -> None:
         call.drop()
-        call.reply({"messages": []})
+        call.reply({"messages": taker.messages})
 
     def give_up() -> None:
-        stop_waiting()
+        core.mailbox.dismiss(taker)
         if timer:
             timer.cancel()
 
-    stop_waiting = core.mailbox.await_mail(call, said.limit)
+    taker = core.mailbox.await_mail(call, said.limit)
     timer = None if said.wait is None else core.turn.later(said.wait, time_out)
     call.park(give_up)
     return None

@@ -1,0 +1,182 @@
+"""Each measure yields rows of the table. Floors are taken in turns with what they are set against."""
+
+import asyncio
+import contextlib
+import signal
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+import comms
+from support.clients import yes
+from support.sandbox import COMMS, Sandbox
+from support.terminal import Terminal
+
+from . import floors, hcom
+from .timing import PACE, TEXT, process_time, quantiles
+
+_PEER = str(Path(__file__).with_name("peer.py"))
+_TURNS = 5
+
+
+@contextlib.asynccontextmanager
+async def _home():
+    """A fresh home, and a connected session whose folder is under a grant."""
+    with contextlib.closing(Sandbox()) as box, contextlib.chdir(box.cwd):
+        async with comms.connect(session_id="me", approve=yes, home=box.home) as me:
+            await me.grant(3600, folder=".")
+            yield box, me
+
+
+async def _stage(peer):
+    assert await asyncio.to_thread(peer.stdout.readline), peer.stderr.read()
+
+
+async def _peer(box, *args):
+    await _stage(peer := box.spawn(sys.executable, "-P", _PEER, *map(str, args)))
+    return peer
+
+
+async def _paced(action, rounds):
+    samples = []
+    for _ in range(rounds):
+        await asyncio.sleep(PACE)
+        start = time.perf_counter()
+        await action()
+        samples.append(time.perf_counter() - start)
+    return samples
+
+
+async def _ask(me):
+    assert (await me.ask("echo", TEXT)).reply.text == TEXT
+
+
+def _against(samples, floor, unit):
+    median, p99 = quantiles(samples)
+    return f"{median / floor:.2g} {unit}: {median * 1e3:.2f} ms, p99 {p99 * 1e3:.2f} ms"
+
+
+def _rate(rates, floor):
+    rate = statistics.median(rates)
+    return f"{rate / floor:.2g} F: {rate:,.0f} a second"
+
+
+async def ask():
+    async with _home() as (box, me):
+        await _peer(box, "echo")
+        await _paced(lambda: _ask(me), 20)
+        ours, floor = [], []
+        for _ in range(_TURNS):
+            floor += floors.echo_times(box, 100)
+            ours += await _paced(lambda: _ask(me), 100)
+        e, theirs = statistics.median(floor), hcom.ask_times(box, 100)
+        yield "Ask and reply", _against(ours, e, "E"), _against(theirs, e, "E"), _ms("E", e)
+
+
+async def stream(count=20_000):
+    async def lane(me, share):
+        for _ in share:
+            await me.send("sink", TEXT)
+
+    async with _home() as (box, me):
+        sink, ours, floor = await _peer(box, "sink", count), [], []
+        for _ in range(_TURNS):
+            floor.append(floors.echo_rate(box))
+            start, share = time.perf_counter(), iter(range(count))
+            await asyncio.gather(*(lane(me, share) for _ in range(64)))
+            await _stage(sink)
+            ours.append(count / (time.perf_counter() - start))
+            await me.inspect()  # the indexer must not slow the floor down
+        f = statistics.median(floor)
+        theirs = _rate([hcom.stream_rate(box, 300)], f)
+        yield "Stream, stored and admitted", _rate(ours, f), theirs, f"F = {f:,.0f} a second"
+
+
+async def commands():
+    session = {"COMMS_SESSION": "shell"}
+    lines = {"peers": ["peers"], "send": ["send", "me", TEXT]}
+    async with _home() as (box, me):
+        rivals = hcom.commands(box)
+        for name, args in lines.items():
+            samples = [
+                (
+                    floors.python_start(box),
+                    process_time(box, COMMS, *args, env=session),
+                    process_time(box, *rivals[name]),
+                )
+                for _ in range(200)
+            ]
+            floor, ours, theirs = zip(*samples, strict=True)
+            p = statistics.median(floor)
+            row = _against(ours, p, "P"), _against(theirs, p, "P"), _ms("P", p)
+            yield f"`comms {name}`, warm", *row
+        await me.link.close()
+        for name, args in lines.items():
+            floor, ours = [], []
+            for _ in range(30):
+                box.run(None, "broker", "stop")
+                floor.append(floors.python_start(box))
+                ours.append(process_time(box, COMMS, *args, env=session))
+            p = statistics.median(floor)
+            yield f"`comms {name}`, no broker running", _against(ours, p, "P"), "", _ms("P", p)
+
+
+async def memory():
+    def resident(box):
+        return f"{box.brokers()[0].memory_info().rss / 2**20:.0f} MiB"
+
+    async with _home() as (box, me):
+        echo = await _peer(box, "echo")
+        await _ask(me)
+        yield "Broker memory, idle", resident(box), "", ""
+        echo.send_signal(signal.SIGSTOP)
+        for _ in range(1_500):
+            await me.send("echo", TEXT * 500)
+        await me.inspect()
+        yield "Broker memory, 150 MB waiting for a frozen receiver", resident(box), "", ""
+
+
+async def scale(sessions=1_000, each=1_000):
+    actions = {
+        "Ask": _ask,
+        "Send": lambda me: me.send("me-too", TEXT),
+        "First inspector page": lambda me: me.inspect(human=True),
+    }
+    async with _home() as small, _home() as large:
+        for box, me in (small, large):
+            box.run("me-too", "status")
+            await _peer(box, "echo")
+            for _ in range(20):  # a page of exchanges, and a page of waiting mail
+                await _ask(me), await me.send("me-too", TEXT)
+        await _peer(large[0], "crowd", sessions, each)
+        for name, action in actions.items():
+            empty, full = [], []
+            for _ in range(_TURNS):
+                for samples, (_, me) in ((empty, small), (full, large)):
+                    samples += await _paced(lambda action=action, me=me: action(me), 40)
+            base = statistics.median(empty)
+            title = f"{name}, {sessions:,} sessions and {sessions * each:,} messages"
+            yield title, _against(full, base, "times"), "", _ms("new home", base)
+
+
+async def idle(seconds=60):
+    async with _home() as (box, _):
+        console, hub = Terminal(box, "join", "reviewer"), Terminal(box, "hub")
+        console.wait("Joined"), hub.wait("reviewer")
+        await asyncio.sleep(2)
+        watched = [box.brokers()[0], *(psutil.Process(t.process.pid) for t in (console, hub))]
+        before = [sum(process.cpu_times()[:2]) for process in watched]
+        await asyncio.sleep(seconds)
+        used = [sum(p.cpu_times()[:2]) - start for p, start in zip(watched, before, strict=True)]
+        shares = ", ".join(f"{cpu / seconds:.2%}" for cpu in used)
+        yield "Idle CPU of broker, console and hub", shares, "", ""
+
+
+def _ms(name, seconds):
+    return f"{name} = {seconds * 1e3:.2f} ms"
+
+
+ALL = [ask, stream, commands, memory, scale, idle]
