@@ -11,7 +11,7 @@ def test_a_storm_of_kills_loses_and_doubles_nothing_and_lets_nothing_unapproved_
     storm = Storm(box, seed=1)
     storm.rage(2 * len(ROUND))
     breaches, counts = storm.settle()
-    assert breaches == []
+    assert not breaches, breaches[0]
     assert all(counts[event] for event in ("stored", "replied", "held", "refused", "admitted"))
 
 
