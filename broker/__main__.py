@@ -66,6 +66,7 @@ def main() -> None:
         serve(home)
     except CommsError as error:
         tell_starter(error=error)
+        os._exit(1)  # closing a refused store would write its journal into it
     except OSError as error:
         tell_starter(error=home.unusable(error))
 

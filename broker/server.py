@@ -29,7 +29,7 @@ class Server:
     def __init__(self, core: Core) -> None:
         self._core, self._turn = core, core.turn
         self._strangers: dict[Connection, float] = {}  # no hello yet; oldest first
-        self._socket = os.stat(core.home / SOCKET)
+        self._files = {path: os.stat(path) for path in (core.home / SOCKET, core.home / STORE)}
         self._idle_since = self._turn.loop.time()
         self._turn.run(self._check)
 
@@ -59,7 +59,7 @@ class Server:
             if now - since > HELLO_SECONDS:
                 connection.refuse(CommsError("PROTOCOL", "No hello came in time."))
         try:
-            reachable = os.path.samestat(self._socket, os.stat(self._core.home / SOCKET))
+            reachable = all(os.path.samestat(was, os.stat(p)) for p, was in self._files.items())
         except OSError:
             reachable = False
         patience = self._core.config.lenient().idle_seconds
@@ -82,6 +82,9 @@ async def serve(home: Home, listener: socket.socket, on_ready: Callable[[], None
             store.commit()
         except sqlite3.Error as error:
             raise store.explain(error) from None
+        except KeyError:
+            cause = f"{store.path} is damaged: it names a session that it does not hold."
+            raise CommsError("STORE_DAMAGED", cause) from None
         turn, server = core.turn, Server(core)
         turn.loop.add_signal_handler(signal.SIGTERM, turn.run, turn.stop)
         async with pulse.listening(core):

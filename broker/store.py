@@ -62,7 +62,11 @@ class Store:
         self._db.close()
 
     def explain(self, error: sqlite3.Error) -> CommsError:
-        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        name = getattr(error, "sqlite_errorname", None)
+        if name is None and isinstance(error, sqlite3.OperationalError):
+            # Python's own words would quote the text, which may be withheld.
+            return CommsError("STORE_DAMAGED", f"{self.path} is damaged: a text is not UTF-8.")
+        if str(name).startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or "no such " in str(error):
             return CommsError("STORE_DAMAGED", f"{self.path} is damaged: {error}.")
         return CommsError("STORE_FAILED", f"Nothing was saved to {self.path}: {error}.")
 

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 QUIET_SECONDS = 7.0  # this much silence earns a ping, and as much again means a silent broker
 OUTAGE_SECONDS = 10.0  # how long a call waits for a lost broker to come back
-_PATIENT = ("take", "watch")  # these outlast any outage
 _PASSING = ("BROKER_", "STORE_", "START_")  # causes that may pass while a client reconnects
 
 
@@ -34,6 +33,11 @@ class Call:
         self.receipt: Receipt | None = None  # an ask's latest progress
         self.sent = False  # on the present connection
         self.in_doubt = False  # on a connection that was lost
+
+    @property
+    def patient(self) -> bool:
+        """Whether it outlasts any outage, as a call that waits without end does."""
+        return self.op == "watch" or (self.op == "take" and self.args.get("wait", 0) is None)
 
     def frame(self) -> bytes:
         try:
@@ -122,7 +126,11 @@ class Calls:
     def connected(self) -> None:
         self._decoder = wire.Decoder(256 << 20)
         self._pinged = False
-        hello = Call(0, "hello", {**self._hello, "claims": list(self._claims)})
+        # Repeating a release that was committed would count an earlier, real offer as unseen.
+        released = (call.args["ids"] for call in self.open.values() if call.op == "release")
+        hello = Call(
+            0, "hello", {**self._hello, "claims": list(self._claims.difference(*released))}
+        )
         self.outgoing = bytearray(hello.frame())
         for call in self.open.values():
             self.outgoing += call.frame()
@@ -166,7 +174,7 @@ class Calls:
         if hopeless or (expired and not self.welcome):
             self.close(cause)
         elif expired:
-            self._fail([call for call in self.open.values() if call.op not in _PATIENT], cause)
+            self._fail([call for call in self.open.values() if not call.patient], cause)
         delay, self._delay = self._delay, min(2.0, self._delay * 2 or 0.02)
         return delay
 
@@ -198,9 +206,12 @@ class Calls:
             self.finished.append(call)
             return
         if "error" in frame:
-            if call.op in _PATIENT and frame["error"]["code"] == "STORE_FAILED":
-                return  # the broker is leaving, and the next one gets this call again
             call.error = CommsError.load(frame["error"])
+            if call.patient and call.error.code == "STORE_FAILED":
+                call.error, self._delay = None, 2.0  # or brokers would be started back to back
+                return  # the broker is leaving, and the next one gets this call again
+            if call.in_doubt and call.error.code.startswith(("STORE_", "INTERNAL")):
+                return self._fail([call], call.error)  # an earlier broker may have stored it
         else:
             call.value = frame["ok"]
             self._claims.update(_claimed(call))

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
-from comms import limits, wire
+from comms import limits, spawn, wire
 from comms.errors import CommsError
 from comms.records import Status, Welcome, Who
 
@@ -54,6 +54,7 @@ def hello(core: Core, call: Call, said: Hello) -> Welcome:
         cause = f"The broker speaks protocol {wire.PROTOCOL}, not {said.protocol}."
         raise CommsError("PROTOCOL", cause, "Run comms broker stop with the broker's own version.")
     if said.revision > wire.REVISION:
+        spawn.make_way(core.home, said.revision)
         core.turn.stop()
         raise CommsError("BROKER_OUTDATED", "The broker is making way for a newer one.")
     if said.name is not None:

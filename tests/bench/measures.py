@@ -1,4 +1,4 @@
-"""Each measure yields rows of the table. Floors are taken in turns with what they are set against."""
+"""Each measure yields rows of the table, taking its floor in turns with its own samples."""
 
 import asyncio
 import contextlib
