@@ -51,6 +51,7 @@ class Core:
         self.mind_grants()
         self.workers = Workers(self)
         self.tasks = Tasks(self)
+        self.workers.recover()
 
     def disconnect(self, connection: Connection) -> None:
         self.connections.discard(connection)
@@ -126,6 +127,7 @@ class Core:
         )
 
     def _config_changed(self) -> None:
+        self.workers.schedule()
         for session in self.directory.sessions.values():
             if session.receiver:
                 self.mailbox.stir(session.id)

@@ -88,6 +88,20 @@ class Viewer:
         return entry
 
     def card(self, request: Request) -> Card:
+        return self._spawn_card(request, request.card) if request.card else self._contact(request)
+
+    def _spawn_card(self, request: Request, made: Card) -> Card:
+        parent = self._sessions[request.session]
+        card = Card(**vars(made)) if self.human else Card(id="", title="", yes=made.yes, no=made.no)
+        card.id, card.created_at, card.requester = request.id, request.created_at, self.peer(parent)
+        card.title = f"Let {self.label(parent)} {made.title}?"
+        if not request.waiters:
+            card.yes = f"The same spawn is allowed once, if repeated within an hour. {card.yes}"
+        if self.human:
+            card.facts = [*made.facts, ("For", f"{parent.name} ({parent.kind}, {parent.id})")]
+        return card
+
+    def _contact(self, request: Request) -> Card:
         session, peer = self._sessions[request.session], self._sessions[request.peer]
         a, b = self.label(session), self.label(peer)
         stance = self._core.contacts.stance(session.id, peer.id)

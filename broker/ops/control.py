@@ -40,7 +40,7 @@ def requests(core: Core, call: Call, said: Arguments) -> Done:
 
 class Decide(Arguments):
     request: Word
-    answer: Literal["yes", "no", "void"]
+    answer: Literal["yes", "no", "void", "later"]
 
 
 @op("decide", Decide)
@@ -51,11 +51,14 @@ def decide(core: Core, call: Call, said: Decide) -> Done:
             request, CommsError("INTERRUPTED", "The card was withdrawn.", "Try again.")
         )
         return {}
+    if said.answer == "later" and request.session == call.session.id:
+        core.consent.defer(request)
+        return {}
     call.require_human("answer a request")
     waiting = len(request.waiters)
     if said.answer == "yes":
         core.consent.approve(request)
-    else:
+    elif said.answer == "no":
         core.consent.decline(request)
     return {"waiting": waiting}
 
@@ -142,7 +145,10 @@ def revoke(core: Core, call: Call, said: Revoke) -> Done:
     me = _actor(core, call, said)
     viewer = core.view_of(me, call.human)
     if said.peer is None:
-        pending = [peer_id for session_id, peer_id in core.consent.requests if session_id == me.id]
+        own = [request for request in core.consent.requests.values() if request.session == me.id]
+        for spawn in (request for request in own if request.card):
+            core.consent.void(spawn, CommsError("INTERRUPTED", "Revoked.", "Nothing was started."))
+        pending = [request.peer for request in own if not request.card]
         peer_ids = list(dict.fromkeys(core.contacts.peers_of(me.id) + pending))
     else:
         peer_ids = [viewer.resolve(said.peer).id]

@@ -1,4 +1,4 @@
-"""An agent host run headless: what it can enforce, and its JSON-lines dialogue, without I/O."""
+"""An agent host run headless: what it can enforce, and its JSON-lines dialogue."""
 
 import json
 import sys
@@ -44,8 +44,8 @@ class Host:
         """The arguments that make it headless and hold it to a profile."""
         raise NotImplementedError
 
-    def open(self) -> list[str]:
-        """Begin the dialogue. Returns the arguments that belong to this run alone."""
+    def open(self, folder: str) -> list[str]:
+        """Begin the dialogue. Returns the arguments for it, and for comms' tools in the host."""
         raise NotImplementedError
 
     def say(self, text: str) -> None:

@@ -33,7 +33,7 @@ class Claude(Host):
             *(["--model", model] if model else []),
         ]
 
-    def open(self) -> list[str]:
+    def open(self, folder: str) -> list[str]:
         self.ready = True
         servers = {"mcpServers": {"comms": {"command": MCP_SERVER[0], "args": MCP_SERVER[1:]}}}
         return [

@@ -40,7 +40,7 @@ class Codex(Host):
             *("--disable", "multi_agent", "--disable", "apps", "--disable", "plugins"),
         ]
 
-    def open(self) -> list[str]:
+    def open(self, folder: str) -> list[str]:
         self._numbers = itertools.count()
         self._request("initialize", clientInfo={"name": "comms", "version": __version__})
         return []
@@ -85,20 +85,21 @@ class Codex(Host):
             self._request("thread/start", **terms)
 
     def _notified(self, method: str, params: Event) -> None:
-        match method, params.get("item"):
+        item: Event = params.get("item", {})
+        match method, item:
             case "item/completed", {"type": "userMessage", "content": content}:
                 self._echoed(text_of(content), self._thread)
             case "item/completed", {"type": "agentMessage", "text": text}:
                 self._answered(text)
             case "item/started", {"type": "commandExecution", "command": command}:
                 self._called("shell", command)
-            case "item/completed", {"type": "commandExecution"} as item:
+            case "item/completed", {"type": "commandExecution"}:
                 self._returned(item.get("aggregatedOutput") or "")
-            case "item/started", {"type": "mcpToolCall", "tool": tool} as item:
+            case "item/started", {"type": "mcpToolCall", "tool": tool}:
                 self._called(tool, item.get("arguments"))
-            case "item/completed", {"type": "mcpToolCall"} as item:
+            case "item/completed", {"type": "mcpToolCall"}:
                 self._returned(text_of((item.get("result") or {}).get("content")))
-            case "item/completed", {"type": "fileChange", "changes": changes} as item:
+            case "item/completed", {"type": "fileChange", "changes": changes}:
                 self._called("edit", [change.get("path") for change in changes])
                 self._returned(item.get("status", ""))
             case "model/rerouted", _:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from comms.workers.host import Event, Failure, Host, text_of
+from comms.workers.transcript import private
 
 _DIALOGS = ("select", "confirm", "input", "editor")
 
@@ -18,7 +19,7 @@ class Pi(Host):
         "--system-prompt": "[^-].*",
         "--append-system-prompt": "[^-].*",
         "--no-context-files": None,
-        "--no-extensions": None,
+        "--extension": "/.*",  # for one that provides the model
         "--no-skills": None,
         "--offline": None,
     }
@@ -26,14 +27,24 @@ class Pi(Host):
 
     @staticmethod
     def arguments(model: str | None, tools: list[str], write: bool) -> list[str]:
-        # MCP tools would pass the list, and a project's own extensions run any code.
-        held = ["--no-mcp", "--no-approve", "--tools", ",".join([*tools, "comms_*"])]
+        # MCP tools would pass the list, and an extension runs any code.
+        held = [
+            "--no-mcp",
+            "--no-extensions",
+            "--no-approve",
+            "--tools",
+            ",".join([*tools, "comms_*"]),
+        ]
         return ["--mode", "rpc", *held, *(["--model", model] if model else [])]
 
-    def open(self) -> list[str]:
+    def open(self, folder: str) -> list[str]:
+        from comms.hosts.setup_pi import extension
+
+        with open(path := f"{folder}/comms.ts", "w", encoding="utf-8", opener=private) as file:
+            file.write(extension())
         self._session = self.context or str(uuid.uuid4())
         self.outgoing.append({"type": "get_state"})
-        return ["--session-id", self._session]
+        return ["--session-id", self._session, "--extension", path]
 
     def say(self, text: str) -> None:
         self.outgoing.append({"type": "prompt", "message": text, "streamingBehavior": "steer"})

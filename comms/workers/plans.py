@@ -1,4 +1,4 @@
-"""What can be said of a plan: whether it fits another, whether it can run, what it allows."""
+"""What can be said of a plan: whether it can run here, and what it allows."""
 
 import os
 import shutil
@@ -6,10 +6,6 @@ import shutil
 from comms.errors import CommsError
 from comms.workers.hosts import HOSTS
 from comms.workers.records import Plan
-
-
-def inside(path: str, folder: str) -> bool:
-    return f"{path}/".startswith(folder.rstrip("/") + "/")
 
 
 def check_program(plan: Plan) -> None:

@@ -213,7 +213,8 @@ def _effort(settings: Config, profile: Profile, effort: str) -> Limits:
     if effort not in EFFORTS:
         raise CommsError("BAD_INPUT", f"The effort must be one of {', '.join(EFFORTS)}.")
     own = next((limits for level, limits in profile.effort.items() if level == effort), Limits())
-    seconds = own.timeout or {**EFFORT_SECONDS, **settings.effort_seconds}[effort]
+    configured = next((s for level, s in settings.effort_seconds.items() if level == effort), None)
+    seconds = own.timeout or configured or EFFORT_SECONDS[effort]
     return own.model_copy(update={"timeout": seconds})
 
 

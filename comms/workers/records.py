@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from comms.errors import CommsError
 from comms.records import Message, Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from comms.home import Home
+
 EFFORTS = ("quick", "standard", "deep")
 BATCH = 64  # workers in one spawn
+INLINE_BYTES = 16 << 10  # a longer result is a file, and its reply has only the start
 LIVE = ("queued", "running", "stopping")  # the other states are `parked` and `unconfirmed`
 
 # outcome: the exit status of a command that waited for it
@@ -65,6 +69,7 @@ class Worker(Record):
     transcript: str | None = None
     # Only where one worker is asked for:
     reply: Message | None = None
+    claimed: bool = False  # this call took the reply, so that it does not come as mail
     result: str | None = None  # of a completed one; the start of it, if `cut`
     cut: bool = False
     result_file: str | None = None
@@ -79,3 +84,40 @@ class Job(Record):
     assignment: str  # the message's ID
     schema: str | None
     context: str | None  # the host's own session, from the last generation
+
+
+class Ending(Record):
+    """How a generation ended."""
+
+    outcome: str
+    detail: str = ""
+    text: str = ""  # the result or its start; for another outcome, what the program last said
+    size: int = 0  # of the result's file
+    cut: bool = False
+    exit_status: int | None = None
+    leftover: Sequence[int] = ()
+
+
+def folder_of(home: Home, worker_id: str) -> str:
+    return home / f"workers/{worker_id}"
+
+
+def transcript_of(home: Home, worker_id: str) -> str:
+    return f"{folder_of(home, worker_id)}/transcript.jsonl"
+
+
+def file_of(home: Home, worker_id: str, generation: int, what: str) -> str:
+    """`what` is `assignment` or `result`."""
+    return f"{folder_of(home, worker_id)}/{generation}.{what}.txt"
+
+
+def inside(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(folder.rstrip("/") + "/")
+
+
+def numbered(error: CommsError, number: int, count: int) -> CommsError:
+    """The error of one item, as the refusal of its whole batch."""
+    if count == 1:
+        return error
+    cause = f"Item {number}: {error.message} Nothing was started."
+    return CommsError(error.code, cause, error.next_action, item=number)

@@ -1,0 +1,181 @@
+"""`python -m comms.workers.supervisor HOME ID:GENERATION...`: one detached process for each.
+
+A supervisor has its spawner's environment, which the broker must not keep. It is its worker's
+receiver: it waits for its turn, runs the work, ends every process of it, and only then reports.
+The spawner reads stdout to its end, which comes once every supervisor has reported for duty.
+"""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+from typing import Any
+
+from comms import identity
+from comms.errors import CommsError
+from comms.home import Home
+from comms.session import Session, attach
+from comms.workers import plans, results, transcript
+from comms.workers.host import Failure
+from comms.workers.host_work import HostWork
+from comms.workers.processes import Family
+from comms.workers.records import Ending, Job, folder_of, transcript_of
+from comms.workers.work import CommandWork, Work
+
+_PROGRESS_SECONDS = 0.2  # screens hear of a growing transcript no more often than this
+_DRAIN_SECONDS = 2.0
+_OUTAGES = ("BROKER_", "STORE_", "START_", "INTERNAL")
+_SEAT_TRIES = 100  # the last generation's supervisor may still be leaving
+
+
+class Supervisor:
+    def __init__(self, session: Session, generation: int) -> None:
+        self._session, self._generation = session, generation
+        self._home = session.link.calls.home
+        self._grown, self._signalled = asyncio.Event(), asyncio.Event()
+        self._room = transcript.GENERATION_BYTES
+
+    async def run(self) -> None:
+        job = await self._job(None)
+        os.dup2(2, 1)
+        while job.state == "queued":
+            job = await self._job("queued")
+        if job.state == "running":
+            ending = await self._work(job)
+        else:
+            ending = Ending(outcome="stopped")  # which the broker ignores if it has ended already
+        await self._ask("worker_end", **ending.dump())
+
+    async def _job(self, seen: str | None) -> Job:
+        return Job.load(await self._ask("supervise", seen=seen))
+
+    async def _ask(self, op: str, **args: Any) -> dict[str, Any]:
+        """Work goes on through an outage of any length, and reports after it."""
+        own = {} if op == "status" else {"generation": self._generation}
+        while True:
+            try:
+                return await self._session.link.call(op, **own, **args)
+            except CommsError as error:
+                if self._session.link.calls.fatal or not error.code.startswith(_OUTAGES):
+                    raise
+                await asyncio.sleep(0.5)
+
+    async def _work(self, job: Job) -> Ending:
+        kind = HostWork if job.plan.host else CommandWork
+        work = kind(self._session, self._ask, job, self._generation, self._note)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, self._signalled.set)
+        reporting = asyncio.create_task(self._keep_reporting(work))
+        try:
+            cut_short = await self._race(work, job.plan.timeout)
+            status = work.child.status
+        finally:
+            family = Family(self._session.id, os.getpid(), certain=True, since=0)
+            leftover = await asyncio.to_thread(family.end)
+            reporting.cancel()
+        if work.child.started:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(work.child.drained.wait(), _DRAIN_SECONDS)
+        ending = cut_short or self._judge(work, job)
+        ending.exit_status, ending.leftover = status, leftover
+        ending.text = ending.text.encode(errors="replace").decode()
+        with contextlib.suppress(FileNotFoundError):
+            ending.size = os.path.getsize(work.result_path)
+        self._note("comms", f"Generation {self._generation}: {ending.outcome}. {ending.detail}")
+        await self._report(work)
+        return ending
+
+    async def _race(self, work: Work, seconds: float) -> Ending | None:
+        """The ending, if something other than the work's own end came first."""
+        for folder in (self._home / "workers", folder_of(self._home, self._session.id)):
+            os.makedirs(folder, 0o700, exist_ok=True)
+        self._note("comms", f"Generation {self._generation} started in {work.job.plan.cwd}.")
+        running = asyncio.create_task(work.run())
+        ordered = asyncio.create_task(self._job("running"))
+        tasks = [running, ordered, asyncio.create_task(self._signalled.wait())]
+        rivals: list[asyncio.Future[Any]] = [*tasks, work.child.failure]
+        done, _ = await asyncio.wait(rivals, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        if work.child.failure.done():
+            return _failed(work.child.failure.result())
+        if running in done:
+            error = running.exception()
+            if isinstance(error, OSError):
+                error = Failure(f"Its files could not be written: {error.strerror}.")
+            return _failed(error) if isinstance(error, Failure) else running.result()
+        if not done:
+            return Ending(outcome="timeout", detail=f"It ran out of its {plans.length(seconds)}.")
+        by_signal = "Its supervisor was told to exit."
+        return Ending(outcome="stopped", detail="" if ordered in done else by_signal)
+
+    def _judge(self, work: Work, job: Job) -> Ending:
+        if work.child.failure.done():  # in output that came after its exit
+            return _failed(work.child.failure.result())
+        try:
+            work.check()
+        except Failure as failure:
+            return _failed(failure)
+        return results.judge(work.result_path, job.schema)
+
+    def _note(self, kind: str, text: str) -> None:
+        path = transcript_of(self._home, self._session.id)
+        if kind == "comms":
+            transcript.append(path, kind, text.strip())
+        elif self._room > 0 and text:
+            self._room -= transcript.append(path, kind, text)
+            if self._room <= 0:
+                self._note("comms", "The transcript of this generation is full.")
+        self._grown.set()
+
+    async def _keep_reporting(self, work: Work) -> None:
+        with contextlib.suppress(CommsError):
+            while await self._grown.wait():
+                self._grown.clear()
+                self._session.pulse(busy=True, tool=work.tool)
+                await self._report(work)
+                await asyncio.sleep(_PROGRESS_SECONDS)
+
+    async def _report(self, work: Work) -> None:
+        context = work.context or work.job.context
+        await self._ask("worker_progress", context=context, usage=work.usage and work.usage.dump())
+
+
+def _failed(failure: Failure) -> Ending:
+    return Ending(outcome="failed", detail=failure.detail[:1000], text=str(failure.said)[-2000:])
+
+
+async def supervise(home: Home, worker_id: str, generation: int) -> None:
+    hello = {
+        **identity.surroundings(),
+        "cwd": "",
+        "session": worker_id,
+        "resume": True,
+        "receiver": True,
+        "host": os.getpid(),  # so that its descendants have no human, even with the mark unset
+        "via": "supervisor",
+    }
+    for tries_left in reversed(range(_SEAT_TRIES)):
+        try:
+            async with attach(hello, home) as session:
+                return await Supervisor(session, generation).run()
+        except CommsError as error:
+            if error.code != "SESSION_IN_USE" or not tries_left:
+                return print(f"Supervisor of {worker_id}: {error.message}", file=sys.stderr)
+        await asyncio.sleep(0.1)
+
+
+def main() -> None:
+    # Forking after the imports starts a whole batch for the price of one.
+    for name in sys.argv[2:]:
+        if os.fork() == 0:
+            os.setsid()
+            worker_id, _, generation = name.partition(":")
+            return asyncio.run(supervise(Home(sys.argv[1]), worker_id, int(generation)))
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

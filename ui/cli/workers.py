@@ -1,0 +1,182 @@
+"""profiles, spawn, workers, steer, followup and stop."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from comms.errors import CommsError
+from comms.home import CONFIG, Home
+from comms.workers.records import EFFORTS, Plan, Worker
+
+from .. import cards
+from ..team import worker_lines
+from ..text import folder
+from .run import Run
+from .sending import read_text
+from .table import arg, command, flag
+from .worker_input import json_file, located, read_batch
+from .worker_output import report, say_waiting, transcribe, workers_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from comms.session import Session
+    from comms.workers.client import Workers
+
+_WORKER = arg("worker", metavar="WORKER", help="its ID or exact name")
+_GENERATION = arg("--generation", type=int, metavar="N", help="fail if it has moved on from this")
+_CWD = arg("--cwd", metavar="DIR", default=".", help="the worker's folder (default: this one)")
+_EFFORT = arg("--effort", choices=EFFORTS, help="use that level's limits")
+_WAIT = flag("--wait", "wait for the result, instead of getting it as mail")
+_SCHEMA = arg("--schema", metavar="FILE", help="a JSON Schema that the result must fit")
+_TEXT = (
+    arg("text", metavar="TEXT", nargs="?", help="the text, or - to read it from stdin"),
+    arg("--file", metavar="PATH", help="read the text from a UTF-8 file"),
+)
+
+
+@command("comms profiles --effort quick", _CWD, _EFFORT)
+def profiles(run: Run, args: Namespace) -> int:
+    """It changes nothing, and starts no broker."""
+    from comms.config import ConfigFile
+    from comms.workers.profiles import survey
+
+    home = Home()
+    found = survey(ConfigFile(home).strict(), args.cwd, args.effort)
+    listed = [
+        {"name": name, **(plan.dump() if isinstance(plan, Plan) else {"error": plan})}
+        for name, plan in found.items()
+    ]
+    run.result({"profiles": listed}, worker_lines.profiles(found, run.width))
+    if not found and not run.json:
+        run.hint(f"No profiles yet. Add one to {folder(home / CONFIG)}, such as:", "")
+        run.err([[("key", "  [profiles.reviewer]")], [("key", '  host = "claude"')]])
+    return max((e.exit_status for e in found.values() if isinstance(e, CommsError)), default=0)
+
+
+@command(
+    'comms spawn reviewer "Review the last commit." --wait\ncomms spawn --batch jobs.jsonl',
+    arg("profile", metavar="PROFILE", nargs="?", help="see comms profiles"),
+    *_TEXT,
+    _WAIT,
+    _CWD,
+    _SCHEMA,
+    _EFFORT,
+    arg("--name", help="default: the profile's, and the end of the worker's ID"),
+    arg("--timeout", type=float, metavar="S", help="less time than the profile gives"),
+    arg("--tools", metavar="A,B", help="fewer tools than the profile gives"),
+    flag("--read-only", "do not let it write, though the profile would"),
+    arg("--batch", metavar="FILE", help="JSON objects with profile, text and these options"),
+    flag("--wait-approval", "with no person here, wait for comms approve instead of failing"),
+)
+def spawn(run: Run, args: Namespace) -> int:
+    """A card shows what would run. Piped, --wait prints just the result."""
+    shared = {
+        "name": args.name,
+        "effort": args.effort,
+        "timeout": args.timeout,
+        "write": False if args.read_only else None,
+        "tools": None if args.tools is None else args.tools.replace(",", " ").split(),
+        "schema": args.schema,
+        "cwd": args.cwd,
+    }
+    if (args.batch is None) == (args.profile is None):
+        raise CommsError("USAGE", "Give a PROFILE and its TEXT, or else --batch FILE.")
+    if args.batch is None:
+        orders = [{"profile": args.profile, "text": read_text(args.text, args.file)}]
+    else:
+        orders = read_batch(args.batch)
+    orders = [located({**shared, **order}) for order in orders]
+
+    async def start(workers: Workers) -> list[Worker]:
+        return await workers.spawn_many(
+            orders,
+            wait=args.wait,
+            wait_approval=args.wait_approval,
+            admit=False,
+            on_start=lambda started: say_waiting(run, started),
+        )
+
+    return report(run, start, batch=args.batch is not None)
+
+
+@command(
+    "comms workers\ncomms workers w-5f3a9c01 --follow",
+    arg("worker", metavar="WORKER", nargs="?", help="show this one, by ID or exact name"),
+    arg("--generation", type=int, metavar="N", help="show that generation, not the latest"),
+    flag("--wait", "wait for its result"),
+    flag("--transcript", "print its transcript"),
+    flag("--follow", "print its transcript as it grows, until Ctrl-C"),
+)
+def workers(run: Run, args: Namespace) -> int:
+    """Only its parent and a person see what a worker wrote."""
+    who = {"human": run.human, "piped": not run.on_screen}
+    if args.worker is None:
+        if args.wait or args.transcript or args.follow or args.generation:
+            raise CommsError("USAGE", "Say which worker.", "Run comms workers to see them.")
+        listed = run.call("workers", **who)
+        tree = worker_lines.tree([Worker.load(each) for each in listed["workers"]], run.width)
+        run.result(listed, [line for _, line in tree] or worker_lines.nobody(run.width))
+        return 0
+    if args.wait:
+
+        async def wait(workers: Workers) -> list[Worker]:
+            return [await workers.wait(args.worker, args.generation, admit=False)]
+
+        return report(run, wait)
+    worker = Worker.load(run.call("worker", worker=args.worker, generation=args.generation, **who))
+    if args.transcript or args.follow:
+        return transcribe(run, worker, args.follow)
+    reply = cards.message(worker.reply, run.width) if worker.reply else []
+    run.result(worker, worker_lines.details(worker, run.width) + reply)
+    return 0
+
+
+@command('comms steer w-5f3a9c01 "Skip the tests."', _WORKER, *_TEXT, _GENERATION)
+def steer(run: Run, args: Namespace) -> None:
+    """A host reads them between tool calls."""
+    text = read_text(args.text, args.file)
+
+    async def send(session: Session) -> None:
+        worker = await workers_of(run, session).get(args.worker, args.generation)
+        receipt = await workers_of(run, session).steer(worker, text)
+        run.done(receipt, worker_lines.steered(worker))
+
+    run.with_session(send)
+
+
+@command(
+    'comms followup w-5f3a9c01 "Now fix the first one." --wait',
+    _WORKER,
+    *_TEXT,
+    _WAIT,
+    _SCHEMA,
+    _GENERATION,
+)
+def followup(run: Run, args: Namespace) -> int:
+    """It runs as a new generation, and a host keeps its conversation."""
+    text, schema = read_text(args.text, args.file), args.schema and json_file(args.schema)
+
+    async def revive(workers: Workers) -> list[Worker]:
+        options = {"schema": schema, "wait": args.wait, "admit": False}
+        return [await workers.followup(args.worker, text, args.generation, **options)]
+
+    return report(run, revive)
+
+
+@command("comms stop w-5f3a9c01", _WORKER, _GENERATION)
+def stop(run: Run, args: Namespace) -> int:
+    """It returns once their processes are gone."""
+
+    async def end(session: Session) -> int:
+        worker = await workers_of(run, session).stop(args.worker, args.generation)
+        run.result(worker, worker_lines.headline(worker, run.width))
+        family = {worker.id: worker}
+        for other in sorted(await workers_of(run, session).all(), key=lambda each: each.depth):
+            if other.parent in family:
+                family[other.id] = other
+        doubts = [said for each in family.values() if (said := worker_lines.unconfirmed(each))]
+        for said in doubts:
+            run.hint(said, "bad", "!")
+        return 1 if doubts else 0
+
+    return run.with_session(end)
