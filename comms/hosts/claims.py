@@ -2,7 +2,8 @@
 
 A result is *returned* to the host, which drops it if the person has just pressed Esc. It is
 *recorded* once the host's after-tool hook names its call: it is in the conversation then, even if
-the turn is stopped. It is admitted once the model next acts. If the host dies first, it comes again.
+the turn is stopped. It is admitted once the model next acts, and comes again if the host dies
+before that.
 """
 
 

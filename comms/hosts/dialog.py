@@ -20,7 +20,14 @@ from comms.tools import ToolResult
 _FIELD, _NO, _YES = "answer", "deny", "allow"
 SCHEMA = {
     "type": "object",
-    "properties": {_FIELD: {"type": "string", "title": "Approve?", "enum": [_NO, _YES]}},
+    "properties": {
+        _FIELD: {
+            "type": "string",
+            "title": "Approve?",
+            "description": "comms approve, in a terminal, shows the whole card",
+            "enum": [_NO, _YES],
+        }
+    },
     "required": [_FIELD],
 }
 

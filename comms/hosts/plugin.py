@@ -86,9 +86,10 @@ class Plugin:
 def finding(host: str, installed: bool, missing: list[Step]) -> Finding:
     """A host that was never set up is no failure. One that was half set up is."""
     name, fix = HOSTS[host], f"Run comms setup {host} --apply."
-    version = next((word for word in run_host(host, "--version").split() if word[0].isdigit()), "?")
+    words = run_host(host, "--version").split()
+    version = f"version {next((word for word in words if word[0].isdigit()), 'unknown')}"
     if not installed:
-        return Finding(name, True, f"{version}, not set up", fix)
+        return Finding(name, True, f"{version}, not set up: comms setup {host} --apply")
     if missing:
         return Finding(name, False, f"{version}, set-up incomplete or out of date", fix)
     return Finding(name, True, f"{version}, set up")

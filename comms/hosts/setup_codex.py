@@ -69,8 +69,9 @@ def check(home: Home) -> list[Finding]:
         if dig(state, "enabled") is not False
     ]
     if installed and len(trusted) < len(_hooks()):
-        detail = "it has yet to trust comms' hooks; until then, mail wakes nothing"
-        found.append(Finding("Codex", False, detail, "Start codex, and trust them in /hooks."))
+        detail = "the hooks are not trusted yet, so mail wakes nothing"
+        fix = "Start codex, and trust them when it asks, or in /hooks."
+        found.append(Finding("Codex", False, detail, fix))
     return found
 
 

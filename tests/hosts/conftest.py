@@ -1,9 +1,9 @@
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import psutil
 import pytest
 
-from support.hosts import HOSTS, processes
+from support.hosts import HOSTS, agents, processes
 
 
 @pytest.fixture
@@ -44,3 +44,20 @@ def claude(make_host):
 @pytest.fixture
 def codex(make_host):
     return make_host("codex")
+
+
+@pytest.fixture
+def peer(box):
+    with closing(agents.Peer()) as connected:
+        yield connected
+
+
+@pytest.fixture(params=["claude", "codex"])
+def mcp_host(request, make_host):
+    return make_host(request.param)
+
+
+@pytest.fixture
+def agent(mcp_host, peer):
+    """Claude Code, then Codex: idle in its TUI, and an approved contact of `peer`."""
+    return agents.start(mcp_host, peer)

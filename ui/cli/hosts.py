@@ -8,7 +8,6 @@ from argparse import Namespace
 from comms import limits
 from comms.errors import CommsError
 from comms.home import Home
-from comms.records import Card
 
 from .run import Run
 from .table import arg, command, flag
@@ -30,12 +29,11 @@ def mcp(run: Run, args: Namespace) -> None:
 
     from comms.hosts.mcp_server import serve
 
+    from .. import elicitation
+
     session = args.session or os.environ.get("COMMS_SESSION")
-    asyncio.run(serve(Home(), args.host, session, args.name, _draw))
-
-
-def _draw(card: Card) -> str:
-    return str(card)
+    draw = elicitation.brief if args.host == "claude" else elicitation.whole
+    asyncio.run(serve(Home(), args.host, session, args.name, draw))
 
 
 @command("comms hook < event.json", flag("--wait", "stay until mail comes, then wake the host"))

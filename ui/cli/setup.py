@@ -41,3 +41,22 @@ def setup(run: Run, args: Namespace) -> None:
     changes = [step.says for step in steps]
     result = {"host": args.host, "changes": changes, "applied": acting}
     run.result(result, cards.note(ending, run.width, "bold"))
+    if args.apply and not args.remove:
+        for finding in setup_of(args.host).check(Home()):
+            if not finding.ok:
+                run.hint(f"{finding.subject}: {finding.detail}. {finding.next_action}", "warn", "→")
+
+
+@command("comms doctor")
+def doctor(run: Run, args: Namespace) -> int:
+    """It starts no broker and calls no model. It exits 1 if a check fails."""
+    from ..doctor import examine, lines
+
+    findings = []
+    for finding in examine(Home()):
+        findings.append(finding)
+        if not run.json:
+            run.out(lines(finding, run.width))
+    ok = all(finding.ok for finding in findings)
+    run.result({"ok": ok, "checks": [vars(finding) for finding in findings]}, [])
+    return 0 if ok else 1

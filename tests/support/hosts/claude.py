@@ -38,6 +38,14 @@ class Claude(Host):
             *([] if prompt is None else ["-p", "--", prompt]),
         ]
 
+    def _choose(self, tui, yes):
+        choice = "allow" if yes else "deny"
+        steps = [("Right", "❯ ◯ deny"), *[("Down", "❯ ◯ allow")] * yes, ("Space", f"▸ {choice}")]
+        for key, effect in [*steps, ("Down", "❯ Accept")]:
+            tui.press(key)
+            tui.wait(effect)
+        tui.press("Enter")
+
     def _wait_for_tools(self, tui):
         # A turn does not wait for MCP servers, and only this list shows that one is starting.
         tui.submit("/mcp")

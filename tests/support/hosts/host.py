@@ -14,7 +14,7 @@ BIN = Path(__file__).resolve().parents[3] / ".hosts" / "bin"
 
 
 class Host:
-    """`box.run(None, "setup", host.kind, "--apply", env=host.env)` adds comms to `host.config`.
+    """`set_up` adds comms to `host.config`.
 
     `start`, `headless` and `tui` share their options: `resume` (a session ID), `bypass` (the mode
     that asks no permission; Pi has no other), `args` and `env`.
@@ -25,6 +25,7 @@ class Host:
     transcripts: str  # a glob, under the config folder
     ready: object  # a text or pattern, on the screen once the TUI takes input
     busy: str  # on the screen during a turn
+    card = "Approve?"  # on the screen while an approval card is open
     placeholder = None  # what an empty composer shows
     quit_command = "/quit"
 
@@ -61,6 +62,21 @@ class Host:
 
     def _screens(self):
         return "\n".join(f"--- {self.kind} screen\n{tui.screen()}" for tui in self.tuis)
+
+    def set_up(self):
+        """Put comms into this host, as a user would."""
+        self.box.run(None, "setup", self.kind, "--apply", env=self.env)
+        return self
+
+    def answer(self, tui, yes):
+        """Wait for the approval card, answer it, and return the screen that showed it."""
+        screen = tui.wait(self.card)
+        self._choose(tui, yes)
+        tui.wait_gone(self.card)
+        return screen
+
+    def _choose(self, tui, yes):
+        tui.press(*["Down"] * yes, "Enter")
 
     def spawn(self, *args, env=None, **options):
         """Start the host's program with exactly these arguments and no terminal."""
