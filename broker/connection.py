@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import select
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
@@ -128,6 +129,14 @@ class Connection(asyncio.Protocol):
             if self.closing:
                 self.transport.close()
         self.unsay()
+
+    def has_hung_up(self) -> bool:
+        """Whether the client has gone, though what it wrote may not all be read yet."""
+        if self.transport.is_closing():
+            return True
+        poller = select.poll()
+        poller.register(self.transport.get_extra_info("socket"), select.POLLIN)
+        return any(events & select.POLLHUP for _, events in poller.poll(0))
 
     def refuse(self, error: CommsError) -> None:
         """Say why, and hang up."""

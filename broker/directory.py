@@ -188,6 +188,11 @@ class Directory:
             session.listener = None
 
 
+def real_folder(path: str) -> str:
+    """With symlinks resolved, and fit to store even if one leads to a name that is not UTF-8."""
+    return os.fsencode(os.path.realpath(path)).decode(errors="replace")
+
+
 def _reaches(me: Session | None, other: Session) -> bool:
     return other is not me and (me is None or other.scope == me.scope)
 

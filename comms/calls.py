@@ -119,10 +119,6 @@ class Calls:
         if self._decoder:
             self.begin("abandon", {"call": call.n, "unseen": unseen})
 
-    def settled(self, message_id: str) -> None:
-        """A claimed message was admitted by other means than an `admit` call."""
-        self._claims.discard(message_id)
-
     def connected(self) -> None:
         self._decoder = wire.Decoder(256 << 20)
         self._pinged = False
@@ -215,7 +211,9 @@ class Calls:
         else:
             call.value = frame["ok"]
             self._claims.update(_claimed(call))
-        if call.op in ("admit", "release"):
+        if call.op == "send":
+            self._claims.discard(call.value.get("reply_to", ""))  # a reply admits its request
+        elif call.op in ("admit", "release"):
             self._claims.difference_update(call.args["ids"])
         self._finish(call)
 

@@ -126,6 +126,7 @@ class Receipt(Record):
     to: Who
     presence: str
     hold: str | None = None
+    reply_to: str | None = None
     awaited: bool = False  # it settled an ask that was waiting for it
 
 

@@ -88,7 +88,7 @@ class Session:
         self.link = link
         self.approve = None if welcome.marked else approve
         self._approvals = self.approve and Approvals(link, self.approve)
-        self._current: Message | None = None
+        self._current: str | None = None
         self._ahead: deque[Message] = deque()
         self._seen: list[str] = []
 
@@ -146,9 +146,8 @@ class Session:
         """Send or reply. A draft with an `id` of your own is stored once however often posted."""
         args = self.link.calls.draft(draft, approval=self._approval(wait_approval))
         receipt = Receipt.load((await self._wait(self.link.begin("send", args))).result())
-        if self._current and self._current.respond_to == draft.respond_to:
-            self.link.calls.settled(self._current.id)  # the reply has admitted it
-            self._current = None
+        if receipt.reply_to == self._current:
+            self._current = None  # the reply has admitted it
         return receipt
 
     async def ask(
@@ -225,7 +224,8 @@ class Session:
                 self._ahead.extend(await self.take(limit, wait=None))
                 taken_at = time.monotonic()
                 limit = min(_AHEAD, 2 * len(self._ahead))
-            self._current = message = self._ahead.popleft()
+            message = self._ahead.popleft()
+            self._current = message.id
             yield message
 
     async def take(self, limit: int = 1000, *, wait: float | None = 0) -> list[Message]:
@@ -343,7 +343,7 @@ class Session:
         if self._current:
             if not self._seen:
                 asyncio.get_running_loop().call_soon(self._flush_seen)
-            self._seen.append(self._current.id)
+            self._seen.append(self._current)
             self._current = None
 
     def _flush_seen(self) -> None:

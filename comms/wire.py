@@ -65,7 +65,8 @@ class Decoder:
                 yield frame
             if self._fed - self._frame_start > self._limit:
                 raise msgpack.BufferFull
-        except msgpack.BufferFull:
+        except (msgpack.BufferFull, MemoryError):
+            self._unpacker = None
             cause = f"A frame is over the limit of {self._limit:,} bytes."
             raise CommsError("TOO_LARGE", cause) from None
         except (ValueError, TypeError):

@@ -61,8 +61,8 @@ def send(core: Core, call: Call, said: Send) -> Receipt | None:
         return None
     if not isinstance(said, Ask):
         receipt = core.receipt(row, row.state)
-        if isinstance(row, Row) and core.asks.settled_by(row):
-            receipt.awaited = True
+        if isinstance(row, Row) and row.reply_to:
+            receipt.reply_to, receipt.awaited = row.reply_to, bool(core.asks.settled_by(row))
         return receipt
     if not isinstance(row, Row):
         raise CommsError("NOT_FOUND", f"{said.id} was pruned.")
@@ -125,7 +125,7 @@ def _route(core: Core, call: Call, said: Send) -> Route:
         subject, exchange = request.subject, request.exchange
     else:
         peer = core.viewer(call).resolve(f"id:{said.pinned}" if said.pinned else said.to or "")
-        subject = said.subject or _first_line(said.text)
+        subject = said.subject or first_line(said.text)
     if said.corrects is not None:
         corrected = find_stub(core.store, "id", said.corrects)
         if not corrected or (corrected.sender, corrected.recipient) != (me.id, peer.id):
@@ -135,7 +135,7 @@ def _route(core: Core, call: Call, said: Send) -> Route:
     return Route(peer, subject, exchange, request)
 
 
-def _first_line(text: str) -> str:
+def first_line(text: str) -> str:
     line = text.lstrip()[: limits.LABEL_CHARS + 1].partition("\n")[0].rstrip()
     return line if len(line) <= limits.LABEL_CHARS else line[: limits.LABEL_CHARS - 1] + "…"
 

@@ -1,6 +1,5 @@
 """Joining, naming and listing sessions, and the state of the broker itself."""
 
-import os
 import re
 import time
 from typing import Annotated
@@ -14,7 +13,7 @@ from comms.records import Status, Welcome, Who
 from ..changes import HOME
 from ..connection import Call
 from ..core import Core
-from ..directory import ID_PREFIX, Session
+from ..directory import ID_PREFIX, Session, real_folder
 from ..processes import ancestors, identify, pid_of
 from .door import OPS, Arguments, Count, Word, op
 
@@ -58,7 +57,7 @@ def hello(core: Core, call: Call, said: Hello) -> Welcome:
         core.turn.stop()
         raise CommsError("BROKER_OUTDATED", "The broker is making way for a newer one.")
     if said.name is not None:
-        _check_name(said.name)
+        check_name(said.name)
     connection = call.connection
     connection.marked = said.marked or _under_a_host(core, said)
     connection.process, connection.via, connection.scope = identify(said.pid), said.via, said.scope
@@ -84,7 +83,7 @@ def _under_a_host(core: Core, said: Hello) -> bool:
 
 
 def _session_of(core: Core, said: Hello) -> Session | None:
-    directory, cwd = core.directory, said.cwd and os.path.realpath(said.cwd)
+    directory, cwd = core.directory, said.cwd and real_folder(said.cwd)
     if said.session is None:
         if not (terminal := identify(said.shell) if said.terminal else None):
             return None
@@ -107,7 +106,7 @@ def _session_of(core: Core, said: Hello) -> Session | None:
 def _enter(core: Core, call: Call, session: Session, said: Hello) -> None:
     connection, directory = call.connection, core.directory
     if said.receiver and (seated := session.receiver):
-        if seated.client != said.client and not _is_dead(seated.process):
+        if seated.client != said.client and not (seated.has_hung_up() or _is_dead(seated.process)):
             cause = f"The session {session.id} already has a receiver ({seated.via})."
             raise CommsError("SESSION_IN_USE", cause)
         session.receiver = None  # so that it does not go offline in between
@@ -117,7 +116,7 @@ def _enter(core: Core, call: Call, session: Session, said: Hello) -> None:
         directory.update(session, kind=said.kind, agent=said.agent, command=said.command)
     # An agent's own commands must not move it into a granted folder, or keep it present.
     if said.cwd and (said.kind or not (session.agent or session.receiver)):
-        directory.update(session, cwd=os.path.realpath(said.cwd))
+        directory.update(session, cwd=real_folder(said.cwd))
     if said.shell and not session.agent:
         directory.update(session, shell=identify(said.shell) or session.shell)
     if said.name is not None:
@@ -133,7 +132,7 @@ def _is_dead(process: str | None) -> bool:
     return process is not None and identify(pid_of(process)) != process
 
 
-def _check_name(name: str) -> None:
+def check_name(name: str) -> None:
     limits.check_label("name", name)
     if name.strip().startswith(ID_PREFIX):
         raise CommsError("BAD_INPUT", f"A name cannot start with {ID_PREFIX!r}.", "Choose another.")
@@ -145,7 +144,7 @@ class Name(Arguments):
 
 @op("name", Name)
 def name(core: Core, call: Call, said: Name) -> Who:
-    _check_name(said.name)
+    check_name(said.name)
     core.directory.update(call.session, name=said.name.strip())
     return call.session.who
 
@@ -167,6 +166,8 @@ def peers(core: Core, call: Call, said: Peers) -> dict[str, object]:
             return False
         if said.known or other.presence != "offline" or (scope is None and other.waiting):
             return True
+        if other.kind == "worker":  # parked ones would bury the real peers
+            return False
         return bool(me and core.contacts.stance(me.id, other.id)) and other.seen_at > recent
 
     found = [viewer.peer(other) for other in core.directory.sessions.values() if listed(other)]
