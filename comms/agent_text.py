@@ -12,7 +12,7 @@ _LEAST = 120  # of each text, however many share the budget
 _FRAME = 330  # bytes to leave for a message's heading, its notice of a cut and its last line
 
 
-def _within(text: str, budget: int) -> str:
+def within(text: str, budget: int) -> str:
     return text[:budget].encode()[:budget].decode(errors="ignore")
 
 
@@ -35,7 +35,7 @@ def incoming(message: Message, budget: int = BUDGET, offset: int = 0) -> str:
     tail = [f"[end {handle}{how}]"]
     text = whole[offset:]
     if len("\n".join([*head, text[: budget + 1], *tail]).encode()) > budget:
-        text = _within(text, max(_LEAST, budget - len("".join(head).encode()) - _FRAME))
+        text = within(text, max(_LEAST, budget - len("".join(head).encode()) - _FRAME))
     if (end := offset + len(text)) < len(whole):
         more = f"comms_inspect id={message.id} offset={end}"
         tail.insert(0, f"[cut at {end} of {len(whole)} characters; read on: {more}]")

@@ -1,0 +1,19 @@
+import pytest
+
+from support.hosts import processes
+
+
+@pytest.fixture
+def profiles(box):
+    """`upper` answers at once; `slow` runs until it is stopped."""
+    box.home.mkdir(exist_ok=True)
+    (box.home / "config.toml").write_text(
+        "team_tools = true\n"
+        '[profiles.upper]\ncommand = ["tr", "a-z", "A-Z"]\n'
+        '[profiles.cat]\ncommand = ["cat"]\n'
+        '[profiles.failing]\ncommand = ["false"]\n'
+        '[profiles.slow]\ncommand = ["sleep", "60"]\n'
+        '[profiles.vain]\ncommand = ["comms", "task", "accept", "t-1", "--json"]\n'
+    )
+    yield
+    processes.kill_working_in(box.root)
