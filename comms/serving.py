@@ -17,6 +17,7 @@ from comms.records import Draft, Message
 from comms.session import Session
 
 _STDERR_BYTES = 2_000
+_DRAIN_SECONDS = 2.0
 
 
 class Failure(Exception):
@@ -66,7 +67,14 @@ class Program:
         finally:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
-            complaints.cancel()
+            # Its pipes close only once they are read to the end. A daemon may hold them for ever.
+            ending = [
+                complaints,
+                *map(asyncio.create_task, (_tail(process.stdout), process.wait())),
+            ]
+            await asyncio.wait(ending, timeout=_DRAIN_SECONDS)
+            for task in ending:
+                task.cancel()
 
 
 async def _tail(stream: asyncio.StreamReader) -> bytes:
@@ -107,10 +115,13 @@ async def serve(
     report: Callable[[Message, str], None],
     say: Callable[[str], None],
 ) -> None:
+    serving = asyncio.current_task()
+    assert serving
+    # Cancelling ends a running program too. A shell's `&` leaves SIGINT ignored, so it is no help.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(ending, serving.cancel)
     allowed = {await _pin(session, peer, say) for peer in allow}
     say(f"Serving as {session.name} ({session.id}): {shlex.join(program.argv)}. Ctrl-C stops.")
-    for ending in (signal.SIGTERM, signal.SIGHUP):  # as Ctrl-C does, so that the program ends too
-        asyncio.get_running_loop().add_signal_handler(ending, signal.raise_signal, signal.SIGINT)
     while True:
         session.pulse(busy=False)
         # One at a time: a claim on the next would make it look redelivered after a crash.

@@ -13,14 +13,13 @@ from comms.records import Card
 from comms.session import Session
 
 from . import cards
-from .text import Line, clip, flow, measure, spread
+from .text import UNLIMITED, Line, clip, flow, measure, pad, spread
 from .viewport import Viewport
 
 # A key's label in the help line, and what it does. It may return a page to open or words to show.
 Action = tuple[str, Callable[["Browser"], Awaitable["Page | str | None"]]]
 PASTE = "paste:"  # pasted text comes as one key behind this, so that it is never taken for commands
 _SETTLE_SECONDS = 0.1  # under heavy traffic, reload no more often than this
-_CLOCK_SECONDS = 30.0  # relative times move on even when nothing else does
 _ALIASES = {"j": "down", "k": "up", "right": "enter", " ": "pagedown"}
 _ANSWERS = ("y", "Y", "n", "N", "enter", "escape", "c-c")
 
@@ -35,6 +34,7 @@ class Row:
 class Page:
     title = ""
     follows = False  # stays at its end as it grows, until the person scrolls
+    tick = 30.0  # seconds between redraws: times move on even when nothing else does
     alert = ""  # stays in the header, wherever the person has scrolled to
     # Where the person is on it:
     selected: str | None = None
@@ -86,14 +86,17 @@ class Browser:
         self.session = session
         await self._stack[-1].load(session)
         async with asyncio.TaskGroup() as group:
-            helpers = [group.create_task(self._follow()), group.create_task(self._tick())]
+            following = group.create_task(self._follow())
             while self._stack:
                 self.changed()
-                key = await self._keys.get()
+                try:
+                    async with asyncio.timeout(self._stack[-1].tick):
+                        key = await self._keys.get()
+                except TimeoutError:
+                    continue
                 self._notice = []
                 await self._guarded(self._handle(key))
-            for helper in helpers:
-                helper.cancel()
+            following.cancel()
 
     def press(self, key: str) -> None:
         if self._card_drawn or not self._card:  # keys from before a card was drawn are dropped
@@ -144,7 +147,7 @@ class Browser:
             body, footer = self._card_lines(self._card)
         else:
             view = self._view()
-            body, footer = view.visible(), self._typing or self._help(self._actions(view))
+            body, footer = view.visible(), self._typing or self._help(self._actions(view), width)
         notice = flow(self._notice, width)[: self._height // 2] if self._notice else []
         body = [*body, *([] for _ in range(self._height))][: self._height - len(notice)]
         lines = [self._header(), [("dim", "─" * width)], *body, *notice, footer]
@@ -178,11 +181,6 @@ class Browser:
         await self._guarded(reload_on_change())
         self.changed()
 
-    async def _tick(self) -> None:
-        while True:
-            await asyncio.sleep(_CLOCK_SECONDS)
-            self.changed()
-
     async def _handle(self, key: str) -> None:
         view, key = self._view(), _ALIASES.get(key, key)
         if action := self._actions(view).get(key):
@@ -195,6 +193,8 @@ class Browser:
             self._stack = []
         elif key in ("escape", "left", "backspace"):
             await self._show(self._stack[:-1] or self._stack)
+        elif key == "?":
+            self._notice = self._help(self._actions(view), UNLIMITED)
         elif key == "tab":
             following = (self._tabs.index(self._stack[0]) + 1) % len(self._tabs)
             await self._show([self._tabs[following]])
@@ -222,18 +222,21 @@ class Browser:
         trail: Line = [("bold", f" › {page.title}") for page in opened]
         if opened and measure([*line, *trail]) > self._width:
             line, trail = [("dim", "…")], trail[-1:]
-        alert = self._stack[-1].alert
-        right = ("warn", alert) if alert else ("name", self.session.name)
-        return spread([*line, *trail], [right], self._width)
+        if alert := self._stack[-1].alert:
+            return [*pad([*line, *trail], self._width - len(alert) - 1), ("warn", f" {alert}")]
+        return spread([*line, *trail], [("name", self.session.name)], self._width)
 
-    def _help(self, actions: dict[str, Action]) -> Line:
+    def _help(self, actions: dict[str, Action], width: int) -> Line:
+        """As many keys as fit. `?` shows them all."""
         leave = ("esc", "back") if len(self._stack) > 1 else ("q", "quit")
         hints = [(key, action[0]) for key, action in actions.items()]
         hints += [("tab", "next")] * (len(self._tabs) > 1) + [("↑↓", "move")]
+        last = [leave]
         while True:
-            line = [
-                s for key, label in [*hints, leave] for s in (("key", key), ("dim", f" {label}  "))
+            spans = [
+                (("key", key), ("dim", f" {label}"), ("", "  ")) for key, label in hints + last
             ]
-            if measure(line) - 2 <= self._width or not hints:
-                return [*line[:-1], ("dim", f" {leave[1]}")]
-            hints.pop()
+            line = [span for hint in spans for span in hint][:-1]
+            if measure(line) <= width or not hints:
+                return line
+            hints, last = hints[:-1], [("?", "keys"), leave]

@@ -6,7 +6,7 @@ from comms import intake
 from comms.errors import CommsError
 from comms.records import AskResult, Card, Message, Peer, Receipt, Step
 
-from .text import Line, ago, clip, clock, flow, folder, quote, spread
+from .text import Line, ago, clip, clock, flow, folder, measure, quote, spread
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -69,10 +69,12 @@ def message(
     for step in states:
         state = (STATE_STYLES.get(step.state, ""), f"{step.state:<9}")
         lines += flow([state, ("dim", f" {clock(step.at)} by {step.by}")], width, tee, tee)
-    footer: Line = [("dim", "automatic reply  ")] if record.automatic else []
-    if how and record.respond_to:
-        footer += [("warn", "asks for a reply  ")] if record.ask else []
-        footer.append(("key", how.format(record.respond_to)))
+    remarks: Line = [("dim", "automatic reply  ")] if record.automatic else []
+    command: Line = [("key", how.format(record.respond_to))] if how and record.respond_to else []
+    remarks += [("warn", "asks for a reply  ")] if command and record.ask else []
+    if remarks and measure([*tee, *remarks, *command]) > width:  # keep the command in one piece
+        lines, remarks = lines + flow(remarks, width, tee, tee), []
+    footer = [*remarks, *command]
     return lines + flow(footer, width, _edge("╰") if footer else [("dim", "╰")])
 
 
@@ -84,15 +86,14 @@ def approval(card: Card, width: int) -> list[Line]:
     def field(label: str, value: Line) -> list[Line]:
         return flow(value, width, [*bar, ("dim", f"{label:<5} ")], [*bar, ("", " " * 6)])
 
-    def who(peer: Peer) -> Line:
-        return [
-            ("name", peer.name),
-            ("dim", f" · {peer.kind}, {peer.presence}, in {folder(peer.cwd)}"),
-        ]
+    def who(peer: Peer, *about: str) -> Line:
+        facts = ", ".join([peer.kind, *about, f"in {folder(peer.cwd)}"])
+        return [("name", peer.name), ("dim", f" · {facts}")]
 
     lines = flow([("bold", card.title)], width, _edge("╭", "warn"), bar)
     if card.requester and card.peer:
-        lines += field("For", who(card.requester)) + field("Peer", who(card.peer))
+        lines += field("For", who(card.requester))
+        lines += field("Peer", who(card.peer, card.peer.presence))
     if card.subject:
         lines += field("About", [("", card.subject)])
     lines += field("Yes", [("", card.yes)])
@@ -129,8 +130,9 @@ def for_person(failure: CommsError) -> CommsError:
     """The broker words a No for an agent, which must not retry. The person who said it may."""
     if failure.code != "DECLINED":
         return failure
-    again = "If you change your mind, send it again."
-    return CommsError("DECLINED", "You said No, so nothing was sent.", again, **failure.details)
+    done, verb = ("started", "spawn") if failure.details.get("spawn") else ("sent", "send")
+    again = f"If you change your mind, {verb} it again."
+    return CommsError("DECLINED", f"You said No, so nothing was {done}.", again, **failure.details)
 
 
 def error(failure: CommsError, width: int) -> list[Line]:

@@ -88,7 +88,10 @@ class Console:
             receiving = self._group.create_task(self._receive())
             with contextlib.suppress(EOFError):
                 await self._prompt.prompt_async(handle_sigint=False, set_exception_handler=False)
-            for task in (receiving, *self._running):
+            receiving.cancel()
+            if self._running:  # a line entered just before leaving still gets stored
+                await self._session.link.call("ping")
+            for task in self._running:
                 task.cancel()
 
     async def _receive(self) -> None:

@@ -9,7 +9,7 @@ from comms import intake
 from comms.records import Card, Grant, Peer, SessionState, Status, Who
 
 from .cards import note
-from .text import Line, ago, clip, count, flow, folder, span_of, table
+from .text import Line, ago, clip, count, flow, folder, span_of, spread, table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,9 +32,10 @@ def peer_lines(peers: Sequence[Peer], width: int, consent: bool = True) -> list[
             [(style, f"{dot} "), ("name", peer.name)],
             [(style, peer.presence)],
             [("warn", ", ".join(filter(None, remarks)))],
-            [("dim", peer.id)],
+            [("dim", peer.id if consent else "")],
             [("", doing or (ago(peer.seen_at) if peer.presence == "offline" else ""))],
             [("", f"{peer.waiting:,} waiting" if peer.waiting else "")],
+            [("dim", "" if consent else peer.id)],  # to an onlooker, activity matters more
             [("dim", peer.kind)],
             [("dim", f"[{peer.scope}]" if peer.scope and not consent else "")],
             [("dim", folder(peer.cwd))],
@@ -80,9 +81,8 @@ def addresses(found: Sequence[Peer]) -> dict[str, Peer]:
 
 
 def request_lines(card: Card, width: int) -> list[Line]:
-    line: Line = [("", card.title), ("dim", f"  {ago(card.created_at)}")]
-    about = [clip([("dim", f"  {card.subject}")], width)] if card.subject else []
-    return flow(line, width, [("warn", "? ")]) + about
+    about = spread([("dim", f"  {card.subject}")], [("dim", ago(card.created_at))], width)
+    return [*flow([("", card.title)], width, [("warn", "? ")]), about]
 
 
 def grant_lines(grant: Grant, width: int) -> list[Line]:

@@ -40,7 +40,7 @@ def entry_lines(entry: Entry, width: int, ident: str = "", extra: str = "") -> l
 
 
 def exchange_item(exchange: Exchange, width: int) -> Item:
-    extra = f" · {exchange.count} messages" if exchange.count > 1 else ""
+    extra = f" · {exchange.count}{' messages' * (width >= 60)}" if exchange.count > 1 else ""
     return exchange.id, entry_lines(exchange.latest, width, exchange.id, extra)
 
 

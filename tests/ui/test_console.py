@@ -144,6 +144,14 @@ def test_ctrl_c_clears_then_stops_waiting_then_leaves(join, b):
     assert "comms join --resume a" in console.text
 
 
+def test_a_line_entered_just_before_leaving_is_sent(join, b):
+    console = join()
+    console.press("/send b last words", "enter", "c-d")
+    assert console.exit_status() == 0
+    assert b.take(0)["text"] == "last words"
+    assert "╰ stored" in console.text
+
+
 def test_mail_and_replies_wait_while_the_inspector_is_open(join, b):
     console = join()
     console.enter("/ask b question")

@@ -82,7 +82,7 @@ def test_requests_are_decided_on_their_cards(terminal, other):
     hub.press("y")
     hub.wait("Approved.")
     hub.wait(selected("Let c contact b"))
-    assert "q quit" in hub.text
+    hub.wait("q quit")
     hub.press("a")
     for who, key in (("c", "enter"), ("d", "y")):
         hub.wait(re.compile(rf"╭ Let {who} contact b.*\[y/N\]", re.S))
@@ -152,7 +152,9 @@ def test_a_small_screen_without_colour_shows_all_of_a_hostile_card(terminal, oth
     request(other("a", hostile[:40]), "b", hostile)
     hub = terminal("hub", columns=40, rows=14, env={"NO_COLOR": "1"})
     hub.wait("q quit")
-    assert not hub.colours
+    assert not hub.colours and "? 1 request" in hub.text
+    hub.press("?")
+    hub.wait("search")
     hub.press("enter")
     hub.wait(re.compile("╭ Let.*more of the card", re.S))
     hub.press(*["down"] * 40)

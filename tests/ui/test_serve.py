@@ -1,5 +1,6 @@
 """`comms serve`: a program as a peer."""
 
+import functools
 import json
 import os
 import re
@@ -79,7 +80,8 @@ def test_a_run_is_bounded_in_time(serve, other):
 
 def test_it_runs_one_at_a_time_and_never_again_after_being_cut_short(box, serve, other):
     os.mkfifo(box.cwd / "started")
-    server, a = serve(*OBEY), other("a").approve("tool")
+    in_background = functools.partial(signal.signal, signal.SIGINT, signal.SIG_IGN)  # as & does
+    server, a = serve(*OBEY, preexec_fn=in_background), other("a").approve("tool")
     a.send("tool", "hang")
     behind = a.send("tool", "fine")
     child = int((box.cwd / "started").read_text())

@@ -45,6 +45,7 @@ def main(argv: list[str] | None = None) -> int:
         except CommsError as error:
             return run.fail(error)
         except KeyboardInterrupt:
+            run.interrupted()
             return run.fail(CommsError("INTERRUPTED", "Interrupted.", "Waiting mail is kept."))
     except OSError as error:
         # Output that could not be written admitted nothing, so that mail comes again.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from argparse import Namespace
 
 from comms import limits
@@ -102,8 +103,10 @@ def join(run: Run, args: Namespace) -> None:
         help="stop a run after S seconds (default: 300)",
     ),
 )
-def serve(run: Run, args: Namespace) -> None:
+def serve(run: Run, args: Namespace) -> int:
     """It runs with no shell, one message at a time."""
+    import asyncio
+
     from comms import serving
 
     def report(message: Message, outcome: str) -> None:
@@ -114,7 +117,12 @@ def serve(run: Run, args: Namespace) -> None:
         )
 
     program = serving.Program(args.command, args.timeout)
-    run.with_session(
-        lambda session: serving.serve(session, program, args.allow, report, run.hint),
-        hello=serving.hello(run.hello(), program, args.name),
-    )
+    # A signal is the ordinary way to stop it, and no failure.
+    with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError):
+        run.with_session(
+            lambda session: serving.serve(session, program, args.allow, report, run.hint),
+            hello=serving.hello(run.hello(), program, args.name),
+        )
+    run.interrupted()
+    run.hint("Stopped. Mail waits until the same command runs here again.")
+    return CommsError("INTERRUPTED", "").exit_status

@@ -113,6 +113,11 @@ class Run:
     def done(self, value: object, text: str) -> None:
         self.result(value, cards.note(text, self.width, "ok", "✓"))
 
+    def interrupted(self) -> None:
+        """Write over the ^C that the terminal echoed."""
+        if os.isatty(2):
+            print("\r  \r", end="", file=sys.stderr, flush=True)
+
     def fail(self, error: CommsError) -> int:
         self._failed = error.code
         if self.json:

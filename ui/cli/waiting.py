@@ -34,6 +34,7 @@ def wait_for(run: Run, calls: list[Call]) -> None:
             else:
                 client.pump(progress.show(waiting))
     except KeyboardInterrupt:
+        run.interrupted()
         for call in calls:
             if not call.done:
                 _interrupt(call)

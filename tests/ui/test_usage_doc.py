@@ -1,0 +1,62 @@
+"""docs/usage.md: its `console` blocks are typed into real terminals, and must show what it says."""
+
+import re
+from pathlib import Path
+
+from comms import config
+from comms.ui.cli.table import GROUPS
+
+DOC = (Path(__file__).parents[2] / "docs/usage.md").read_text()
+HANDLE = r"\bh-\w{4}\b"
+VARYING = (
+    rf"{HANDLE}|\b[msg]-[0-9a-f]{{6,}}|serve-\w{{8}}|\d\d \w\w\w [\d:]{{8}}|(just now|\dm ago)"
+)
+
+
+def blocks(language):
+    return re.findall(rf"^```{language}\n(.*?)^```", DOC, re.M | re.S)
+
+
+def steady(text):
+    return re.sub(r"\s+", " ", re.sub(VARYING, "…", text)).strip()
+
+
+def test_the_terminal_sessions_show_what_the_manual_shows(terminal):
+    shells, running, handle = {name: terminal(columns=80) for name in "ABC"}, {}, ""
+
+    def finish(name):
+        if name in running:
+            shells[name].prompt()
+            assert steady(shells[name].text.rpartition("[")[0]) == steady(running.pop(name))
+
+    steps = re.findall(
+        r"^([ABC])\$ (.*)\n((?:(?![ABC]\$ ).*\n)*)", "".join(blocks("console")), re.M
+    )
+    assert len(steps) > 10
+    for name, command, shown in steps:
+        finish(name)
+        shell, running[name] = shells[name], shown
+        shell.start(re.sub(HANDLE, handle, command))
+        if "[y/N]" in shown:
+            shell.wait("[y/N]")
+            shell.press("y")
+        if command.startswith("comms serve"):
+            shell.wait(lambda screen: steady(screen) == steady(running["C"]))
+            del running[name]
+        elif "not listening" in shown:  # it goes on waiting, for a later step in another terminal
+            shell.wait("Waiting for")
+        else:
+            finish(name)
+            handle = "".join(re.findall(HANDLE, shell.text)[-1:]) or handle
+    for name in shells:
+        finish(name)
+
+
+def test_the_config_shown_is_the_default(tmp_path):
+    (tmp_path / "config.toml").write_text(blocks("toml")[0])
+    assert config.load(str(tmp_path / "config.toml")) == config.Config()
+
+
+def test_every_command_of_its_groups_is_described():
+    for name in (*GROUPS["Talk"], *GROUPS["Decide"], *GROUPS["Look"]):
+        assert f"| `{name}" in DOC
