@@ -59,6 +59,17 @@ async def test_mail_that_was_seen_keeps_its_mark_when_a_release_is_repeated(box,
     assert [message.redelivered for message in await b.take()] == [True]
 
 
+def test_a_receiver_that_died_before_its_hello_was_read_does_not_keep_its_successor_out(box, wire):
+    broker = box.broker()
+    broker.suspend()  # as busy as one that is starting
+    dead, successor = wire(), wire()
+    for client, name in ((dead, "dead"), (successor, "successor")):
+        client.write(n=0, op="hello", protocol=1, client=name, session="b", receiver=True)
+    dead.close()
+    broker.resume()
+    assert "ok" in successor.read()
+
+
 def test_a_command_outlives_a_broker_that_is_killed_as_it_starts(box):
     box.switch("start")
     assert box.json("a", "status")["session"]["id"] == "a"

@@ -61,15 +61,29 @@ def test_a_command_refuses_endless_text_without_reading_it_all(box, capped, sour
     assert (command.returncode, "1 MiB" in said) == (2, True)
 
 
+def fill_mailbox(sender):
+    for _ in range(limits.WAITING_MESSAGES // 100):
+        calls = [sender.begin("send", id=new_id(), to="b", text=".") for _ in range(100)]
+        assert all("ok" in sender.answer(n) for n in calls)
+    error = sender.refusal("send", id=new_id(), to="b", text=".")
+    assert (error["code"], "10,000" in error["message"]) == ("MAILBOX_FULL", True)
+
+
 def test_a_mailbox_takes_ten_thousand_messages_and_has_room_again_after_a_take(capped):
     a, b = capped
-    for _ in range(limits.WAITING_MESSAGES // 100):
-        calls = [a.begin("send", id=new_id(), to="b", text=".") for _ in range(100)]
-        assert all("ok" in a.answer(n) for n in calls)
-    error = a.refusal("send", id=new_id(), to="b", text=".")
-    assert (error["code"], "10,000" in error["message"]) == ("MAILBOX_FULL", True)
+    fill_mailbox(a)
     b.ok("admit", ids=[b.ok("take", limit=1)["messages"][0]["id"]])
     a.send("b", ".")
+
+
+def test_held_mail_from_a_revoked_peer_cannot_shut_out_an_approved_one(box, capped):
+    a, b = capped
+    runaway = box.probe("runaway")
+    runaway.approve("b")
+    b.ok("revoke", peer="runaway")
+    fill_mailbox(runaway)
+    a.send("b", "approved")
+    assert [message["text"] for message in b.drain()] == ["approved"]
 
 
 def test_a_mailbox_takes_256_mib_which_is_more_than_the_broker_may_hold(capped):
