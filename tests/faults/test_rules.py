@@ -35,13 +35,14 @@ class Rules(RuleBasedStateMachine):
         # The broker is shared between examples, so each has a scope and IDs of its own.
         self.box, self.scope = box, os.urandom(4).hex()
         self.model, self.restarts = Model(), 0
-        self.probes, self.calls = {}, {}
+        self.probes, self.calls, self.listening = {}, {}, {}
         for session in SESSIONS:
             self.connect(session)
 
     def connect(self, session, claims=()):
         """The same `client` takes the seat over, so the session is never offline."""
         old = self.probes.get(session)
+        self.listening.pop(session, None)
         hello = {"scope": self.scope, "name": session, "client": session, "receiver": True}
         self.probes[session] = Probe(self.box, self.id_of(session), claims=list(claims), **hello)
         if old:
@@ -90,6 +91,7 @@ class Rules(RuleBasedStateMachine):
         self.approve(pair)
         self.post("ask", *pair)
         self.post("send", *pair)
+        self.listen(pair[0], 2)
 
     @rule(op=ops, pair=pairs)
     def send(self, op, pair):
@@ -114,6 +116,24 @@ class Rules(RuleBasedStateMachine):
             self.received(mail, message)
         if admit:
             self.settle_claims(session, "admit")
+
+    @rule(session=sessions, limit=st.integers(1, 3))
+    def listen(self, session, limit):
+        if session not in self.listening:
+            probe = self.probes[session]
+            self.listening[session] = probe.begin("take", limit=limit, wait=None), limit
+            probe.ok("ping")
+
+    def check_listener(self, session):
+        n, limit = self.listening[session]
+        if due := self.model.take(session, limit):
+            del self.listening[session]
+            probe = self.probes[session]
+            probe.ok("ping")
+            (answer,) = [frame for frame in probe.unasked if frame["n"] == n]
+            probe.unasked.remove(answer)
+            for mail, message in zip(due, answer["ok"]["messages"], strict=True):
+                self.received(mail, message)
 
     @rule(session=sessions, op=st.sampled_from(["admit", "release"]))
     def settle_claims(self, session, op):
@@ -174,6 +194,8 @@ class Rules(RuleBasedStateMachine):
     @invariant()
     def they_agree(self):
         model = self.model
+        for session in list(self.listening):
+            self.check_listener(session)
         for session, probe in self.probes.items():
             state = probe.ok("status")["session"]
             stored, held, offered = (
@@ -202,6 +224,20 @@ class Rules(RuleBasedStateMachine):
         )
         readable = reader == mail.sender or (reader == mail.recipient and not kept_back)
         assert (entry["state"], mail.frame["text"] in str(entry)) == (mail.state, readable)
+
+
+def test_mail_that_the_loop_guard_held_keeps_its_place_when_the_limit_is_raised(box):
+    a, b = box.probe("a"), box.probe("b", receiver=True, kind="pi", agent=True)
+    a.approve("b")
+    (box.home / "config.toml").write_text("loop_limit = 1")
+    a.send("b", "first")
+    b.drain()
+    a.send("b", "second")
+    listening = b.begin("take", wait=None)
+    b.ok("ping")
+    (box.home / "config.toml").write_text("loop_limit = 100")
+    a.send("b", "third")
+    assert b.answer(listening)["ok"]["messages"][0]["text"] == "second"
 
 
 def test_the_broker_follows_the_model(box):
