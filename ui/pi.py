@@ -151,6 +151,7 @@ class Child:
 
     async def _input(self, source: str) -> None:
         if source != "extension" and self._receiver:
+            self._intake.person_spoke()
             with contextlib.suppress(CommsError):  # refused where there is no person
                 await self._session.human_input()
 

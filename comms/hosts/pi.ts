@@ -2,7 +2,7 @@
 // pi_pipe.py describes the frames, and pi_intake.py what a parcel is.
 
 import { spawn } from "node:child_process";
-import type { ExtensionAPI, ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, Theme, ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { decodePrintableKey, parseKey, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 
 const PYTHON = "python3"; // comms setup writes its own interpreter here
@@ -28,7 +28,8 @@ function startChild(cwd: string, env: NodeJS.ProcessEnv, handlers: Handlers) {
     if (open) child.stdin.write(`${JSON.stringify({ ...frame, size })}\n`);
   }
 
-  async function receive(frame: any) {
+  async function receive(line: string) {
+    const frame = JSON.parse(line);
     if (frame.re) return asked.get(frame.re)?.(frame.value);
     if (frame.cancel) return serving.get(frame.cancel)?.abort();
     const control = new AbortController();
@@ -36,6 +37,12 @@ function startChild(cwd: string, env: NodeJS.ProcessEnv, handlers: Handlers) {
     const value = await handlers[frame.op](frame.args, control.signal);
     serving.delete(frame.id);
     if (frame.id) write({ re: frame.id, value });
+  }
+
+  // An error that escaped would end Pi. Ending the child instead puts its mail back in the queue.
+  function fail(error: Error) {
+    complaint = error.message;
+    child.kill();
   }
 
   function hangUp() {
@@ -49,7 +56,7 @@ function startChild(cwd: string, env: NodeJS.ProcessEnv, handlers: Handlers) {
   child.stdout.setEncoding("utf8").on("data", (chunk: string) => {
     const lines = (partial + chunk).split("\n");
     partial = lines.pop()!;
-    for (const line of lines) if (open) receive(JSON.parse(line));
+    for (const line of lines) if (open) receive(line).catch(fail);
   });
   child.stderr.setEncoding("utf8").on("data", (chunk) => (complaint = (complaint + chunk).slice(-2000)));
   child.stdin.on("error", () => {}); // "close" follows
@@ -104,6 +111,16 @@ function card(details: Details, expanded: boolean, theme: Theme, pad = 0) {
     },
   };
 }
+
+const toolCard = (name: string): ToolRenderers => ({
+  renderCall: (_, theme) => card({ collapsed: [[["bold", name]]] }, false, theme),
+  renderResult({ content, details }: any, { expanded }, theme) {
+    // Pi's own errors have no card, and they quote the model's arguments.
+    const text = content.flatMap((part: any) => part.text?.split("\n") ?? []);
+    const bare = { collapsed: text.map((line: string) => [["bad", line.replace(/[\p{Cc}\p{Cf}]/gu, " ")]]) };
+    return card(details?.collapsed ? details : bare, expanded, theme);
+  },
+});
 
 export default function (pi: ExtensionAPI) {
   const inherited = { ...process.env };
@@ -196,13 +213,6 @@ export default function (pi: ExtensionAPI) {
         if (result) return result;
         throw new Error(failure ? off() : "The call was cut short. Check with comms_inspect before you send again.");
       },
-      renderCall: (_, theme) => card({ collapsed: [[["bold", name]]] }, false, theme),
-      renderResult({ content, details }: any, { expanded }, theme) {
-        // Pi's own errors have no card, and they quote the model's arguments.
-        const text = content.flatMap((part: any) => part.text?.split("\n") ?? []);
-        const bare = { collapsed: text.map((line: string) => [["bad", line.replace(/[\p{Cc}\p{Cf}]/gu, " ")]]) };
-        return card(details?.collapsed ? details : bare, expanded, theme);
-      },
     });
   }
 
@@ -217,8 +227,8 @@ export default function (pi: ExtensionAPI) {
   function accepted() {
     const keys = inFlight.splice(0);
     if (!keys.length) return;
-    for (const key of keys) read.add(key);
     pi.appendEntry(READ, keys);
+    for (const key of keys) read.add(key);
     child?.tell("read", { keys });
   }
 
@@ -275,12 +285,17 @@ export default function (pi: ExtensionAPI) {
     if (message.stopReason !== "aborted" && message.stopReason !== "error") accepted();
     inFlight = [];
   });
-  // A summary is written without the "context" event.
+  // Summaries are written without the "context" event.
   pi.on("session_before_compact", ({ preparation }) => {
     preparation.messagesToSummarize = hide(preparation.messagesToSummarize);
     preparation.turnPrefixMessages = hide(preparation.turnPrefixMessages);
   });
+  pi.on("session_before_tree", ({ preparation: { entriesToSummarize: entries } }) => {
+    entries.splice(0, Infinity, ...entries.filter((entry: any) => !unread(entry.message ?? entry)));
+  });
 
+  // By name, because a resumed transcript is drawn before the child has listed the tools.
+  pi.registerToolRenderer((name, next) => (name.startsWith("comms_") ? toolCard(name) : next()));
   pi.registerMessageRenderer<Details>("comms", ({ details }, { expanded, outputPad }, theme) => card(details!, expanded, theme, outputPad));
   pi.registerEntryRenderer<Details>("comms", ({ data }, { expanded }, theme) => card(data!, expanded, theme, 1));
   pi.registerCommand("comms", {

@@ -35,7 +35,7 @@ Packed = dict[str, Any]  # for Pi: a message's `content` and `details`, or a par
 @dataclass
 class _Parcel:
     messages: Sequence[Message]
-    batch: bool
+    backlog: int  # of a batch: how much mail waited when it was taken
     sent: bool = False  # it was in a request, so the provider may have seen it
 
     @property
@@ -61,12 +61,17 @@ class Intake:
 
     def update(self, state: SessionState) -> None:
         self._state = state
+        self._bounced = min(self._bounced, state.waiting - state.held)
         self._stirred.set()
 
-    def wrap(self, messages: Sequence[Message], batch: bool = False) -> Packed:
+    def person_spoke(self) -> None:
+        self._bounced = 0
+        self._stirred.set()
+
+    def wrap(self, messages: Sequence[Message], backlog: int = 0) -> Packed:
         """Keep these claimed as one parcel. Returns what marks it in Pi's history."""
         key = os.urandom(8).hex()
-        self._parcels[key] = _Parcel(messages, batch)
+        self._parcels[key] = _Parcel(messages, backlog)
         return {"parcel": key, "withdrawn": WITHDRAWN}
 
     async def wake_when_idle(self) -> None:
@@ -118,7 +123,7 @@ class Intake:
     def settled(self, aborted: bool) -> None:
         """The run is over, so what its model has not read goes back."""
         for key, parcel in list(self._parcels.items()):
-            self._bounced += len(parcel.messages) * parcel.batch
+            self._bounced += parcel.backlog
             self._release(key)
         if aborted:
             self._quiet_until = time.monotonic() + _GRACE_SECONDS
@@ -141,11 +146,11 @@ class Intake:
         return None
 
     async def _take(self) -> Packed | None:
-        messages, _ = await take_batch(self._session, agent_text.BUDGET)
+        messages, more = await take_batch(self._session, agent_text.BUDGET)
         if not messages:
             return None
         self._bounced = 0
-        details = {**self._draw(messages), **self.wrap(messages, batch=True)}
+        details = {**self._draw(messages), **self.wrap(messages, len(messages) + more)}
         return {"content": agent_text.batch(messages), "details": details}
 
     def _release(self, key: str) -> None:
