@@ -97,10 +97,20 @@ class Mailbox:
         ready = states.get("stored", 0) - list(self.reserved.values()).count(session.id)
         return states.get("held", 0), 0 if self.hold(session) else ready
 
-    def check_room(self, peer: Session, size: int) -> None:
-        if peer.waiting >= limits.WAITING_MESSAGES:
+    def check_room(self, peer: Session, size: int, sender: Session | None = None) -> None:
+        count, total = peer.waiting + 1, peer.waiting_bytes + size
+        full = count > limits.WAITING_MESSAGES or total > limits.WAITING_BYTES
+        if full and sender and self._contacts.stance(peer.id, sender.id) in ("open", None):
+            # Held mail takes no room from the others, or a revoked peer could shut them out.
+            held, held_bytes = self._store.one(
+                "SELECT count(*), coalesce(sum(size), 0) FROM messages"
+                f" WHERE recipient = ? AND state = 'held' AND {WAITING}",
+                (peer.id,),
+            )
+            count, total = count - held, total - held_bytes
+        if count > limits.WAITING_MESSAGES:
             limit = f"{limits.WAITING_MESSAGES:,} messages"
-        elif peer.waiting_bytes + size > limits.WAITING_BYTES:
+        elif total > limits.WAITING_BYTES:
             limit = f"{limits.WAITING_BYTES >> 20} MiB"
         else:
             return

@@ -79,7 +79,7 @@ def _post(core: Core, call: Call, said: Send, size: int) -> Row | None:
     if isinstance(said, Ask) and route.peer.presence == "offline":
         label = core.viewer(call).label(route.peer)
         raise CommsError("PEER_OFFLINE", f"{label} is offline. Nothing was sent.")
-    core.mailbox.check_room(route.peer, size)
+    core.mailbox.check_room(route.peer, size, call.session)
     if core.contacts.use(call.session, route.peer):
         return _store(core, call, said, route, size)
 
