@@ -136,7 +136,7 @@ def _attempt(run: Run, args: Namespace, who: dict[str, bool]) -> int:
     from .worker_input import json_file
     from .worker_output import report
 
-    task_id, profile = (*args.words, None)[:2]
+    task_id, profile = args.words[0], next(iter(args.words[1:]), None)
     cwd = args.cwd or ("." if profile else None)
     options = {
         "worker": args.worker,

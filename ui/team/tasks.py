@@ -134,7 +134,7 @@ def _controls(task: Task) -> dict[str, Action]:
 async def _as_terminal(
     browser: Browser, task: Task, work: Callable[[Tasks], Awaitable[str]]
 ) -> str:
-    """The hub is nobody's peer, so its terminal's session is the assignee or the worker's parent."""
+    """The hub is nobody's peer, so its terminal's session becomes the assignee or parent."""
     hello = {**identity.of_command(), "scope": task.scope, "via": "hub"}
     async with attach(hello, browser.session.link.calls.home, browser.confirm) as session:
         return await work(_board(session))

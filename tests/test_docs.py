@@ -1,0 +1,67 @@
+"""The docs say what the code does."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from comms import limits
+from comms.broker.ops.door import OPS
+from comms.errors import CODES
+from support.sandbox import PATIENCE
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples():
+    """Each Python program whose output follows it, with the config that comes before it."""
+    for page in PAGES:
+        blocks = [("", ""), *re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(), re.M | re.S)]
+        for before, block, after in zip(blocks, blocks[1:], blocks[2:], strict=False):
+            if (block[0], after[0]) == ("python", "text"):
+                config = before[1] if before[0] == "toml" else ""
+                yield pytest.param(config, block[1], after[1], id=page.stem)
+
+
+@pytest.mark.parametrize(("config", "program", "output"), list(examples()))
+def test_an_example_prints_what_its_page_says(box, config, program, output):
+    box.home.mkdir()
+    (box.home / "config.toml").write_text(config)
+    process = box.spawn(sys.executable, "-c", program, stdin=-1)
+    out, err = process.communicate("y\n" * 5, timeout=PATIENCE)
+    assert (process.returncode, err) == (0, "")
+    assert out.endswith(output)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert [p.name for p in PAGES[1:] if f"docs/{p.name}" not in PAGES[0].read_text()] == []
+
+
+def test_the_table_of_errors_is_the_codes_own():
+    rows = [
+        f"| `{code}` | {status} | {f'`{outcome}`' if outcome else ''} | {action} |"
+        for code, (status, outcome, action) in CODES.items()
+    ]
+    page = (ROOT / "docs/errors.md").read_text()
+    assert re.findall(r"^\| `[A-Z_]+` .*", page, re.M) == rows
+    for limit in (limits.WAITING_MESSAGES, limits.CONNECTIONS, limits.REF_CHARS, limits.REFS):
+        assert f"{limit:,}" in page
+
+
+def test_every_operation_is_described():
+    pages = "".join(
+        (ROOT / f"docs/{name}.md").read_text() for name in ("protocol", "workers", "tasks")
+    )
+    assert [name for name in OPS if f"`{name}`" not in pages] == []
