@@ -179,7 +179,9 @@ class Mailbox:
         while self._stirred:
             for taker in list(self._takers.get(self._stirred.pop(), ())):
                 if not (taker.messages or taker.drained):
-                    taker.messages, taker.drained = self.take(taker.call, taker.limit), True
+                    # A hold can end unannounced, by an edit of the config, with mail still queued.
+                    taker.drained = not self.hold(taker.call.session)
+                    taker.messages = self.take(taker.call, taker.limit)
                 if not taker.messages:
                     break
                 taker.call.drop()
