@@ -70,7 +70,7 @@ class Browser:
     def __init__(self, tabs: Sequence[Page]) -> None:
         self.changed: Callable[[], None] = lambda: None  # the screen's owner redraws on this
         self._tabs = tabs
-        self._stack = [tabs[0]]
+        self._stack: list[Page] = []  # blank until the first page has loaded
         self._keys: asyncio.Queue[str] = asyncio.Queue()
         self._notice: Line = []
         self._typing: Line | None = None
@@ -84,7 +84,7 @@ class Browser:
     async def run(self, session: Session) -> None:
         """Until the person leaves. If the first page cannot load, this raises at once."""
         self.session = session
-        await self._stack[-1].load(session)
+        await self._show([self._tabs[0]])
         async with asyncio.TaskGroup() as group:
             following = group.create_task(self._follow())
             while self._stack:
@@ -196,10 +196,17 @@ class Browser:
         elif key == "?":
             self._notice = self._help(self._actions(view), UNLIMITED)
         elif key == "tab":
-            following = (self._tabs.index(self._stack[0]) + 1) % len(self._tabs)
-            await self._show([self._tabs[following]])
+            await self._next_tab()
         else:
             view.move(key)
+
+    async def _next_tab(self) -> None:
+        """One that cannot load says why, and is passed over so that the rest stay in reach."""
+        after = self._tabs.index(self._stack[0]) + 1
+        for tab in (*self._tabs[after:], *self._tabs[:after]):
+            await self._guarded(self._show([tab]))
+            if self._stack == [tab]:
+                return
 
     async def _show(self, stack: list[Page]) -> None:
         async with self._loading:
