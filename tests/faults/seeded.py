@@ -4,17 +4,18 @@ import os
 
 from hypothesis import HealthCheck, Phase, settings
 
+SEARCH = os.environ.get("FAULTS_EXAMPLES")  # read now: a sandbox empties the environment
+
 
 def seeded(examples, **more):
-    search = os.environ.get("FAULTS_EXAMPLES")
     return settings(
-        max_examples=int(search or examples),
-        derandomize=not search,
+        max_examples=int(SEARCH or examples),
+        derandomize=not SEARCH,
         database=None,
         deadline=None,
         suppress_health_check=list(HealthCheck),
         # Only a search shrinks its failure, which takes minutes when each try restarts a broker.
-        phases=list(Phase) if search else [Phase.generate],
+        phases=list(Phase) if SEARCH else [Phase.generate],
         report_multiple_bugs=False,
         **more,
     )

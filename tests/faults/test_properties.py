@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 import unicodedata
 from random import Random
 
@@ -102,17 +103,32 @@ def invent(random, schema, root, known):
             return [
                 invent(random, schema["items"], root, known) for _ in range(random.randrange(3))
             ]
-        case "string" if "m-" in schema.get("pattern", ""):
-            return f"m-{random.randrange(5000)}"
+        case "string" if "pattern" in schema:
+            made = [f"{kind}-{random.randrange(5000):08x}" for kind in "mw"]
+            fitting = [word for word in made + WORDS if re.search(schema["pattern"], word)]
+            return random.choice(fitting[:2] if fitting and random.random() < 0.9 else WORDS)
         case "string":
-            return random.choice(random.choice([WORDS, ["a", "b", "c"], known[-12:]]))
+            return random.choice(random.choice([WORDS, ["a", "b", "c", "t-1"], known[-12:]]))
         case "integer":
-            return random.choice(NUMBERS)
+            return random.choice(random.choice([NUMBERS, [1, 2, 3]]))
         case "number":
-            return random.choice(FLOATS)
+            return random.choice(random.choice([FLOATS, [60.0]]))
         case "boolean":
             return random.random() < 0.5
     return None
+
+
+def mostly_sendable(random, fields, known):
+    """A send's fields depend on each other, so few that are invented one by one would be stored."""
+    handles = [name for name in known if name.startswith("h-")][-3:]
+    address = random.choice([{"to": "id:a"}, {"to": "id:b"}, *({"respond_to": h} for h in handles)])
+    some = {name: value for name, value in fields.items() if random.random() < 0.1}
+    return {
+        "id": f"m-{random.getrandbits(40):x}",
+        "text": random.choice(WORDS[1:]),
+        **address,
+        **some,
+    }
 
 
 def names_in(value):
@@ -159,10 +175,14 @@ def test_no_request_crashes_the_broker(box, spawning):
                 fields = invent(random, schemas[op], schemas[op], known)
                 fields = fields if isinstance(fields, dict) else {}
                 if op in ("send", "ask") and random.random() < 0.7:
-                    fields |= {"text": random.choice(WORDS)}
+                    fields = mostly_sendable(random, fields, known)
                 frame = {**fields, "n": random.getrandbits(60) + 10**6, "op": op}
                 probe.sock.sendall(msgpack.packb(frame | {"human": random.random() < 0.7}))
                 probe.ok("ping")
+                if op in ("revoke", "pause") and random.random() < 0.7:  # or little mail would flow
+                    for side, peer in ((a, "id:b"), (b, "id:a")):
+                        side.call("resume", human=True)
+                        side.approve(peer)
                 while probe.unasked:
                     check(answer := probe.unasked.pop())
                     known += [name for name in names_in(answer) if isinstance(name, str)]
