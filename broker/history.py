@@ -7,6 +7,7 @@ from comms import uncertain
 from .core import Core
 from .mailbox import WAITING
 from .messages import STUB
+from .team import worker_history
 
 _STEP = 1_000
 
@@ -45,7 +46,7 @@ def prune(core: Core, before: float) -> tuple[int, bool]:
 
 
 def _sweep(core: Core, before: float) -> None:
-    """Drop old notes of failed sends, and closed terminals that never had a contact."""
+    """Drop old notes of failed sends, old workers, and closed terminals that had no contact."""
     core.store.write("DELETE FROM rejections WHERE at <= ?", (before,))
     for _, _, path in uncertain.noted(core.home):
         if os.stat(path).st_mtime <= before:
@@ -63,6 +64,8 @@ def _sweep(core: Core, before: float) -> None:
         )
     }
     needed.update(*core.consent.requests)
+    needed.update(on_the_board := core.tasks.sessions())
+    worker_history.prune(core, before, on_the_board)
     needed.update(connection.session.id for connection in core.connections if connection.session)
     for session in list(core.directory.sessions.values()):
         closed = session.terminal and session.presence == "offline"

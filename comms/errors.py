@@ -59,7 +59,7 @@ CODES: dict[str, tuple[int, str | None, str]] = {
     "START_FAILED": (1, None, "Read broker.log in the comms home, or run comms doctor."),
     "BROKER_UNREACHABLE": (1, None, "Try again; comms doctor checks the broker."),
     "STORE_FAILED": (1, None, "Free some disk space or make the home writable, then try again."),
-    "STORE_DAMAGED": (1, None, "Restore it from a backup, or move it away to start afresh."),
+    "STORE_DAMAGED": (1, None, "Move it and its -wal file away, then restore a backup if any."),
     "STORE_TOO_NEW": (1, None, "Upgrade comms, or set COMMS_HOME to another folder."),
     "BROKER_BUSY": (1, None, "Close some sessions or wait for some calls, then try again."),
     "BROKER_OUTDATED": (1, None, "Connect again: that starts a current broker."),

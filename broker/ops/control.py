@@ -201,7 +201,9 @@ def prune(core: Core, call: Call, said: Prune) -> object:
         call.require_human("prune the history")
 
     def step() -> Done:
-        count, more = history.prune(core, time.time() - said.older_than)
+        # Everything means everything, even what the clock now puts in the future.
+        before = time.time() - said.older_than if said.older_than else float("inf")
+        count, more = history.prune(core, before)
         return {"pruned": count, "more": more}
 
     return core.indexer.when_current(call, step)

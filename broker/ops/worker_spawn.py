@@ -17,8 +17,8 @@ from ..messages import find_stub
 from ..team.worker_runs import Run
 from ..views import MESSAGE_ID
 from .door import Arguments, Word, op
-from .mail import _first_line as first_line
-from .sessions import _check_name as check_name
+from .mail import first_line
+from .sessions import check_name
 
 Done = dict[str, object]
 MessageId = Annotated[str, Field(pattern=f"^{MESSAGE_ID}$")]
@@ -40,10 +40,15 @@ class Order(Arguments):
     tools: list[Word] | None = None
 
 
+@op("worker_plan", Order)
+def worker_plan(core: Core, call: Call, said: Order) -> Plan:
+    """What would run, so that the spawner can look for the program on its own PATH."""
+    return _first_run(core, call, said).plan
+
+
 class Spawn(Arguments):
     workers: Annotated[list[Order], Field(min_length=1, max_length=BATCH)]
     approval: Literal["none", "wait", "card"] = "none"
-    check: bool = False  # only say what the plans would be
     pinned: Word | None = None
 
 
@@ -55,8 +60,6 @@ def spawn(core: Core, call: Call, said: Spawn) -> Done | None:
     if (earlier := workers.runs.assigned(said.workers[0].assignment)) and earlier.parent == me.id:
         return {}
     runs = _checked(core, call, said.workers)
-    if said.check:
-        return {"plans": [run.plan for run in runs]}
     texts = [order.text for order in said.workers]
     if not workers.get(me.id):
         key = worker_spawning.key(core.config.strict(), runs, texts)

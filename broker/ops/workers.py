@@ -15,11 +15,11 @@ from ..team import worker_mail, worker_views
 from ..team.worker_runs import Run
 from . import worker_spawn, worker_supervision
 from .door import Arguments, Count, Word, op
-from .mail import _first_line as first_line
+from .mail import first_line
 from .worker_spawn import Done, MessageId
 
 __all__ = ["worker_spawn", "worker_supervision"]
-_LISTED = 500  # of the parked workers, the newest
+_LISTED = 500
 
 
 class Looking(Arguments):
@@ -76,10 +76,9 @@ def _controlled(core: Core, call: Call, said: Named, by_ancestors: bool = False)
 
 @op("workers", Looking)
 def workers(core: Core, call: Call, said: Looking) -> Done:
-    runs = [run for run in core.workers.runs.latest() if _visible(core, call, run)]
-    oldest = runs[-_LISTED:][0].seq if runs else 0
-    viewer, shown = _viewer(core, call, said), (r for r in runs if r.live or r.seq >= oldest)
-    return {"workers": [worker_views.summary(core, viewer, run) for run in shown]}
+    runs = [run for run in core.workers.runs.latest(_LISTED) if _visible(core, call, run)]
+    viewer = _viewer(core, call, said)
+    return {"workers": [worker_views.summary(core, viewer, run) for run in runs]}
 
 
 @op("worker", Named)

@@ -2,7 +2,7 @@
 
 queued        waits for a slot or the write lease
 running       has its turn
-stopping      was told to stop, or has lost its supervisor; its processes may still live
+stopping      was told to stop; its processes may still live
 unconfirmed   has an outcome, but some process would not end, so it keeps its lease
 parked        has an outcome and no process; a follow-up revives it as a new generation
 """
@@ -75,8 +75,11 @@ class Runs:
     def assigned(self, message_id: str) -> Run | None:
         return next(self._select("assignment = ?", message_id), None)
 
-    def latest(self) -> list[Run]:
-        return list(self._select(f"{_LATEST} ORDER BY seq"))
+    def latest(self, newest: int | None = None) -> list[Run]:
+        """Of each worker, oldest first. With `newest`, only the unparked and that many more."""
+        since = self.next_seq() - newest if newest else 0
+        which = f"(seq >= ? OR state != 'parked') AND {_LATEST} ORDER BY seq"
+        return list(self._select(which, since))
 
     def subtree(self, run: Run) -> list[Run]:
         """The run, and the latest of every worker below it."""

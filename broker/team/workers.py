@@ -103,22 +103,23 @@ class Workers:
                 self.runs.save(member, state="stopping", detail=said)
                 self._insist(member)
         for member in idle:
-            self.end(member, Ending(outcome="stopped", detail=member.detail))
+            self.end(member, Ending(outcome="stopped"))
         self.waits.review()
 
     def end(self, run: Run, ending: Ending) -> None:
         """Record the outcome and store the result, in one transaction."""
-        if not run.live:
+        if not run.live or run.id in self._sweeping:  # a sweep must not meet the next generation
             return
         core = self._core
         self._unguard(run)
-        ordered = run.state == "stopping" and ending.outcome == "stopped"
+        if run.state == "stopping":  # then even a clean exit may be only the effect of the stop
+            ending.outcome, ending.detail, ending.text = "stopped", run.detail, ""
         self.runs.save(
             run,
             state="unconfirmed" if ending.leftover else "parked",
             ended_at=time.time(),
             outcome=ending.outcome,
-            detail=run.detail if ordered else ending.detail,
+            detail=ending.detail,
             exit_status=ending.exit_status,
             result_bytes=ending.size,
             leftover=ending.leftover,
@@ -177,14 +178,14 @@ class Workers:
 
     def _sweep(self, run: Run, witnessed: bool) -> None:
         """End the run's processes in a thread. `witnessed`: its supervisor lived just now."""
-        from comms.workers import processes
+        from comms.workers.processes import Family
 
         if run.id in self._sweeping or not run.supervisor:
             return
         self._sweeping.add(run.id)
         leader, turn = pid_of(run.supervisor), self._core.turn
         now = identify(leader)
-        family = processes.Family(
+        family = Family(
             run.id,
             leader if now in (None, run.supervisor) else None,  # or else the pid has been reused
             certain=witnessed or now == run.supervisor,
@@ -199,9 +200,8 @@ class Workers:
     def _swept(self, run: Run, leftover: Sequence[int]) -> None:
         self._sweeping.discard(run.id)
         if run.live:
-            outcome = "stopped" if run.state == "stopping" else "lost"
             detail = "Its supervisor died, so what it had done is unknown."
-            self.end(run, Ending(outcome=outcome, detail=detail, leftover=leftover))
+            self.end(run, Ending(outcome="lost", detail=detail, leftover=leftover))
         elif run.state == "unconfirmed":
             self._unguard(run)
             self.runs.save(run, state="unconfirmed" if leftover else "parked", leftover=leftover)

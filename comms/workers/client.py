@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 Schema = Mapping[str, Any] | bool
 _OPTIONS = ("name", "cwd", "effort", "timeout", "write", "tools")
+_PLAIN = (str, int, float, list, tuple, os.PathLike, type(None))
 _LAUNCH_SECONDS = 60.0
 # These say who the spawner is, and the worker is someone else.
 _NOT_INHERITED = (identity.MARK, "COMMS_WORKER", "COMMS_SESSION", "CLAUDECODE")
@@ -36,7 +37,7 @@ class Workers:
     """
 
     def __init__(self, session: Session, human: bool = False, piped: bool = False) -> None:
-        self._session, self._link = session, session.link
+        self.session, self._link = session, session.link
         self._who = {"human": human, "piped": piped}
 
     async def spawn(
@@ -79,14 +80,13 @@ class Workers:
         `on_start` is told of the workers when the wait for them begins.
         """
         checked = self._orders(list(orders))
-        planned = (await self._link.call("spawn", workers=checked, check=True))["plans"]
-        for number, plan in enumerate(planned, 1):
+        for number, order in enumerate(checked, 1):
             try:
-                plans.check_program(Plan.load(plan))
+                plans.check_program(Plan.load(await self._link.call("worker_plan", **order)))
             except CommsError as error:
-                raise numbered(error, number, len(planned)) from None
-        args = {"workers": checked, "approval": self._session._approval(wait_approval)}
-        (await self._session._wait(self._link.begin("spawn", args))).result()
+                raise numbered(error, number, len(checked)) from None
+        args = {"workers": checked, "approval": self.session._approval(wait_approval)}
+        (await self.session._wait(self._link.begin("spawn", args))).result()
         workers = await asyncio.gather(*(self.get(order["id"]) for order in checked))
         if on_start and wait:
             on_start(workers)
@@ -167,6 +167,9 @@ class Workers:
         if unknown := [key for key in order if key not in known]:
             cause = f"{unknown[0]!r} is not a known key (known: {', '.join(known)})."
             raise CommsError("BAD_INPUT", cause)
+        for key, value in order.items():
+            if key != "schema" and not isinstance(value, _PLAIN):
+                raise CommsError("BAD_INPUT", f"`{key}` cannot be a {type(value).__name__}.")
         worker_id = f"w-{os.urandom(4).hex()}"
         given = {key: order.get(key) for key in ("profile", "text", *_OPTIONS)}
         if isinstance(given["cwd"], os.PathLike):
@@ -232,7 +235,7 @@ class Workers:
             raise
         workers = [Worker.load(answer) for answer in answers]
         if admit and (ids := [w.reply.id for w in workers if w.reply and w.claimed]):
-            await self._session.admit(ids)
+            await self.session.admit(ids)
         return workers
 
 

@@ -14,6 +14,7 @@ _OWN_SERVER = {
     "enabled": True,
     "required": True,
     "env_vars": _PASSED_ON,
+    "startup_timeout_sec": 60,  # sixteen may start at once
     "tool_timeout_sec": 900,
     "omit_tools_from": ["code_mode", "deferred"],
     "default_tools_approval_mode": "approve",

@@ -1,13 +1,11 @@
 """One generation of a host worker: a conversation, from its assignment to its last answer."""
 
 import asyncio
-import contextlib
 import json
 import subprocess
 from collections.abc import Callable
 
 from comms import agent_text
-from comms.errors import CommsError
 from comms.records import Message
 from comms.workers.host import Failure
 from comms.workers.hosts import HOSTS
@@ -126,8 +124,7 @@ class HostWork(Work):
         """Mail is admitted when the host shows it in the conversation, not when it is handed on."""
         echoed, self._host.echoes = "\n".join(self._host.echoes), []
         for word in [word for word in self._unheard if word in echoed]:
-            with contextlib.suppress(CommsError):
-                self.session.link.begin("admit", {"ids": self._unheard.pop(word)})
+            self._admit(self._unheard.pop(word))
 
     def _flush(self) -> None:
         frames, self._host.outgoing = self._host.outgoing, []

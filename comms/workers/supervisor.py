@@ -52,7 +52,7 @@ class Supervisor:
 
     async def _ask(self, op: str, **args: Any) -> dict[str, Any]:
         """Work goes on through an outage of any length, and reports after it."""
-        own = {} if op == "status" else {"generation": self._generation}
+        own = {} if op in ("status", "admit") else {"generation": self._generation}
         while True:
             try:
                 return await self._session.link.call(op, **own, **args)
@@ -84,6 +84,7 @@ class Supervisor:
             ending.size = os.path.getsize(work.result_path)
         self._note("comms", f"Generation {self._generation}: {ending.outcome}. {ending.detail}")
         await self._report(work)
+        await self._ask("admit", ids=work.admitted)  # again: an outage may have lost the first
         return ending
 
     async def _race(self, work: Work, seconds: float) -> Ending | None:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import os
 import time
+from collections.abc import Iterable
 
 from comms.records import Record
 
 GENERATION_BYTES = 32 << 20
-ENTRY_CHARS = 16_000
+NOTE_CHARS = 16_000  # a longer text becomes several notes, so that a reader can start anywhere
 
 
 class Note(Record):
@@ -27,14 +28,26 @@ def private(path: str, flags: int) -> int:
 
 def append(path: str, kind: str, text: str) -> int:
     """Returns the bytes written. A transcript is for looking at, so a full disk only stops it."""
-    if len(text) > ENTRY_CHARS:
-        text = f"{text[:ENTRY_CHARS]}\n[{len(text) - ENTRY_CHARS:,} more characters]"
-    line = json.dumps(Note(at=time.time(), kind=kind, text=text).dump()) + "\n"
+    pieces = (text[start : start + NOTE_CHARS] for start in range(0, len(text), NOTE_CHARS))
+    notes = (Note(at=time.time(), kind=kind, text=piece) for piece in pieces)
     try:
         with open(path, "a", opener=private) as file:
-            return file.write(line)
+            return sum(file.write(json.dumps(note.dump()) + "\n") for note in notes)
     except OSError:
         return 0
+
+
+def joined(notes: Iterable[Note]) -> list[Note]:
+    """With the pieces of one text, or of one line of output, put together again."""
+    runs: list[list[Note]] = []
+    for note in notes:
+        last = runs[-1][-1] if runs else None
+        stream = note.kind in ("stdout", "stderr")
+        if last and last.kind == note.kind and (stream or len(last.text) == NOTE_CHARS):
+            runs[-1].append(note)
+        else:
+            runs.append([note])
+    return [Note(at=r[0].at, kind=r[0].kind, text="".join(n.text for n in r)) for r in runs]
 
 
 class Reader:

@@ -34,6 +34,7 @@ class Work:
         self.generation, self.home = generation, session.link.calls.home
         self.result_path = file_of(self.home, session.id, generation, "result")
         self.child = Child(self.output, note)
+        self.admitted: list[str] = []
 
     async def run(self) -> None:
         """Until the work is over. Raises Failure if it is already clear that it failed."""
@@ -72,6 +73,11 @@ class Work:
             "COMMS_GENERATION": str(self.generation),
         }
 
+    def _admit(self, ids: list[str]) -> None:
+        self.admitted += ids
+        if not self.session.link.calls.fatal:
+            self.session.link.begin("admit", {"ids": ids})
+
     def _keep(self, data: bytes) -> None:
         try:
             with open(self.result_path, "ab", opener=private) as file:
@@ -92,7 +98,7 @@ class CommandWork(Work):
             await self.session.release((message.id for message in others), unseen=True)
         with open(self._assignment_path, "rb") as stdin:
             await self.child.start(self.job.plan.argv, self.job.plan.cwd, self._environment, stdin)
-        self.session.link.begin("admit", {"ids": [assignment.id]})
+        self._admit([assignment.id])
         await self.child.exited.wait()
 
     def output(self, data: bytes) -> None:

@@ -34,22 +34,29 @@ def say_waiting(run: Run, started: list[Worker]) -> None:
 
 
 def report(
-    run: Run, work: Callable[[Workers], Awaitable[list[Worker]]], batch: bool = False
+    run: Run,
+    work: Callable[[Workers], Awaitable[list[Worker]]],
+    batch: bool = False,
+    waits: bool = True,
 ) -> int:
     """Show the workers that `work` gives, and only then admit their results."""
 
     async def shown(session: Session) -> int:
         found = await work(workers_of(run, session))
+        # Without a wait, how quickly a worker ends must not change what the command does.
+        started = not all(w.outcome for w in found) or (
+            not waits and all(w.outcome != "lost" for w in found)
+        )
         if run.json:
             run.emit({"workers": found} if batch else found[0])
+        elif started:
+            _show_started(run, found)
         else:
             for worker in found:
                 _show(run, worker, alone=not batch)
-            if any(not worker.outcome for worker in found):
-                run.hint(f"Results come as mail: {PREFIX} inbox. To watch: {PREFIX} hub")
         sys.stdout.flush()
         await session.admit(w.reply.id for w in found if w.reply and w.claimed)
-        return next(filter(None, map(_exit_status, found)), 0)
+        return 0 if started else next(filter(None, map(_exit_status, found)), 0)
 
     approve = None
     if run.human:
@@ -64,9 +71,17 @@ def report(
 
 
 def _exit_status(worker: Worker) -> int:
-    if worker.outcome and worker.withheld:
+    if worker.withheld:
         return CommsError("HELD", "").exit_status
-    return OUTCOMES[worker.outcome] if worker.outcome else 0
+    return OUTCOMES.get(worker.outcome or "", 1)
+
+
+def _show_started(run: Run, found: list[Worker]) -> None:
+    if os.isatty(1):
+        run.out([line for _, line in worker_lines.tree(found, run.width)])
+    else:
+        print(*(worker.id for worker in found), sep="\n")
+    run.hint(f"Results come as mail: {PREFIX} inbox. To watch: {PREFIX} hub")
 
 
 def _show(run: Run, worker: Worker, alone: bool) -> None:
@@ -75,13 +90,13 @@ def _show(run: Run, worker: Worker, alone: bool) -> None:
             with open(worker.result_file, "rb") as file:
                 shutil.copyfileobj(file, sys.stdout.buffer)
     else:
-        failed = alone and worker.outcome and not os.isatty(1)
+        failed = alone and not os.isatty(1)
         write, width = (run.err, run.err_width) if failed else (run.out, run.width)
         reply = cards.message(worker.reply, width) if worker.reply else []
         write(worker_lines.headline(worker, width) + reply)
         if not worker.reply:
             run.hint(worker.detail)
-    if worker.outcome and worker.withheld:
+    if worker.withheld:
         run.hint(f"Its result is withheld ({worker.withheld}).", "warn", "!")
     run.hint(worker_lines.unconfirmed(worker), "bad", "!")
 

@@ -69,7 +69,7 @@ def profiles(run: Run, args: Namespace) -> int:
     flag("--wait-approval", "with no person here, wait for comms approve instead of failing"),
 )
 def spawn(run: Run, args: Namespace) -> int:
-    """A card shows what would run. Piped, --wait prints just the result."""
+    """A card shows what would run. Piped, it prints just the ID, or with --wait the result."""
     shared = {
         "name": args.name,
         "effort": args.effort,
@@ -96,7 +96,7 @@ def spawn(run: Run, args: Namespace) -> int:
             on_start=lambda started: say_waiting(run, started),
         )
 
-    return report(run, start, batch=args.batch is not None)
+    return report(run, start, batch=args.batch is not None, waits=args.wait)
 
 
 @command(
@@ -160,7 +160,7 @@ def followup(run: Run, args: Namespace) -> int:
         options = {"schema": schema, "wait": args.wait, "admit": False}
         return [await workers.followup(args.worker, text, args.generation, **options)]
 
-    return report(run, revive)
+    return report(run, revive, waits=args.wait)
 
 
 @command("comms stop w-5f3a9c01", _WORKER, _GENERATION)

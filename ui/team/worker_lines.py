@@ -158,8 +158,10 @@ def profiles(found: Mapping[str, Plan | CommsError], width: int) -> list[Line]:
 
 
 def notes(written: Iterable[Note], width: int, collapsed: bool = False) -> list[Line]:
+    from comms.workers.transcript import joined
+
     lines: list[Line] = []
-    for note in written:
+    for note in joined(written):
         if note.kind not in _NOTES:
             when = time.strftime("%H:%M:%S", time.localtime(note.at))
             lines += flow([("dim", note.text)], width, [("dim", f"─ {when} ")])

@@ -1,0 +1,186 @@
+"""A real worker of each host, with comms not set up in it unless a test says so."""
+
+import json
+import re
+
+import psutil
+import pytest
+
+from support.hosts import Call, Fail, Hold, Say, Shell, processes
+from support.sandbox import PATIENCE
+
+MODELS = {"pi": "fake/scripted", "claude": "scripted", "codex": "scripted"}
+READ_ONLY = {"pi": {"read", "grep", "find", "ls"}, "claude": {"Read", "Grep", "Glob"}}
+
+
+@pytest.fixture
+def employ(box, host, join, monkeypatch):
+    """Write the profile `agent`, and connect a parent that has the host's environment."""
+
+    async def employ(**profile):
+        for name, value in host.env.items():
+            monkeypatch.setenv(name, value)
+        profile = {"host": host.kind, "model": MODELS[host.kind], **profile}
+        lines = ["team_tools = true", "[profiles.upper]", 'command = ["tr", "a-z", "A-Z"]']
+        lines += ["[profiles.agent]", *(f"{k} = {json.dumps(v)}" for k, v in profile.items())]
+        box.home.mkdir(exist_ok=True)
+        (box.home / "config.toml").write_text("\n".join(lines))
+        return await join("boss")
+
+    return employ
+
+
+async def state_of(session, message_id, *wanted):
+    async for _ in session.watch(everything=True):
+        if (state := (await session.inspect(message_id)).messages[0].state) in wanted:
+            return state
+
+
+async def test_a_worker_is_spawned_steered_followed_up_and_stopped(box, host, employ):
+    boss = await employ(write=True)
+    first = Hold(Shell("echo $COMMS_WORKER > made; expr 6000 + 7"))
+    host.model.queue(first)
+    host.model.script = lambda request: Say("turned left" if "go-left" in request else "went on")
+    worker = await boss.workers.spawn("agent", "/clear is only text here")
+    assert first.reached.wait(PATIENCE), await boss.workers.get(worker)
+    assert "/clear is only text here" in host.model.latest
+    directions = await boss.workers.steer(worker, "go-left")
+    await state_of(boss, directions.id, "offered", "admitted")
+    first.release()
+    done = await boss.workers.wait(worker)
+    assert (done.outcome, done.result) == ("completed", "turned left"), done.reply.text
+    assert host.model.count("go-left") == 1
+    assert await state_of(boss, directions.id, "admitted", "cancelled") == "admitted"
+    # Only the scripted model of Claude Code reports tokens, and no host knows its price.
+    assert (done.usage is not None) == (host.kind == "claude")
+    assert not (done.usage and done.usage.cost_usd)
+    assert processes.working_in(box.cwd) == []
+
+    host.model.queue(Shell("echo $COMMS_WORKER > made; expr 6000 + 7"), Say("second result"))
+    again = await boss.workers.followup(worker, "and then?", wait=True)
+    assert (again.generation, again.result) == (2, "second result"), again.reply.text
+    assert host.model.count("turned left", role="assistant") >= 1
+    assert (box.cwd / "made").read_text().strip() == worker.id
+    assert "6007" in box.run("boss", "workers", worker.id, "--transcript").stdout
+
+    host.model.queue(Shell("echo > asleep; sleep 600"))
+    third = await boss.workers.followup(again, "sleep")
+    while not any(name(p) == "sleep" for p in processes.working_in(box.cwd)):
+        assert (await boss.workers.get(third)).outcome is None
+    stopped = await boss.workers.stop(third)
+    assert (stopped.state, stopped.outcome) == ("parked", "stopped")
+    assert processes.working_in(box.cwd) == []
+    assert (await boss.status()).session.waiting == 0
+
+
+def name(process):
+    try:
+        return process.name()
+    except psutil.NoSuchProcess:
+        return None
+
+
+async def test_a_read_only_worker_cannot_write(box, host, employ):
+    boss = await employ()
+    if host.kind == "codex":
+        host.model.queue(Shell("touch made; echo status-$?"))
+    done = await boss.workers.spawn("agent", "try it", wait=True)
+    assert done.outcome == "completed", done.reply.text
+    offered = {tool for tool in host.model.latest.tools if not tool.startswith("comms_")}
+    if host.kind == "codex":
+        assert "status-1" in host.model.latest.results[0].text
+        assert "spawn_agent" not in offered
+    else:
+        assert offered - {"DeferredToolPlaceholder"} == READ_ONLY[host.kind]
+    assert not (box.cwd / "made").exists()
+
+
+async def test_a_failed_turn_is_no_result(host, employ):
+    boss = await employ()
+    host.model.script = lambda request: Fail(400, "out of order")
+    done = await boss.workers.spawn("agent", "try it", wait=True)
+    assert (done.outcome, done.result) == ("failed", None)
+    assert "out of order" in done.reply.text
+
+
+async def test_the_model_is_told_the_schema_and_held_to_it(host, employ):
+    boss = await employ()
+    schema = {"type": "object", "required": ["verdict"]}
+    host.model.queue(Say('```json\n{"verdict": "ship"}\n```'), Say("Looks fine to me."))
+    done = await boss.workers.spawn("agent", "judge", schema=schema, wait=True)
+    assert json.loads(done.result) == {"verdict": "ship"}
+    assert json.dumps(schema) in host.model.latest
+    assert host.model.latest.body["model"] == "scripted"
+    again = await boss.workers.followup(done, "again", schema=schema, wait=True)
+    assert again.outcome == "invalid"
+
+
+async def test_a_worker_that_spawns_is_woken_once_by_the_result(host, employ):
+    boss = await employ(spawn=["upper"])
+    spawn = Call("comms_worker", {"action": "spawn", "profile": "upper", "text": "\nx\nquiet-word"})
+    host.model.queue(spawn)
+    host.model.script = lambda request: Say("has it" if "QUIET-WORD" in request else "waits")
+    done = await boss.workers.spawn("agent", "delegate", wait=True)
+    assert done.result == "has it", done.reply.text
+    assert host.model.count("QUIET-WORD") == 1
+    assert [(w.depth, w.outcome) for w in await boss.workers.all()] == [
+        (1, "completed"),
+        (2, "completed"),
+    ]
+
+
+@pytest.mark.parametrize("set_up", [False, True], ids=["bare", "set-up"])
+async def test_a_worker_asks_its_parent_with_no_card(host, employ, set_up):
+    if set_up:
+        host.set_up()
+    boss = await employ()
+    host.model.queue(Call("comms_ask", {"requests": [{"to": "boss", "text": "Which port?"}]}))
+    host.model.script = lambda request: Say(re.search(r"port-\d+", request.results[0].text)[0])
+    worker = await boss.workers.spawn("agent", "find out")
+    (question,) = await boss.take(wait=60)
+    assert (question.sender.id, question.text) == (worker.id, "Which port?")
+    await boss.reply(question.respond_to, "port-8041")
+    assert (await boss.workers.wait(worker)).result == "port-8041"
+    assert [peer.id for peer in await boss.peers(known=True)] == [worker.id]
+
+
+@pytest.mark.parametrize("host", ["pi"], indirect=True)
+async def test_a_model_that_pi_matches_only_loosely_is_refused_before_any_request(host, employ):
+    boss = await employ(model="fake/script")
+    done = await boss.workers.spawn("agent", "try it", wait=True)
+    assert done.outcome == "failed"
+    assert "It chose fake/scripted" in done.reply.text
+    assert host.model.requests == []
+
+
+@pytest.mark.parametrize("host", ["codex"], indirect=True)
+async def test_codex_starts_none_of_the_users_other_servers_and_trusts_nothing_new(
+    box, host, employ
+):
+    boss = await employ(write=True)
+    config, started = host.config / "config.toml", box.root / "started"
+    server = f'\n[mcp_servers.other]\ncommand = "touch"\nargs = ["{started}"]\n'
+    config.write_text(before := config.read_text() + server)
+    (elsewhere := box.root / "elsewhere").mkdir()
+    done = await boss.workers.spawn("agent", "try it", cwd=elsewhere, wait=True)
+    assert done.outcome == "completed", done.reply.text
+    assert not started.exists()
+    assert config.read_text() == before
+
+
+async def test_an_agent_at_its_tui_spawns_through_the_card_and_is_woken_once(host, employ):
+    await employ()
+    tui = host.set_up().tui()
+    host.model.queue(
+        Call(
+            "comms_worker",
+            {"action": "spawn", "profile": "upper", "text": "\nx\nquiet-word", "wait": True},
+        ),
+        Say("all-done"),
+    )
+    tui.submit("Delegate it")
+    assert "tr a-z A-Z" in host.answer(tui, yes=True)
+    tui.wait("all-done")
+    tui.wait_idle()
+    tui.submit("Anything else?")
+    assert host.model.wait("Anything else?").count("QUIET-WORD") == 1
