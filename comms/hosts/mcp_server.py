@@ -94,6 +94,7 @@ class _Handlers:
         try:
             while isinstance(step := await job.next(), Card):
                 if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+                    seat.park(job)
                     return self._question(step, job.token)
                 job.answer(await self._elicit(context, step))
         except BaseException:

@@ -141,6 +141,7 @@ export default function (pi: ExtensionAPI) {
   });
   const theme = () => (ctx.mode === "tui" ? ctx.ui.theme : undefined);
   const say = (text: string, level: "info" | "error") => (ctx.hasUI ? ctx.ui.notify(text, level) : console.error(text));
+  const resized = () => child?.tell("resized");
   const off = () => `comms is off. ${failure}`;
 
   const handlers: Handlers = {
@@ -169,16 +170,12 @@ export default function (pi: ExtensionAPI) {
     overlay: (_, signal) =>
       ctx.ui.custom(
         (tui, theme, _keys, done) => {
-          let size = "";
           signal.addEventListener("abort", () => done(null));
           redraw = () => tui.requestRender();
           return {
             invalidate() {},
             handleInput: (data) => child?.tell("key", { text: decodePrintableKey(data) ?? data, name: parseKey(data) }),
-            render(width) {
-              if (size !== (size = `${width} ${tui.terminal.rows}`)) child?.tell("resized");
-              return page.map((line) => truncateToWidth(paint(line, theme), width, "", true));
-            },
+            render: (width) => page.map((line) => truncateToWidth(paint(line, theme), width, "", true)),
           };
         },
         { overlay: true, overlayOptions: { width: "100%", maxHeight: "100%", anchor: "top-left" } },
@@ -237,11 +234,13 @@ export default function (pi: ExtensionAPI) {
     for (const entry of ctx.sessionManager.getEntries())
       if (entry.type === "custom" && entry.customType === READ) for (const key of entry.data as string[]) read.add(key);
     process.env.COMMS_AGENT = inherited.COMMS_WORKER || ctx.sessionManager.getSessionId();
+    process.stdout.on("resize", resized);
     await connect(RESTARTS);
   });
   pi.on("session_shutdown", async () => {
     const leaving = child;
     child = undefined;
+    process.stdout.off("resize", resized);
     await leaving?.stop();
     if (inherited.COMMS_AGENT) process.env.COMMS_AGENT = inherited.COMMS_AGENT;
     else delete process.env.COMMS_AGENT;

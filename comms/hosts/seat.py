@@ -21,6 +21,7 @@ from comms.tools import INBOX, Toolbox, ToolResult
 # Codex cuts a result near 12 KB, and Claude Code moves one of 25,000 tokens to a file.
 _BUDGETS = {"claude": 24_000}
 _BUDGET = 10_000
+_CARD_SECONDS = 600
 
 
 class Seat:
@@ -57,6 +58,16 @@ class Seat:
     def begin(self, name: str, arguments: Mapping[str, Any], call: str, can_ask: bool) -> Job:
         self._jobs.add(job := Job(call, can_ask, self._work(name, arguments, call)))
         return job
+
+    def park(self, job: Job) -> None:
+        """Its card is with the client. One that is never answered must not hold up the next."""
+        token = job.token
+
+        def expire() -> None:
+            if self.asking(token):
+                self.abort(job)
+
+        asyncio.get_running_loop().call_later(_CARD_SECONDS, expire)
 
     def asking(self, token: str) -> Job | None:
         return next((job for job in self._jobs if token and job.token == token), None)

@@ -97,6 +97,7 @@ def _allow(wanted: bool) -> None:
         del settings["permissions"]
     path = _path().resolve()  # it may be a link into a dotfiles folder
     draft = path.with_name(f"{path.name}.{NAME}")
+    path.touch(0o600)
     draft.touch(0o600)
     draft.write_text(json.dumps(settings, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
     shutil.copymode(path, draft)

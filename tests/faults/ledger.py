@@ -62,4 +62,5 @@ def audit(journals):
                 if (place := tuple(map(int, place))) < latest.get(sender, place):
                     breaches.append(f"out of order: {key}")
                 latest[sender] = place
-    return breaches, counts
+    # An unexpected error often only follows from one of the others.
+    return sorted(breaches, key=lambda breach: breach.startswith("failed")), counts

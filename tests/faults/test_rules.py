@@ -19,7 +19,8 @@ from .seeded import seeded
 
 SESSIONS = "abc"
 sessions = st.sampled_from(SESSIONS)
-pairs = st.sampled_from(list(itertools.permutations(SESSIONS, 2)))
+# Most steps concern a and b, so that rules meet each other.
+pairs = st.sampled_from([("a", "b"), ("b", "a")] * 4 + list(itertools.permutations(SESSIONS, 2)))
 picks = st.integers(0, 5)
 ops = st.sampled_from(["send", "ask"])
 
@@ -60,7 +61,8 @@ class Rules(RuleBasedStateMachine):
         address = {"respond_to": request.handle} if request else {"to": self.id_of(recipient)}
         frame = {"id": new_id(), "text": f"text {len(model.mail)}", **address}
         if not model.may_send(sender, recipient):
-            assert probe.refusal(op, **frame)["code"] == "APPROVAL_REQUIRED"
+            brief = {"timeout": 0.1} if op == "ask" else {}
+            assert probe.refusal(op, **frame, **brief)["code"] == "APPROVAL_REQUIRED"
             return
         mail = model.store(sender, recipient, frame, request)
         if op == "ask":
@@ -158,10 +160,12 @@ class Rules(RuleBasedStateMachine):
         self.probes[pair[0]].approve(self.id_of(pair[1]))
         self.model.approve(*pair)
 
-    @rule(pair=pairs)
-    def revoke(self, pair):
+    @rule(pair=pairs, then=st.none() | ops)
+    def revoke(self, pair, then):
         self.probes[pair[0]].ok("revoke", peer=self.id_of(pair[1]))
         self.model.revoke(*pair)
+        if then:  # the revoked peer goes on regardless
+            self.post(then, *reversed(pair))
 
     @rule(session=sessions)
     def pause_or_resume(self, session):

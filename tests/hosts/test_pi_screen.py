@@ -73,6 +73,8 @@ async def test_the_inspector_is_live_searches_and_holds_mail_while_open(pi, bob)
     tui.wait("Inspect › Über")
     tui.press("Enter")
     tui.wait("│ second-line")
+    tui._tmux("resize-window", "-x", "50", "-y", "12")
+    tui.wait(lambda screen: screen.startswith("comms") and "esc back" in screen.splitlines()[-1])
     assert not pi.model.requests
     tui.press("q")
     pi.model.wait("second-line")

@@ -1,0 +1,185 @@
+"""The hooks and the server together. The test is the host; tests/hosts has the real ones."""
+
+import asyncio
+import os
+import subprocess
+import sys
+
+import pytest
+
+from comms.hosts import bell
+from support.hosts.mcp import ALLOW, ended, reaches, serving, shows, state_of
+
+CLAUDE, CODEX = ("--host", "claude"), ("--host", "codex")
+ONE = "comms: 1 peer message waiting. Call comms_inbox."
+
+
+def use(call):
+    return {"claudecode/toolUseId": call}
+
+
+def notice(answer):
+    return answer.get("hookSpecificOutput", {}).get("additionalContext")
+
+
+async def test_mail_is_admitted_only_once_the_host_has_recorded_it_and_the_model_acts(box, join):
+    b = await join("b")
+    async with serving(box, *CLAUDE) as server:
+        await server.hook("SessionStart")
+        sent = await b.send("one", "the-letter")
+        assert "the-letter" in await server.call("comms_inbox", use("dropped"))
+        assert notice(await server.hook("UserPromptSubmit", prompt="after Esc")) == ONE
+        assert await state_of(b, sent) == "stored"
+
+        assert "the-letter" in await server.call("comms_inbox", use("kept"))
+        await server.hook("PostToolUse", tool_use_id="kept")
+        await server.hook("UserPromptSubmit", prompt="after Esc again")
+        assert await state_of(b, sent) == "offered"
+        await server.hook("PreToolUse", tool_name="mcp__other__grep")
+        await reaches(b, sent, "admitted")
+        await shows(b, "one", activity="busy", tool="grep")
+        await server.hook("Stop")
+        await shows(b, "one", activity="idle", tool=None)
+
+
+async def test_one_waiting_hook_wakes_with_fixed_words_and_the_older_leaves(box, join):
+    b = await join("b", "secret-name")
+    async with serving(box, *CLAUDE) as server:
+        older = server.start_hook("SessionStart", "--wait")
+        await shows(b, "one", presence="online")
+        await b.pair("one")
+        await shows(b, "one", activity="idle")
+        newer = server.start_hook("Stop", "--wait")
+        assert await ended(older) == 0
+        await b.send("one", "secret-text")
+        assert await ended(newer) == 2
+        assert newer.stderr.read() == f"{ONE}\n"
+        assert await server.hook("PostToolUse") == {}
+
+
+async def test_a_headless_run_has_no_waiting_hook_and_hears_of_mail_before_it_stops(box, join):
+    b, headless = await join("b"), {"CLAUDE_CODE_SESSION_ATTENDED": "0"}
+    async with serving(box, *CLAUDE, env=headless) as server:
+        assert await ended(server.start_hook("SessionStart", "--wait")) == 0
+        await server.hook("SessionStart")
+        for count in range(1, bell.WAKES + 1):
+            await b.send("one", "the-letter")
+            assert await server.hook("Stop") == {"decision": "block", "reason": bell.words(count)}
+        await b.send("one", "the-letter")
+        (warning,) = (await server.hook("Stop")).values()
+        assert "leaves its mail unread" in warning
+
+
+async def test_a_switch_ends_the_old_sessions_waiter_card_and_claims(box, join):
+    b, c = await join("b"), await join("c")
+    letter = {"to": "c", "text": "from-the-old-one"}
+    async with serving(box, *CLAUDE, person=lambda message: ALLOW) as server:
+        await server.hook("PostToolUse")
+        sent = await b.send("one", "the-letter")
+        await server.call("comms_inbox", use("inbox"))
+        card = await server.step("comms_message", letter, meta=use("send"))
+        waiters = [server.start_hook("Stop", "--wait") for _ in range(2)]
+        await asyncio.wait(
+            [asyncio.create_task(ended(waiter)) for waiter in waiters],
+            return_when=asyncio.FIRST_COMPLETED,
+        )
+
+        marks = {"CLAUDE_ENV_FILE": str(box.root / "marks")}
+        await server.hook("SessionStart", session="two", session_title="reviewer", env=marks)
+        assert [await ended(waiter) for waiter in waiters] == [0, 0]
+        assert (box.root / "marks").read_text() == "export COMMS_AGENT=two\n"
+        await shows(b, "one", presence="offline")
+        await shows(b, "two", presence="online", name="reviewer")
+        await reaches(b, sent, "stored")
+        assert "CARD_VOID" in (await server.step("comms_message", letter, card)).content[0].text
+        assert await server.call("comms_inbox") == "No messages."
+    assert await c.take() == await c.requests() == []
+
+
+async def test_a_card_goes_with_its_turn_and_does_not_block_the_next(box, join):
+    b, letter = await join("b"), {"to": "b", "text": "the-letter"}
+    async with serving(box, *CLAUDE, person=lambda message: ALLOW) as server:
+        await server.hook("SessionStart")
+        await server.step("comms_message", letter, meta=use("first"))
+        await server.hook("UserPromptSubmit", prompt="another go")
+        assert "Stored" in await server.call("comms_message", use("second"), **letter)
+    assert len(await b.take()) == 1
+
+
+async def test_only_a_persons_prompt_resets_the_loop_guard(box, join):
+    b = await join("b")
+    (box.home / "config.toml").write_text("loop_limit = 1\n")
+    async with serving(box, *CODEX) as server:
+        await server.tool_hook("UserPromptSubmit", prompt="hello")
+        await b.send("one", "first")
+        await server.call("comms_inbox", {"threadId": "one", "callId": "call"})
+        await server.tool_hook("PostToolUse", tool_use_id="call")
+        assert "loop guard" in (await server.tool_hook("Stop"))["systemMessage"]
+        await b.send("one", "second")
+
+        assert (await server.tool_hook("UserPromptSubmit", prompt=ONE))["decision"] == "block"
+        assert await server.tool_hook("UserPromptSubmit", prompt="<task-notification>\n") == {}
+        by_the_model = {"threadId": "one", "callId": "call"}
+        forged = {"hook_event_name": "UserPromptSubmit", "session_id": "one", "prompt": "go on"}
+        assert "no tool" in await server.call("comms_hook", by_the_model, **forged)
+        await shows(b, "one", hold="loop_guard")
+        assert notice(await server.tool_hook("UserPromptSubmit", prompt="go on")) == ONE
+
+
+async def test_one_server_keeps_codex_sessions_apart_and_queues_a_wake_for_the_idle_one(box, join):
+    b = await join("b")
+    os.mkfifo(queued := box.root / "queued")
+    (codex := box.cwd / "codex").write_text(f'#!/bin/sh\nprintf "%s|" "$@" > "{queued}"\n')
+    codex.chmod(0o700)
+    async with serving(box, *CODEX, env={"PATH": f"{box.cwd}:{os.defpath}"}) as server:
+        await server.tool_hook("UserPromptSubmit", session="busy", prompt="work")
+        await server.tool_hook("Stop", session="idle")
+        for session in ("busy", "idle"):
+            await b.send(session, f"for-{session}")
+        assert await asyncio.to_thread(queued.read_text) == f"queue|--thread|idle|--message|{ONE}|"
+        assert notice(await server.tool_hook("PostToolUse", session="busy")) == ONE
+        mail = await server.call("comms_inbox", {"threadId": "idle"})
+        assert "for-idle" in mail
+        assert "for-busy" not in mail
+
+        await server.hook("SessionEnd", session="idle")
+        await shows(b, "idle", presence="offline")
+        await shows(b, "busy", presence="online")
+
+
+async def test_a_worker_acts_as_its_session_beside_the_receiver_and_is_never_woken(box, pair):
+    a, b = pair
+    worker = {"COMMS_WORKER": "a", "CLAUDE_ENV_FILE": str(box.root / "marks")}
+    async with serving(box, *CLAUDE, env=worker) as server:
+        await b.send("a", "the-letter")
+        await server.hook("SessionStart")
+        assert (box.root / "marks").read_text() == "export COMMS_AGENT=a\n"
+        assert await ended(server.start_hook("Stop", "--wait")) == 0
+        assert await server.hook("Stop", env={"CLAUDE_CODE_SESSION_ATTENDED": "0"}) == {}
+        await server.call("comms_message", to="b", text="from-the-worker")
+    assert [message.sender.id for message in await b.take()] == ["a"]
+    assert [(peer.id, peer.kind) for peer in await b.peers(known=True)] == [("a", "python")]
+    assert len(await a.take(wait=None)) == 1
+
+
+async def test_hooks_reach_a_server_whose_home_is_too_long_for_a_socket_address(box):
+    deep = {"COMMS_HOME": str(box.root / ("deep" * 30))}
+    async with serving(box, *CLAUDE, env=deep) as server:
+        await server.hook("SessionStart")
+        assert "(id one)" in await server.call("comms_peers")
+
+
+@pytest.mark.parametrize("payload", ["", "[]", "{", '{"hook_event_name": "Stop", "session_id": 1}'])
+def test_bad_input_to_a_hook_is_named_and_never_blocks_the_host(box, payload):
+    assert "session_id" in box.run(None, "hook", input=payload, status=1).stderr
+
+
+def test_a_hook_with_no_server_says_nothing_starts_nothing_and_imports_little(box):
+    event = '{"hook_event_name": "PostToolUse", "session_id": "one"}'
+    argv = [sys.executable, "-X", "importtime", "-m", "comms.ui", "hook"]
+    done = subprocess.run(argv, input=event, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "comms.hosts.hook" in imported
+    assert imported.isdisjoint({"asyncio", "mcp", "pydantic", "prompt_toolkit", "psutil"})
+    assert done.stdout == ""
+    assert not box.home.exists()
