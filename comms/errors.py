@@ -50,7 +50,7 @@ CODES: dict[str, tuple[int, str | None, str]] = {
     "WORKER_STATE": (1, None, "Run comms workers to see where it stands."),
     # The task board
     "STALE": (1, None, "Look at it again, then repeat the change."),
-    "TASK_TAKEN": (1, None, "Choose another: comms task list --ready."),
+    "TASK_TAKEN": (1, None, "Choose another: comms task list --state open."),
     "TASK_BLOCKED": (1, None, "Have the tasks that it depends on accepted first."),
     "TASK_STATE": (1, None, "Run comms task show to see where it stands."),
     # Broker

@@ -12,7 +12,7 @@ from comms.records import Card, Grant
 from .. import history
 from ..connection import Call
 from ..core import Core
-from ..directory import Session
+from ..directory import Session, real_folder
 from ..mailbox import WAITING
 from .door import Arguments, Word, op
 
@@ -101,7 +101,7 @@ def _check_terms(call: Call, terms: Terms) -> str | None:
         )
     if terms.folder and not os.path.isdir(terms.folder):
         raise CommsError("BAD_INPUT", f"{terms.folder} is not a folder.")
-    return terms.folder and os.path.realpath(terms.folder)
+    return terms.folder and real_folder(terms.folder)
 
 
 @op("grant_card", Terms)

@@ -16,7 +16,7 @@ from ..core import Core
 from ..messages import find_stub
 from ..team.worker_runs import Run
 from ..views import MESSAGE_ID
-from .door import Arguments, Word, op
+from .door import Arguments, Count, Word, op
 from .mail import first_line
 from .sessions import check_name
 
@@ -46,7 +46,14 @@ def worker_plan(core: Core, call: Call, said: Order) -> Plan:
     return _first_run(core, call, said).plan
 
 
-class Spawn(Arguments):
+class ForTask(Arguments):
+    """Makes the run an attempt at this task."""
+
+    task: Word | None = None
+    task_revision: Count | None = None
+
+
+class Spawn(ForTask):
     workers: Annotated[list[Order], Field(min_length=1, max_length=BATCH)]
     approval: Literal["none", "wait", "card"] = "none"
     pinned: Word | None = None
@@ -59,6 +66,10 @@ def spawn(core: Core, call: Call, said: Spawn) -> Done | None:
     me, workers = call.session, core.workers
     if (earlier := workers.runs.assigned(said.workers[0].assignment)) and earlier.parent == me.id:
         return {}
+    if said.task is not None:
+        if len(said.workers) > 1:
+            raise CommsError("BAD_INPUT", "A task runs in one worker at a time.")
+        core.tasks.check_run(call, said.task, said.task_revision)
     runs = _checked(core, call, said.workers)
     texts = [order.text for order in said.workers]
     if not workers.get(me.id):
@@ -79,6 +90,8 @@ def spawn(core: Core, call: Call, said: Spawn) -> Done | None:
         core.directory.update(session, name=name.strip(), kind="worker", agent=True)
         core.contacts.approve(me.id, run.id, "accept")
         run.seq = workers.runs.next_seq()
+        if said.task is not None:
+            core.tasks.assign(call, said.task, run.id)
         workers.enqueue(run, order.text, call.connection.process)
     workers.schedule()
     return {}

@@ -16,7 +16,7 @@ from ..team.worker_runs import Run
 from . import worker_spawn, worker_supervision
 from .door import Arguments, Count, Word, op
 from .mail import first_line
-from .worker_spawn import Done, MessageId
+from .worker_spawn import Done, ForTask, MessageId
 
 __all__ = ["worker_spawn", "worker_supervision"]
 _LISTED = 500
@@ -31,7 +31,7 @@ class Named(Looking):
     generation: Count | None = None
 
 
-def _viewer(core: Core, call: Call, said: Looking) -> Viewer:
+def viewer_of(core: Core, call: Call, said: Looking) -> Viewer:
     return Viewer(core, call.connection.session, call.human and not said.piped)
 
 
@@ -77,18 +77,18 @@ def _controlled(core: Core, call: Call, said: Named, by_ancestors: bool = False)
 @op("workers", Looking)
 def workers(core: Core, call: Call, said: Looking) -> Done:
     runs = [run for run in core.workers.runs.latest(_LISTED) if _visible(core, call, run)]
-    viewer = _viewer(core, call, said)
+    viewer = viewer_of(core, call, said)
     return {"workers": [worker_views.summary(core, viewer, run) for run in runs]}
 
 
 @op("worker", Named)
 def worker(core: Core, call: Call, said: Named) -> Worker:
-    return worker_views.whole(core, _viewer(core, call, said), _find(core, call, said))
+    return worker_views.whole(core, viewer_of(core, call, said), _find(core, call, said))
 
 
 def _when_over(core: Core, call: Call, said: Named, family: list[Run]) -> None:
     def answer(claimed: bool) -> Worker:
-        record = worker_views.whole(core, _viewer(core, call, said), family[0])
+        record = worker_views.whole(core, viewer_of(core, call, said), family[0])
         record.claimed = claimed
         return record
 
@@ -110,6 +110,9 @@ def worker_stop(core: Core, call: Call, said: Named) -> None:
 class Telling(Named):
     id: MessageId
     text: str
+
+
+class Followup(Telling, ForTask):
     json_schema: str | None = None
 
 
@@ -136,8 +139,8 @@ def worker_steer(core: Core, call: Call, said: Telling) -> Receipt:
     return core.receipt(row, row.state)
 
 
-@op("worker_followup", Telling)
-def worker_followup(core: Core, call: Call, said: Telling) -> Done:
+@op("worker_followup", Followup)
+def worker_followup(core: Core, call: Call, said: Followup) -> Done:
     from ..team import worker_spawning
 
     if (earlier := core.workers.runs.assigned(said.id)) and earlier.id == said.worker:
@@ -149,6 +152,9 @@ def worker_followup(core: Core, call: Call, said: Telling) -> Done:
     _check_telling(core, last, said)
     worker_spawning.check_room(core, 1)
     worker_spawning.check_revival(core, last)
+    if said.task is not None:
+        core.tasks.check_run(call, said.task, said.task_revision)
+        core.tasks.assign(call, said.task, last.id)
     kept = ("id", "parent", "depth", "context", "plan", "shown", "deepest")
     run = Run(
         seq=core.workers.runs.next_seq(),
@@ -169,4 +175,4 @@ def worker_launched(core: Core, call: Call, said: Named) -> Worker:
     """The spawner has done what it can to start the supervisor."""
     run = _controlled(core, call, said)
     core.workers.unlaunched(run)
-    return worker_views.summary(core, _viewer(core, call, said), run)
+    return worker_views.summary(core, viewer_of(core, call, said), run)

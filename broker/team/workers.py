@@ -54,6 +54,7 @@ class Workers:
     def enqueue(self, run: Run, text: str, launcher: str | None) -> None:
         self._core.directory.update(self._core.directory.sessions[run.id], batches=0)
         self.runs.save(run)
+        self._core.tasks.queued(run)
         worker_mail.assign(self._core, run, text)
         self._await_launch(run, launcher)
 

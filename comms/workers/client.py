@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from comms.session import Session
 
 Schema = Mapping[str, Any] | bool
+TaskAt = tuple[str, int]  # a task's ID and revision, as `Tasks.run` gives them
 _OPTIONS = ("name", "cwd", "effort", "timeout", "write", "tools")
 _PLAIN = (str, int, float, list, tuple, os.PathLike, type(None))
 _LAUNCH_SECONDS = 60.0
@@ -55,6 +56,7 @@ class Workers:
         wait: bool = False,
         wait_approval: bool = False,
         admit: bool = True,
+        task: TaskAt | None = None,
     ) -> Worker:
         """Show the card and queue a worker. Its result comes as mail, unless you `wait` for it.
 
@@ -62,9 +64,7 @@ class Workers:
         """
         options = dict(zip(_OPTIONS, (name, cwd, effort, timeout, write, tools), strict=True))
         order = {"profile": profile, "text": text, "schema": schema, **options}
-        return (
-            await self.spawn_many([order], wait=wait, wait_approval=wait_approval, admit=admit)
-        )[0]
+        return (await self._start(await self._queue([order], wait_approval, task), wait, admit))[0]
 
     async def spawn_many(
         self,
@@ -79,15 +79,7 @@ class Workers:
 
         `on_start` is told of the workers when the wait for them begins.
         """
-        checked = self._orders(list(orders))
-        for number, order in enumerate(checked, 1):
-            try:
-                plans.check_program(Plan.load(await self._link.call("worker_plan", **order)))
-            except CommsError as error:
-                raise numbered(error, number, len(checked)) from None
-        args = {"workers": checked, "approval": self.session._approval(wait_approval)}
-        (await self.session._wait(self._link.begin("spawn", args))).result()
-        workers = await asyncio.gather(*(self.get(order["id"]) for order in checked))
+        workers = await self._queue(list(orders), wait_approval)
         if on_start and wait:
             on_start(workers)
         return await self._start(workers, wait, admit)
@@ -127,13 +119,14 @@ class Workers:
         schema: Schema | None = None,
         wait: bool = False,
         admit: bool = True,
+        task: TaskAt | None = None,
     ) -> Worker:
         """Revive a parked worker as a new generation. `generation` is the one that has ended."""
         named = await self._pinned(worker, generation)
         if plan := (await self.get(named["worker"])).plan:
             plans.check_program(plan)
         told = self._telling(named, text)
-        await self._link.call("worker_followup", **told, json_schema=_packed(schema))
+        await self._link.call("worker_followup", **told, **_for(task), json_schema=_packed(schema))
         revived = await self.get(named["worker"], named["generation"] + 1)
         return (await self._start([revived], wait, admit))[0]
 
@@ -143,6 +136,19 @@ class Workers:
         """Stop it and all below it, and wait until they have ended. Check for `unconfirmed`."""
         named = await self._pinned(worker, generation)
         return (await self._collect([self._link.begin("worker_stop", named)], admit))[0]
+
+    async def _queue(
+        self, orders: list[Mapping[str, Any]], wait_approval: bool, task: TaskAt | None = None
+    ) -> list[Worker]:
+        checked = self._orders(orders)
+        for number, order in enumerate(checked, 1):
+            try:
+                plans.check_program(Plan.load(await self._link.call("worker_plan", **order)))
+            except CommsError as error:
+                raise numbered(error, number, len(checked)) from None
+        args = {"workers": checked, "approval": self.session._approval(wait_approval), **_for(task)}
+        (await self.session._wait(self._link.begin("spawn", args))).result()
+        return await asyncio.gather(*(self.get(order["id"]) for order in checked))
 
     def _orders(self, orders: list[Mapping[str, Any]]) -> list[dict[str, Any]]:
         if not 1 <= len(orders) <= BATCH:
@@ -237,6 +243,10 @@ class Workers:
         if admit and (ids := [w.reply.id for w in workers if w.reply and w.claimed]):
             await self.session.admit(ids)
         return workers
+
+
+def _for(task: TaskAt | None) -> dict[str, Any]:
+    return {"task": task[0], "task_revision": task[1]} if task else {}
 
 
 def _packed(schema: Schema | None) -> str | None:
