@@ -14,8 +14,7 @@ from ..core import Core
 from ..team import task_views
 from ..team.task_rows import select
 from .door import Count, Word, op
-from .workers import Looking
-from .workers import viewer_of
+from .workers import Looking, viewer_of
 
 _PAGE = 200
 Text = Annotated[str, Field(max_length=TEXT_CHARS)]
