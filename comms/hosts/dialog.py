@@ -45,7 +45,7 @@ class Job:
     def __init__(self, call: str, can_ask: bool, work: Coroutine[Any, Any, ToolResult]) -> None:
         self.call = call  # the host's ID for it, if it gave one
         self.token = ""  # names the card that is out; new for each, so an answer fits only one
-        self._can_ask = can_ask
+        self.can_ask = can_ask
         self._cards: asyncio.Queue[tuple[Card, asyncio.Future[bool | None]] | None]
         self._cards = asyncio.Queue()
         self._answer: asyncio.Future[bool | None] | None = None
@@ -56,7 +56,7 @@ class Job:
 
     async def ask(self, card: Card) -> bool | None:
         """From inside the work: wait for the verdict on a card."""
-        if not self._can_ask:
+        if not self.can_ask:
             return None
         answer: asyncio.Future[bool | None] = asyncio.get_running_loop().create_future()
         self._cards.put_nowait((card, answer))

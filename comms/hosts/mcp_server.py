@@ -16,6 +16,7 @@ from comms.errors import CommsError
 from comms.home import Home
 from comms.hosts import dialog, door
 from comms.hosts.events import HOOK_TOOL, Event
+from comms.hosts.plugin import dig
 from comms.hosts.seat import Seat
 from comms.hosts.seats import Seats
 from comms.records import Card
@@ -85,7 +86,7 @@ class _Handlers:
     ) -> Result:
         """Run a call, or go on with one that showed a card, up to its next card or its end."""
         if params.request_state is None:
-            job = seat.begin(params.name, params.arguments or {}, call, _has_forms(context))
+            job = seat.begin(params.name, params.arguments or {}, call, _can_ask(context))
         elif asking := seat.asking(params.request_state):
             job = asking
             job.answer(dialog.verdict((params.input_responses or {}).get(_CARD)))
@@ -120,7 +121,10 @@ class _Handlers:
             return None
 
 
-def _has_forms(context: Context) -> bool:
+def _can_ask(context: Context) -> bool:
+    # `codex exec` offers forms and cancels each, just as a person's Esc does.
+    if dig(context.meta, "x-codex-turn-metadata", "turn_trigger") == "exec":
+        return False
     capabilities = context.session.client_capabilities
     elicitation = capabilities.elicitation if capabilities else None
     return elicitation is not None and (elicitation.form is not None or elicitation.url is None)

@@ -94,8 +94,9 @@ class Seat:
         return result
 
     async def _approve(self, card: Card) -> bool:
-        yes = await Job.current.get().ask(card)
-        if yes is None and not self._attended:
+        job = Job.current.get()
+        yes = await job.ask(card)
+        if yes is None and not (self._attended and job.can_ask):
             # Nobody said No. This voids the card, so the False below counts for nothing.
             with contextlib.suppress(CommsError):
                 await self.session.link.call("decide", request=card.id, answer="later")

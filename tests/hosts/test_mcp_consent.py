@@ -9,7 +9,8 @@ from support.hosts.agents import ask, reader, send
 
 
 def nothing_came(peer):
-    return peer.inspect().exchanges == [] and not peer.peers()[0].approved
+    (agent,) = peer.peers(known=True)
+    return peer.inspect().exchanges == [] and not agent.approved
 
 
 @pytest.mark.parametrize("refusal", ["deny", "escape"])

@@ -44,7 +44,11 @@ class Claude(Host):
         for key, effect in [*steps, ("Down", "❯ Accept")]:
             tui.press(key)
             tui.wait(effect)
-        tui.press("Enter")
+
+        def accepted(screen):  # Claude Code ignores an Enter that comes just after a dialog opens
+            return "❯ Accept" not in screen or tui.press("Enter")
+
+        tui.wait(accepted)
 
     def _wait_for_tools(self, tui):
         # A turn does not wait for MCP servers, and only this list shows that one is starting.
