@@ -17,7 +17,7 @@ from typing import Any
 from comms import __version__
 from comms.errors import CommsError
 from comms.home import Home
-from comms.hosts.steps import HOSTS, Finding, Step, run_host
+from comms.hosts.steps import HOSTS, Finding, Step, run_host, version_of
 
 NAME = "comms"  # of the plugin, its marketplace and its server
 ID = f"{NAME}@{NAME}"
@@ -86,8 +86,7 @@ class Plugin:
 def finding(host: str, installed: bool, missing: list[Step]) -> Finding:
     """A host that was never set up is no failure. One that was half set up is."""
     name, fix = HOSTS[host], f"Run comms setup {host} --apply."
-    words = run_host(host, "--version").split()
-    version = f"version {next((word for word in words if word[0].isdigit()), 'unknown')}"
+    version = version_of(host)
     if not installed:
         return Finding(name, True, f"{version}, not set up: comms setup {host} --apply")
     if missing:

@@ -115,10 +115,7 @@ class Seat:
                 self._children.add(event.call)
                 self._claims.detached.add(event.call)
             return {}
-        if event.title.strip() and event.title != self._title and self._receiver:
-            self._title = event.title
-            with contextlib.suppress(CommsError):  # a title need not be fit for a name
-                await self.session.rename(event.title)
+        await self._name(event.title)
         match event.name:
             case "UserPromptSubmit":
                 return await self._prompted(event.prompt)
@@ -138,6 +135,12 @@ class Seat:
                 self._end_turn()
                 self.session.pulse(False)
         return {}
+
+    async def _name(self, title: str) -> None:
+        if title.strip() and title != self._title and self._receiver:
+            self._title = title
+            with contextlib.suppress(CommsError):  # a title need not be fit for a name
+                await self.session.rename(title)
 
     async def _prompted(self, prompt: str) -> Answer:
         self._end_turn()
@@ -204,6 +207,8 @@ class Seat:
         self._dismiss_waiter()
         waiter = self._waiter = asyncio.Future[Answer]()
         try:
+            if not self._hooked:  # SessionStart's other hook ran before this server was up
+                await self._name(event.title)
             await self._ring()
             return await waiter
         finally:

@@ -54,6 +54,8 @@ def plan(home: Home, remove: bool) -> list[Step]:
         return steps + ours.registering(source, remove) + ours.deleting()
     program("codex")
     steps = ours.writing() + ours.registering(source, remove)
+    if not _folder().is_dir():
+        steps.insert(0, Step(f"Create {_folder()}", lambda: _folder().mkdir(0o700, parents=True)))
     copied = (_folder() / "plugins" / "cache" / NAME / NAME / ours.version).is_dir()
     return [*steps, ours.installer("add", ID)] if steps or not (enabled and copied) else []
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from comms.errors import CommsError
 from comms.home import Home
-from comms.hosts.steps import Finding, Step, program, run_host
+from comms.hosts.steps import Finding, Step, program, run_host, version_of
 
 _APPLY = "Run comms setup pi --apply."
 
@@ -37,7 +37,7 @@ def plan(home: Home, remove: bool) -> list[Step]:
 
 def check(home: Home) -> list[Finding]:
     try:
-        version = f"version {run_host('pi', '--version').strip()}"
+        version = version_of("pi")
         registered, stale = _registered(), _stale()
     except CommsError as error:
         return [Finding("Pi", False, error.message, error.next_action)]

@@ -1,8 +1,10 @@
 """What `comms setup` and `comms doctor` need from a host's module, and what they share."""
 
 import importlib
+import os
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, cast
@@ -51,12 +53,19 @@ def program(host: str) -> str:
     return path
 
 
-def run_host(host: str, *args: str) -> str:
+def version_of(host: str) -> str:
+    with tempfile.TemporaryDirectory() as scratch:  # even for this, Codex and Node write files
+        words = run_host(host, "--version", CODEX_HOME=scratch, TMPDIR=scratch).split()
+    return f"version {next((word for word in words if word[0].isdigit()), 'unknown')}"
+
+
+def run_host(host: str, *args: str, **variables: str) -> str:
     """Run one of a host's own commands, such as its installer, and return what it printed."""
     command = " ".join((host, *args))
     try:
         done = subprocess.run(
             [program(host), *args],
+            env=os.environ | variables,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

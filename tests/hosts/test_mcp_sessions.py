@@ -97,7 +97,8 @@ def test_claude_code_is_present_under_its_title_before_any_prompt(claude, peer):
     assert peer.ask("reviewer", "ready?", subject="Hi").reply.text == "READY?"
 
 
-def test_a_person_names_a_codex_session_from_its_composer(codex, peer):
+def test_a_person_names_a_codex_session_from_its_composer(codex, peer, box):
+    (box.root / ".profile").write_text(f"PATH={box.env['PATH']}\n")  # it runs a login shell
     agent = agents.start(codex, peer)
     agent.tui.write("!comms name reviewer")
     agent.tui.wait("comms name reviewer")

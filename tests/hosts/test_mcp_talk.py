@@ -61,7 +61,11 @@ def test_the_model_is_offered_five_small_tools_and_the_skill(agent):
     ]
     offered = [[tool.name, tool.description, tool.schema] for tool in tools]
     assert len(json.dumps(offered, separators=(",", ":"))) <= 3500
-    assert agent.model.saw("Talk to other agent sessions on this machine")
+    skill = {  # Codex lists each skill by its file, without its description
+        "claude": "Talk to other agent sessions on this machine",
+        "codex": "skills/comms/SKILL.md",
+    }
+    assert agent.model.saw(skill[agent.host.kind])
 
 
 def test_text_arrives_as_sent_and_passes_through_no_shell(agent, peer, box):
