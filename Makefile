@@ -19,11 +19,13 @@ mutants: .venv/ready
 	PYTHONPATH=.:tests $(BIN)/python tests/faults/mutants.py
 
 # An ordinary install, as users have: an editable one would slow down the floor.
+# The network is only loopback, because hcom would look for updates.
 bench:
 	rm -rf build
 	$(PYTHON) -m venv .bench
 	.bench/bin/pip install --quiet --disable-pip-version-check . hcom==0.7.31 pyte pytest
-	cd tests && ../.bench/bin/python -m bench $(ARGS)
+	cd tests && PATH=$$PATH:/usr/sbin:/sbin unshare -rn \
+		sh -c 'ip link set lo up && ../.bench/bin/python -m bench $(ARGS)'
 
 lint: .venv/ready
 	$(BIN)/ruff check .

@@ -56,12 +56,12 @@ async def _ask(me):
 
 def _against(samples, floor, unit):
     median, p99 = quantiles(samples)
-    return f"{median / floor:.2g} {unit}: {median * 1e3:.2f} ms, p99 {p99 * 1e3:.2f} ms"
+    return f"{median / floor:,.1f} {unit}: {median * 1e3:.2f} ms, p99 {p99 * 1e3:.2f} ms"
 
 
 def _rate(rates, floor):
     rate = statistics.median(rates)
-    return f"{rate / floor:.2g} F: {rate:,.0f} a second"
+    return f"{rate / floor:.3g} F: {rate:,.0f} a second"
 
 
 async def ask():
