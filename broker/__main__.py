@@ -60,6 +60,7 @@ def serve(home: Home) -> None:
 
 def main() -> None:
     gc.disable()  # until the imports are done
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # a plugin would be shown every message
     home = Home(sys.argv[1])
     try:
         detach(home)

@@ -6,6 +6,8 @@ session's receiver while the asker reconnects.
 
 from __future__ import annotations
 
+import asyncio
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -31,6 +33,8 @@ class Wait:
     call: Call | None = None  # None after a restart, and once the reply is on its way
     progress: bool = False
     reply: int | None = None
+    timeout: float = 0.0
+    deadline: float = math.inf  # on the monotonic clock
     cleanups: list[Callable[[], None]] = field(default_factory=list)
 
 
@@ -39,6 +43,9 @@ class Asks:
         self._core, self._store, self._mailbox = core, core.store, core.mailbox
         self._sessions = core.directory.sessions
         self._waits: dict[str, Wait] = {}
+        # One timer serves all waits: most end long before it rings, and so never touch it.
+        self._alarm: asyncio.Handle | None = None
+        self._alarm_at = math.inf
         for seq, asker, timeout in self._store.read("SELECT * FROM asks").fetchall():
             request = find(self._store, "seq", seq, BARE)
             assert request
@@ -59,12 +66,20 @@ class Asks:
             return self._end(wait, reason)
         if reply:
             return self.replied(reply)
-        timer = self._core.turn.later(_remaining(request, timeout), self._time_out, wait, timeout)
-        wait.cleanups.append(timer.cancel)
+        wait.timeout, wait.deadline = timeout, time.monotonic() + _remaining(request, timeout)
+        if wait.deadline < self._alarm_at:
+            self._set_alarm(wait.deadline)
         self._report(wait)
 
-    def awaits(self, request_id: str) -> bool:
-        return (wait := self._waits.get(request_id)) is not None and not wait.reply
+    def put_reply(self, reply: Row) -> None:
+        """Store a new reply, for the ask that it settles if there is one."""
+        wait = self._waits.get(reply.reply_to or "")
+        if wait and (call := wait.call) and reply.state == "stored" and not self._intake_held(wait):
+            wait.reply, wait.call = reply.seq, None
+            call.reply({"reply": self._mailbox.put_claimed(reply, call)})
+        else:
+            self._mailbox.put(reply, awaited=bool(wait and not wait.reply))
+            self.replied(reply)
 
     def replied(self, reply: Row) -> None:
         wait = self._waits.get(reply.reply_to or "")
@@ -170,8 +185,18 @@ class Asks:
             receipt = self._core.receipt(wait.request, wait.state)
             wait.call.progress(peer=wait.request.recipient, receipt=receipt)
 
-    def _time_out(self, wait: Wait, timeout: float) -> None:
-        self._end(wait, CommsError("TIMEOUT", f"No reply came within {timeout:g} s."))
+    def _set_alarm(self, at: float) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+        self._alarm_at = at
+        self._alarm = self._core.turn.later(at - time.monotonic() + 0.001, self._time_out)
+
+    def _time_out(self) -> None:
+        now, self._alarm_at = time.monotonic(), math.inf
+        for wait in [w for w in self._waits.values() if w.call and w.deadline <= now]:
+            self._end(wait, CommsError("TIMEOUT", f"No reply came within {wait.timeout:g} s."))
+        if deadlines := [wait.deadline for wait in self._waits.values() if wait.call]:
+            self._set_alarm(min(deadlines))
 
     def _clean(self, wait: Wait) -> None:
         while wait.cleanups:

@@ -15,7 +15,7 @@ from .changes import Changes
 from .connection import Call, Connection
 from .contacts import Contacts
 from .directory import Directory, Session
-from .messages import BARE, MOVES, WHOLE, Row, find
+from .messages import BARE, MOVES, WHOLE, Row, Stub, by_handle, find
 from .store import Store
 
 WAITING = "ended_at IS NULL"  # the `waiting` index serves only queries that say this
@@ -119,23 +119,29 @@ class Mailbox:
     def put(self, row: Row, awaited: bool) -> None:
         """Store a new message. One that is `awaited` is for an ask, and not for the receiver."""
         recipient = self._sessions[row.recipient]
-        taker = None if awaited or row.state == "held" else self._eager(recipient)
+        if not awaited and row.state != "held" and (taker := self._eager(recipient)):
+            taker.messages.append(self.put_claimed(row, taker.call))
+            taker.size += row.size
+            self._stirred.add(row.recipient)
+        else:
+            self._insert(row, "")
+            self.stir(row.recipient)
+
+    def put_claimed(self, row: Row, call: Call) -> Message:
+        """Store a new message and offer it to this call, in one statement."""
+        self._insert(row, call.connection.via)
+        self._claims.setdefault(call.connection, {})[row.id] = Claim(row.bare(), call.n)
+        self._changes.touch(row.recipient)
+        return row.message(self._sessions[row.sender].who, self._sessions[row.recipient].who, False)
+
+    def _insert(self, row: Row, via: str) -> None:
+        recipient = self._sessions[row.recipient]
         links = row.reply_to or "", row.corrects or ""
         rest = row.stored_at, row.held_at or 0, row.subject, row.refs, row.text
-        via = taker.call.connection.via if taker else ""
         self._store.write(_INSERT, (*row[:7], *links, *row[9:13], *rest, via, row.state))
         self.last_seq, self.last_id = row.seq, max(self.last_id, row.id)
         recipient.waiting += 1
         recipient.waiting_bytes += row.size
-        if taker:
-            call = taker.call
-            self._claims.setdefault(call.connection, {})[row.id] = Claim(row.bare(), call.n)
-            taker.messages.append(row.message(self._sessions[row.sender].who, recipient.who, False))
-            taker.size += row.size
-            self._stirred.add(row.recipient)
-            self._changes.touch(row.recipient)
-        else:
-            self.stir(row.recipient)
 
     def stir(self, session_id: str) -> None:
         """There may be something new for this session to take."""
@@ -215,6 +221,13 @@ class Mailbox:
             row for row in self._own(session, unclaimed) if row.state == "stored" and row.offers
         ]
         self._admit(connection, session, rows)
+
+    def answerable(self, connection: Connection, handle: str) -> Stub | None:
+        """The message with that handle. Most replies are to the oldest claim, which is at hand."""
+        for row, _ in itertools.islice(self._claims.get(connection, {}).values(), 1):
+            if row.handle == handle:
+                return Stub(*row[:5], handle, row.subject, "offered", 0)
+        return by_handle(self._store, handle)
 
     def admit_answered(self, connection: Connection, session: Session, message_id: str) -> None:
         """A reply admits its request, whichever of the session's connections holds it."""

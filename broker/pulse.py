@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import socket
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -37,7 +38,9 @@ async def _receive(core: Core, stream: Any) -> None:
 async def listening(core: Core) -> AsyncIterator[None]:
     with contextlib.suppress(FileNotFoundError):
         os.unlink(PULSE)
-    stream = await asyncio_dgram.bind(PULSE)
+    sock = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    sock.bind(PULSE)
+    stream = await asyncio_dgram.from_socket(sock)
     task = asyncio.create_task(_receive(core, stream))
     try:
         yield

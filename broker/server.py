@@ -1,6 +1,5 @@
 """The broker's life: accept connections, route their calls, and leave when no longer needed."""
 
-import asyncio
 import contextlib
 import gc
 import os
@@ -10,6 +9,8 @@ import sqlite3
 import sys
 from collections.abc import Callable
 from typing import Any
+
+import uvloop
 
 from comms import limits
 from comms.errors import CommsError
@@ -99,4 +100,4 @@ async def serve(home: Home, listener: socket.socket, on_ready: Callable[[], None
 
 
 def run(home: Home, listener: socket.socket, on_ready: Callable[[], None]) -> None:
-    asyncio.new_event_loop().run_until_complete(serve(home, listener, on_ready))
+    uvloop.new_event_loop().run_until_complete(serve(home, listener, on_ready))

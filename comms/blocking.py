@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import select
-import socket
 import time
 
 from comms import launch
@@ -13,6 +12,7 @@ from comms.home import Home
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from _socket import socket
     from typing import Any
 
 
@@ -24,7 +24,7 @@ class Client:
 
     def __init__(self, hello: dict[str, Any], home: Home | None = None, start: bool = True) -> None:
         self.calls = Calls(home or Home(), hello)
-        self.sock: socket.socket | None = None
+        self.sock: socket | None = None
         self._start = start
         self._heard = 0.0
 
@@ -52,7 +52,7 @@ class Client:
             self.sock.close()
             self.sock = None
 
-    def _connect(self) -> socket.socket:
+    def _connect(self) -> socket:
         self.sock = (launch.reach if self._start else launch.dial)(self.calls.home)
         if not self.sock:
             self.calls.close(CommsError("BROKER_UNREACHABLE", "No broker is running."))
@@ -61,7 +61,7 @@ class Client:
         self._heard = time.monotonic()
         return self.sock
 
-    def _exchange(self, sock: socket.socket, seconds: float) -> None:
+    def _exchange(self, sock: socket, seconds: float) -> None:
         outgoing = self.calls.outgoing
         readable, writable, _ = select.select([sock], [sock] if outgoing else [], [], seconds)
         if readable:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
-import socket
 import stat
 
 from comms.errors import CommsError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from _socket import socket
 
 SOCKET = "broker.sock"
 PULSE = "pulse.sock"
@@ -52,7 +55,7 @@ class Home:
     def open(self, name: str, flags: int) -> int:
         return os.open(self / name, flags | os.O_CREAT, 0o600)
 
-    def connect(self, sock: socket.socket, name: str) -> None:
+    def connect(self, sock: socket, name: str) -> None:
         """Connect to one of the home's sockets, even if its path is too long for an address."""
         if len(os.fsencode(self / name)) <= _ADDRESS_BYTES:
             return sock.connect(self / name)

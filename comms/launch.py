@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import socket
 import time
+from _socket import AF_UNIX, socket  # the `socket` module would add a tenth to each command
 
 from comms.errors import CommsError
 from comms.home import SOCKET, Home
@@ -11,11 +11,11 @@ from comms.home import SOCKET, Home
 START_SECONDS = 30.0
 
 
-def dial(home: Home) -> socket.socket | None:
+def dial(home: Home) -> socket | None:
     """A non-blocking connection to the broker, or None if nothing accepts one now."""
     sock = None
     try:
-        sock = socket.socket(socket.AF_UNIX)
+        sock = socket(AF_UNIX)
         sock.setblocking(False)
         home.connect(sock, SOCKET)
     except OSError as error:
@@ -29,7 +29,7 @@ def dial(home: Home) -> socket.socket | None:
     return sock
 
 
-def reach(home: Home) -> socket.socket:
+def reach(home: Home) -> socket:
     if sock := dial(home):
         return sock
     from comms.spawn import Starter

@@ -2,6 +2,7 @@
 
 import asyncio
 import mmap
+import socket
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -81,7 +82,8 @@ class Link(asyncio.BufferedProtocol):
 
     async def _converse(self) -> CommsError | None:
         home = self.calls.home
-        sock = launch.dial(home) or await asyncio.to_thread(launch.reach, home)
+        bare = launch.dial(home) or await asyncio.to_thread(launch.reach, home)
+        sock = socket.socket(fileno=bare.detach())
         self._ended = self._loop.create_future()
         transport, _ = await self._loop.create_unix_connection(lambda: self, sock=sock)
         try:

@@ -16,7 +16,10 @@ def stop_broker(home: Home) -> BrokerState | None:
     if not (witness := launch.dial(home)):
         return None
     # With a higher revision than the broker's, the hello itself would be refused.
-    with witness, contextlib.closing(Client({"revision": 1}, home, start=False)) as client:
+    with (
+        contextlib.closing(witness),
+        contextlib.closing(Client({"revision": 1}, home, start=False)) as client,
+    ):
         stopped = Status.load(client.call("stop")).broker
         stopped.connections -= 1
         witness.settimeout(30)

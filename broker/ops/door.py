@@ -62,7 +62,7 @@ def _handle(core: Core, call: Call, name: str, frame: dict[str, Any]) -> object:
         raise CommsError("BROKER_BUSY", cause)
     model, handler = OPS[name]
     try:
-        arguments = model.model_validate(frame)
+        arguments = model.__pydantic_validator__.validate_python(frame)
     except ValidationError as error:
         raise CommsError("BAD_INPUT", f"Bad {name}: {explain(error, model)}.") from None
     return handler(core, call, arguments)

@@ -12,7 +12,7 @@ from comms.records import Draft, Receipt
 from ..connection import Call
 from ..core import Core
 from ..directory import Session
-from ..messages import BARE, Row, Stub, by_handle, find, find_stub, new_handle
+from ..messages import BARE, Row, Stub, find, find_stub, new_handle
 from ..store import pack_words
 from ..views import MESSAGE_ID
 from .door import Arguments, Word, op
@@ -117,7 +117,7 @@ def _check_repeat(core: Core, me: Session, said: Send, earlier: Stub) -> Row | N
 def _route(core: Core, call: Call, said: Send) -> Route:
     me, request, exchange = call.session, None, None
     if said.respond_to is not None:
-        request = by_handle(core.store, said.respond_to)
+        request = core.mailbox.answerable(call.connection, said.respond_to)
         if not request or request.recipient != me.id:
             cause = f"{said.respond_to!r} is not a return handle of this session ({me.id})."
             raise CommsError("UNKNOWN_HANDLE", cause)
@@ -171,11 +171,12 @@ def _store(core: Core, call: Call, said: Send, route: Route, size: int) -> Row:
         refs=pack_words(said.refs),
         text=said.text,
     )
-    core.mailbox.put(row, awaited=bool(request and core.asks.awaits(request.id)))
+    if request:
+        core.asks.put_reply(row)
+    else:
+        core.mailbox.put(row, awaited=False)
     if stance in (None, "asking"):
         core.consent.request(peer, me, row.subject, row.text)
-    if request:
-        core.asks.replied(row)
     return row
 
 

@@ -1,6 +1,7 @@
 """How a broker starts, is found and leaves."""
 
 import asyncio
+import contextlib
 import json
 import os
 import shutil
@@ -108,7 +109,7 @@ def test_a_failed_start_shows_the_brokers_stderr(box):
 def test_a_broker_exits_when_idle_though_its_starter_never_registered(box):
     box.home.mkdir()
     (box.home / "config.toml").write_text("idle_seconds = 1")
-    with launch.reach(Home(box.home)):
+    with contextlib.closing(launch.reach(Home(box.home))):
         (broker,) = box.brokers()
     wait_for_exit(broker.pid)
     assert box.brokers() == []
@@ -125,10 +126,11 @@ def test_a_broker_exits_when_its_home_is_deleted(box, wire):
 def test_a_denied_connect_names_the_sandbox_and_touches_nothing(box, monkeypatch):
     first, inode = broker_pid(box), (box.home / "broker.sock").stat().st_ino
 
-    def denied(self, address):
-        raise PermissionError(1, "Operation not permitted")
+    class Denied(socket.socket):
+        def connect(self, address):
+            raise PermissionError(1, "Operation not permitted")
 
-    monkeypatch.setattr(socket.socket, "connect", denied)
+    monkeypatch.setattr(launch, "socket", Denied)
     with refused("SANDBOXED", "sandbox"):
         launch.reach(Home(box.home))
     assert (box.home / "broker.sock").stat().st_ino == inode

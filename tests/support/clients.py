@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import os
+import socket
 
 import msgpack
 import pytest
@@ -83,7 +84,7 @@ class Wire:
     """A bare connection to the sandbox's broker, started if need be. It never reconnects."""
 
     def __init__(self, box):
-        self.sock = launch.reach(Home(box.home))
+        self.sock = socket.socket(fileno=launch.reach(Home(box.home)).detach())
         self.sock.settimeout(PATIENCE)
         self._unpacker = msgpack.Unpacker()
         self._numbers = itertools.count(1)

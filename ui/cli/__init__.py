@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 
@@ -55,3 +56,4 @@ def main(argv: list[str] | None = None) -> int:
         return 1
     finally:
         run.close()
+        gc.freeze()  # spares the exit a collection of everything
