@@ -19,6 +19,7 @@ REVISION = 1
 # Making a Packer or an Unpacker costs more than a frame does, and each keeps its largest buffer.
 # So connections borrow them, and give back those that have seen only small frames.
 _SMALL = 1 << 16
+_LONE = 1024  # a read this short is most often one whole frame, which needs no Unpacker
 _packers: list[Any] = []
 _unpackers: dict[int, Any] = {}
 
@@ -44,6 +45,15 @@ class Decoder:
 
     def feed(self, data: bytes) -> Iterator[dict[str, Any]]:
         """The frames that `data` completes. Exhaust them before feeding more."""
+        if self._unpacker is None and len(data) <= min(_LONE, self._limit):
+            try:
+                if isinstance(frame := msgpack.unpackb(data), dict):
+                    return iter((frame,))
+            except (ValueError, TypeError):
+                pass  # less or more than one frame
+        return self._stream(data)
+
+    def _stream(self, data: bytes) -> Iterator[dict[str, Any]]:
         if self._unpacker is None:
             self._unpacker = _unpackers.pop(self._limit, None) or msgpack.Unpacker(
                 read_size=1024,

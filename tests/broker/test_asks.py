@@ -94,6 +94,20 @@ async def test_a_timeout_gives_the_state_and_a_late_reply_comes_once(pair):
     assert (await texts(a), await texts(a)) == (["late"], [])
 
 
+async def test_overlapping_asks_each_keep_their_own_timeout(pair):
+    a, b = pair
+    patient, request = await pending(a, b, timeout=600)
+    answered, quick = await pending(a, b, timeout=5)
+    await b.reply(quick.respond_to, "in time")
+    assert (await answered).outcome == "replied"
+    results = await asyncio.gather(*(a.ask("b", "?", timeout=t) for t in (0.3, 0.1, 0.5)))
+    assert [result.error.message for result in results] == [
+        f"No reply came within {seconds} s." for seconds in (0.3, 0.1, 0.5)
+    ]
+    await b.reply(request.respond_to, "at last")
+    assert (await patient).reply.text == "at last"
+
+
 async def test_the_timeout_starts_once_the_request_is_stored(join):
     person = Person()
     a, b = await join("a", approve=person), await join("b")
