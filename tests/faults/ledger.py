@@ -1,7 +1,8 @@
 """The invariant, checked against what the processes of a storm wrote down.
 
 Every acknowledged message is delivered, whole and in its sender's order. It comes again only
-marked `redelivered`, and never after its admission was confirmed. Nothing unapproved comes at all.
+marked `redelivered`, and never after its admission was confirmed. Nothing unapproved comes at
+all, but what was acknowledged as held is kept for its person.
 """
 
 from collections import Counter
@@ -20,7 +21,7 @@ def entries(journal):
 def audit(journals):
     """The breaches in `{session: journal}`, and a count of each kind of entry."""
     breaches, counts = [], Counter()
-    promised, refused, delivered = {}, set(), {}
+    promised, refused, delivered, held, kept = {}, set(), {}, set(), set()
     for session, journal in journals.items():
         ids, admitted = delivered.setdefault(session, {}), set()
         for event, *words in entries(journal):
@@ -36,8 +37,12 @@ def audit(journals):
             elif event == "admitted":
                 admitted.update(words)
             elif event in ("stored", "held"):
-                if session not in UNAPPROVED:
+                if session in UNAPPROVED:
+                    held.add(words[0])
+                else:
                     promised[words[0]] = words[1]
+            elif event == "kept":
+                kept.add(words[0])
             elif event in ("refused", "unanswered"):
                 key, code = words
                 if code not in (*EXPECTED, EXPECTED_OF.get(session)):
@@ -47,6 +52,7 @@ def audit(journals):
             elif event != "replied":
                 breaches.append(f"{event}: {words[0]}")
     breaches += [f"lost: {key}" for key, to in promised.items() if key not in delivered[to]]
+    breaches += [f"lost while held: {key}" for key in held - kept]
     for session, keys in delivered.items():
         latest = {}
         for key in keys:

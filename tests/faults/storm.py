@@ -59,8 +59,10 @@ class Storm:
             for message in self.rig.probe(session).drain():
                 key = message["text"].partition(" ")[0]
                 journals[session] += f"\ngot {key} {message['id']} {message['redelivered']:d} ."
-        breaches, counts = ledger.audit(journals)
         self.rig.stop()
+        for (text,) in self.rig.query("SELECT text FROM messages WHERE state = 'held'"):
+            journals["revoked"] += f"\nkept {text.partition(' ')[0]} ."
+        breaches, counts = ledger.audit(journals)
         if (verdict := self.rig.query("PRAGMA integrity_check")) != [("ok",)]:
             breaches.append(f"the store is damaged: {verdict}")
         if log := (self.rig.home / "broker.log").read_text():

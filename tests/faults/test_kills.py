@@ -9,7 +9,7 @@ from .storm import EDGES, ROUND, Storm
 
 def test_a_storm_of_kills_loses_and_doubles_nothing_and_lets_nothing_unapproved_in(box):
     storm = Storm(box, seed=1)
-    storm.rage(2 * len(ROUND))
+    storm.rage(4 * len(ROUND))
     breaches, counts = storm.settle()
     assert not breaches, breaches[0]
     assert all(counts[event] for event in ("stored", "replied", "held", "refused", "admitted"))
@@ -103,3 +103,8 @@ def test_the_ledger_notices_each_kind_of_breach(sender, receiver, breach):
     lines = {"a": sender, "b": receiver}
     (found,), _ = audit({who: "".join(f"\n{x} ." for x in said) for who, said in lines.items()})
     assert found.startswith(breach)
+
+
+def test_the_ledger_notices_held_mail_that_is_gone():
+    journal = "\nheld revoked:1:0 b .\nheld revoked:1:1 b .\nkept revoked:1:0 ."
+    assert audit({"revoked": journal})[0] == ["lost while held: revoked:1:1"]
