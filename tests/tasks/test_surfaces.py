@@ -80,7 +80,7 @@ def test_the_hub_adds_finds_runs_and_accepts(box, profiles):
     hub.wait("By an agent")
     hub.press("n"), hub.wait("New task:"), hub.enter("make it loud"), hub.wait("t-2 is open")
     hub.press("/"), hub.wait("Search:"), hub.enter("LOUD"), hub.wait_gone("By an agent")
-    hub.press("r"), hub.wait("profile:"), hub.enter("upper")
+    hub.press("r"), hub.wait("the profile (upper, cat,"), hub.enter("upper")
     hub.wait("[y/N]"), hub.press("y"), hub.wait("a accept"), hub.wait("has t-2")
     hub.press("enter"), hub.wait("generation 1) completed")
     hub.press("t"), hub.wait("MAKE IT LOUD"), hub.press("escape"), hub.wait("t transcript")

@@ -20,6 +20,16 @@ _LOOKS = {
     "cancelled": ("dim", "✗"),
 }
 EMPTY = "No tasks here. Add one with: comms task add TITLE"
+_DONE = {
+    "add": "added",
+    "edit": "edited",
+    "claim": "claimed",
+    "release": "released",
+    "review": "put up for review",
+    "accept": "accepted",
+    "cancel": "cancelled",
+    "follow up": "followed up",
+}
 
 
 def _title(task: Task) -> Line:
@@ -74,7 +84,8 @@ def card(task: Task, width: int) -> list[Line]:
         )
         shown += field("attempt", ("name", attempt.worker.name), ("dim", which), result)
     for change in task.history:
-        by = f"{change.action} by {change.by.name if change.by else 'a person'}, {ago(change.at)}"
+        done = _DONE.get(change.action, change.action)
+        by = f"{done} by {change.by.name if change.by else 'a person'}, {ago(change.at)}"
         note = "note withheld" if change.note is None else change.note
         shown += flow([("dim", by), ("", note and f": {note}")], width, [("dim", "├ ")], bar)
     return [*shown, [("dim", "╰")]]

@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable
 
 from comms import identity
+from comms.config import ConfigFile
+from comms.errors import CommsError
 from comms.records import Card
 from comms.session import Session, attach
 from comms.tasks.client import Tasks
@@ -112,7 +114,9 @@ def _controls(task: Task) -> dict[str, Action]:
             worker = await board.run(task, profile)
             return f"{worker.name} has {task.id}; the Agents tab shows it."
 
-        profile = await browser.read(f"Run {task.id} with the profile:")
+        if not (known := ", ".join(ConfigFile(browser.session.link.calls.home).strict().profiles)):
+            raise CommsError("UNKNOWN_PROFILE", "There is no profile to run a task with yet.")
+        profile = await browser.read(f"Run {task.id} with the profile ({known[:40]}):")
         return profile and await _as_terminal(browser, task, work)
 
     accept = move("accept", "It is done for good, and what depends on it can start.")
