@@ -97,6 +97,14 @@ def test_claude_code_is_present_under_its_title_before_any_prompt(claude, peer):
     assert peer.ask("reviewer", "ready?", subject="Hi").reply.text == "READY?"
 
 
+def test_claude_codes_rename_names_the_session_by_the_next_prompt(claude, peer):
+    agent = agents.start(claude, peer)
+    agent.tui.submit("/rename reviewer")
+    agent.tui.wait("renamed")
+    agent.prompt("go on")
+    peer.sees(id=agent.id, name="reviewer")
+
+
 def test_a_person_names_a_codex_session_from_its_composer(codex, peer, box):
     (box.root / ".profile").write_text(f"PATH={box.env['PATH']}\n")  # it runs a login shell
     agent = agents.start(codex, peer)
