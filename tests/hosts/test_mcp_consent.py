@@ -22,7 +22,7 @@ def test_no_and_escape_approve_nothing_and_stick_until_the_next_prompt(mcp_host,
         mcp_host.answer(agent.tui, yes=False)
     else:
         agent.tui.wait(mcp_host.card)
-        agent.tui.escape()
+        agent.tui.press_until("Escape", lambda screen: mcp_host.card not in screen)
     first, retry = agent.finish("gave up").results
     assert "DECLINED" in first.text
     assert "declined" in retry.text

@@ -150,8 +150,7 @@ def test_codex_without_trusted_hooks_has_the_tools_and_doctor_says_what_is_missi
 
     tui = codex.tui(wait=False)
     tui.wait("Trust all and continue")
-    tui.press("Down")
-    tui.wait("› 2. Trust all")
+    tui.press_until("Down", "› 2. Trust all")
     tui.press("Enter")
     tui.wait_ready()
     box.run(None, "doctor", env=codex.env)

@@ -42,13 +42,8 @@ class Claude(Host):
         choice = "allow" if yes else "deny"
         steps = [("Right", "❯ ◯ deny"), *[("Down", "❯ ◯ allow")] * yes, ("Space", f"▸ {choice}")]
         for key, effect in [*steps, ("Down", "❯ Accept")]:
-            tui.press(key)
-            tui.wait(effect)
-
-        def accepted(screen):  # Claude Code ignores an Enter that comes just after a dialog opens
-            return "❯ Accept" not in screen or tui.press("Enter")
-
-        tui.wait(accepted)
+            tui.press_until(key, effect)
+        tui.press_until("Enter", lambda screen: "❯ Accept" not in screen)
 
     def _wait_for_tools(self, tui):
         # A turn does not wait for MCP servers, and only this list shows that one is starting.

@@ -38,6 +38,11 @@ class Codex(Host):
         (self.config / "config.toml").write_text(config)
         return {"CODEX_HOME": str(self.config), "FAKE_API_KEY": "dummy"}
 
+    def _choose(self, tui, yes):
+        if yes:
+            tui.press_until("Down", "› 2. allow")
+        tui.press_until("Enter", lambda screen: self.card not in screen)
+
     def _arguments(self, prompt, resume, bypass, args):
         options = [
             *(["--dangerously-bypass-hook-trust"] if self.trust_hooks else []),

@@ -75,6 +75,19 @@ class Terminal:
             assert time.monotonic() < deadline, f"no {match!r} in {timeout} s:\n{screen}"
             time.sleep(0.05)
 
+    def press_until(self, key, effect):
+        """For a dialog that has just opened: hosts drop the keys that come in its first moments."""
+        again = 0
+
+        def pressed(screen):
+            nonlocal again
+            if not (shown := _matches(effect, screen)) and time.monotonic() > again:
+                self.press(key)
+                again = time.monotonic() + 3
+            return shown
+
+        return self.wait(pressed)
+
     def wait_gone(self, text, timeout=PATIENCE):
         return self.wait(lambda screen: not _matches(text, screen), timeout)
 
