@@ -48,8 +48,11 @@ class Claude(Host):
     def _wait_for_tools(self, tui):
         # A turn does not wait for MCP servers, and only this list shows that one is starting.
         tui.submit("/mcp")
-        if "esc to close" in tui.wait(re.compile("esc to close|No MCP servers")):
+
+        def listed(screen):  # a resumed session shows the last one's answer from the start
+            return "esc to close" in screen or ("No MCP servers" in screen and not tui.draft)
+
+        if "esc to close" in tui.wait(listed):
             tui.wait_gone(re.compile(r"^[ ❯]*… ", re.MULTILINE))
-            tui.escape()
-            tui.wait_gone("esc to close")
+            tui.press_until("Escape", lambda screen: "esc to close" not in screen)
         tui.wait_ready()

@@ -25,9 +25,8 @@ class Tui(Terminal):
     def wait_ready(self):
         self.wait(self.host.ready)
         # A host draws its composer before it reads keys.
-        self.type("x")
-        self.press("BSpace")
-        self.wait(lambda screen: not self._draft(screen))
+        self.press_until("x", lambda screen: self._draft(screen).startswith("x"))
+        self.press_until("BSpace", lambda screen: not self._draft(screen))
 
     def type(self, text):
         """Add a line of text to the draft and wait until it shows. For a dialog, use `write`."""
