@@ -133,9 +133,10 @@ class Intake:
         """Start a run with the waiting mail, or say what is in the way."""
         if not (self._state and self._state.ready):
             return None
-        if self._state.ready <= self._bounced:
-            return "bounced"
         facts = await self._pipe.ask("look")
+        # Only now, because Pi may be idle through a run that failed while it was being asked.
+        if self._bounced and self._state.ready <= self._bounced:
+            return "bounced"
         facts["human_input"] |= time.monotonic() < self._quiet_until
         if reason := intake.hold(**facts):
             return reason

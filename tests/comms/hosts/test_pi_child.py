@@ -46,7 +46,7 @@ async def start(box):
     async def start(mode):
         pipes = {"stdin": asyncio.subprocess.PIPE, "stdout": asyncio.subprocess.PIPE}
         process = await asyncio.create_subprocess_exec(
-            sys.executable, "-m", "comms.ui", "pi", **pipes
+            sys.executable, "-m", "comms.ui", "pi", limit=1 << 20, **pipes
         )
         started.append(process)
         child = Child(process)
@@ -108,6 +108,24 @@ async def test_a_wake_that_pi_turns_down_comes_again_unmarked(start, bob):
             child.write(re=frame["id"], value=False)
     assert "mail-1" in wakes[0]
     assert wakes[0] == wakes[1]
+
+
+async def test_a_run_that_fails_while_pi_is_being_looked_at_is_not_started_again(start, bob):
+    child = await start("tui")
+    for _ in range(2):  # too long for one batch
+        await bob.send("pi", "word " * 8000, subject="long")
+    wakes, failed = 0, False
+    while "after your next prompt" not in str(frame := await child.next()):
+        if frame.get("op") == "wake":
+            wakes += 1
+            assert wakes == 1
+            child.write(re=frame["id"], value=True)
+        elif frame.get("op") == "look":
+            if wakes and not failed:
+                child.begin("settled", aborted=False)
+                failed = True
+            child.write(re=frame["id"], value=CLEAR)
+    assert failed
 
 
 async def test_a_yes_after_the_call_was_stopped_approves_nothing(start, bob):
