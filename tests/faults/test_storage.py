@@ -79,12 +79,13 @@ async def test_a_listener_sits_out_a_full_disk(box, pair):
 
 
 async def test_a_send_that_may_be_stored_is_never_reported_as_not_saved(box, pair, monkeypatch):
-    a, _ = pair
+    a, b = pair
     monkeypatch.setattr(calls, "OUTAGE_SECONDS", 0.5)
     box.switch("after-commit")
     feed = a.link.calls.feed
 
     def fill_the_disk_after_the_next_hello(data):
+        a.link.calls.feed = feed
         box.switch("disk", 0)
         feed(data)
 
@@ -93,7 +94,9 @@ async def test_a_send_that_may_be_stored_is_never_reported_as_not_saved(box, pai
         raise (await a.ask("b", "." * 1_000_000)).error
     box.switch("disk", None)
     assert caught.value.code == "OUTCOME_UNKNOWN"
-    assert len(box.probe("b").drain()) == 1
+    # A listener, because the broker that met the full disk may still be leaving.
+    assert [message.id for message in await b.take(wait=None)] == [caught.value.details["id"]]
+    assert box.query("SELECT count(*) FROM messages") == [(1,)]
 
 
 # A read-only home
