@@ -88,6 +88,7 @@ class Connection(asyncio.Protocol):
         self.process: str | None = None
         self.marked = False
         self.via = self.scope = ""
+        self.overtaken: dict[str, frozenset[str]] = {}
         self.cleanups: list[Callable[[], None]] = []
         self._decoder = wire.Decoder(limits.FRAME_BYTES)
         self._backlog: Iterator[dict[str, Any]] | None = None

@@ -135,6 +135,21 @@ def find_stub(store: Store, column: str, value: Any) -> Stub | None:
     return Stub._make(row) if row else None
 
 
+def find_overtaken(store: Store, sender: str, unsettled: list[str]) -> dict[str, frozenset[str]]:
+    """Each of these IDs that is not stored, with the recipients of the later ones that are.
+
+    A broker refused it, and died before saying so. Storing it now would break the sender's order.
+    """
+    overtaken, ahead = {}, frozenset[str]()
+    for message_id in reversed(unsettled):
+        stub = find_stub(store, "id", message_id)
+        if not stub or stub.sender != sender:
+            overtaken[message_id] = ahead
+        elif stub.recipient not in ahead:
+            ahead |= {stub.recipient}
+    return overtaken
+
+
 def exchange_id(exchange: int) -> str:
     return f"x-{exchange}"
 

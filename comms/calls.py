@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 QUIET_SECONDS = 7.0  # this much silence earns a ping, and as much again means a silent broker
 OUTAGE_SECONDS = 10.0  # how long a call waits for a lost broker to come back
+_UNSETTLED = 10_000  # fits in a hello, and is more than a broker works on ahead of its answers
 _PASSING = ("BROKER_", "STORE_", "START_")  # causes that may pass while a client reconnects
 
 
@@ -38,6 +39,11 @@ class Call:
     def patient(self) -> bool:
         """Whether it outlasts any outage, as a call that waits without end does."""
         return self.op == "watch" or (self.op == "take" and self.args.get("wait", 0) is None)
+
+    @property
+    def unsettled(self) -> bool:
+        """Whether it has a message that an earlier broker may have stored."""
+        return self.in_doubt and self.op in ("send", "ask")
 
     def frame(self) -> bytes:
         try:
@@ -124,10 +130,11 @@ class Calls:
         self._pinged = False
         # Repeating a release that was committed would count an earlier, real offer as unseen.
         released = (call.args["ids"] for call in self.open.values() if call.op == "release")
-        hello = Call(
-            0, "hello", {**self._hello, "claims": list(self._claims.difference(*released))}
-        )
-        self.outgoing = bytearray(hello.frame())
+        resumed = {
+            "claims": list(self._claims.difference(*released)),
+            "unsettled": [c.args["id"] for c in self.open.values() if c.unsettled][:_UNSETTLED],
+        }
+        self.outgoing = bytearray(Call(0, "hello", self._hello | resumed).frame())
         for call in self.open.values():
             self.outgoing += call.frame()
             call.sent = True
@@ -220,7 +227,7 @@ class Calls:
     def _fail(self, calls: list[Call], cause: CommsError) -> None:
         for call in calls:
             call.error = cause
-            if call.in_doubt and call.op in ("send", "ask"):
+            if call.unsettled:
                 message_id = call.args["id"]
                 uncertain.note(self.home, message_id, self._hello.get("session", ""))
                 call.error = CommsError(

@@ -39,6 +39,7 @@ CODES: dict[str, tuple[int, str | None, str]] = {
     "AMBIGUOUS_PEER": (5, "unavailable", "Use one of those IDs."),
     "PEER_OFFLINE": (5, "unavailable", "Send instead of asking: mail waits for its return."),
     "MAILBOX_FULL": (5, "unavailable", "Try again once it has taken some of its mail."),
+    "OVERTAKEN": (5, "unavailable", "Send it again if it still applies."),
     "SESSION_IN_USE": (1, None, "Close the other receiver, or use another session ID."),
     "TOO_LATE": (1, None, "Send a correction with comms send --corrects ID."),
     # Hosts

@@ -75,11 +75,15 @@ op("ask", Ask)(send)
 
 def _post(core: Core, call: Call, said: Send, size: int) -> Row | None:
     """Store the message, or park the call until a person has answered."""
+    ahead = call.connection.overtaken.pop(said.id, ())
     route = _route(core, call, said)
     if isinstance(said, Ask) and route.peer.presence == "offline":
         label = core.viewer(call).label(route.peer)
         raise CommsError("PEER_OFFLINE", f"{label} is offline. Nothing was sent.")
     core.mailbox.check_room(route.peer, size, call.session)
+    if route.peer.id in ahead:
+        cause = "The broker restarted, and a later message to that peer is stored. This one is not."
+        raise CommsError("OVERTAKEN", cause)
     if core.contacts.use(call.session, route.peer):
         return _store(core, call, said, route, size)
 

@@ -14,6 +14,7 @@ from ..changes import HOME
 from ..connection import Call
 from ..core import Core
 from ..directory import ID_PREFIX, Session, real_folder
+from ..messages import find_overtaken
 from ..processes import ancestors, identify, pid_of
 from .door import OPS, Arguments, Count, Word, op
 
@@ -45,6 +46,7 @@ class Hello(Arguments):
     command: list[str] = Field(default_factory=list)
     via: Kind = "client"
     claims: list[Word] = Field(default_factory=list)
+    unsettled: list[Word] = Field(default_factory=list)
 
 
 @op("hello", Hello)
@@ -125,6 +127,7 @@ def _enter(core: Core, call: Call, session: Session, said: Hello) -> None:
         directory.seat(session, connection)
     if said.claims:
         core.mailbox.reclaim(connection, session, said.claims)
+    connection.overtaken = find_overtaken(core.store, session.id, said.unsettled)
 
 
 def _is_dead(process: str | None) -> bool:

@@ -9,7 +9,7 @@ from collections import Counter
 
 UNAPPROVED = ("stranger", "revoked")
 # What a session may be told while its peers and the broker are being killed.
-EXPECTED = ("PEER_OFFLINE", "MAILBOX_FULL", "OUTCOME_UNKNOWN")
+EXPECTED = ("PEER_OFFLINE", "MAILBOX_FULL", "OVERTAKEN", "OUTCOME_UNKNOWN")
 EXPECTED_OF = {"stranger": "APPROVAL_REQUIRED", "revoked": "HELD"}
 
 

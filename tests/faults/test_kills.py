@@ -1,9 +1,12 @@
 import asyncio
+import functools
 
 import pytest
 
+from comms import Draft
+
 from .ledger import audit
-from .rig import new_id
+from .rig import eventually, is_gone, new_id
 from .storm import EDGES, ROUND, Storm
 
 
@@ -41,6 +44,34 @@ async def test_a_reply_cut_off_at_its_commit_settles_its_ask_and_comes_nowhere_e
     assert (await asking).reply.text == "Yes."
     await b.send("a", "next")
     assert [message.text for message in await listening] == ["next"]
+
+
+async def test_a_call_whose_refusal_was_lost_is_not_stored_behind_a_later_message(box, join):
+    a, probes = await join("a"), {peer: box.probe(peer, receiver=True) for peer in "bc"}
+    for peer, probe in probes.items():
+        await a.pair(peer)
+        probe.close()
+    listing = functools.partial(box.probe(None).ok, "peers")
+    eventually(lambda: [peer["id"] for peer in listing()["peers"]] == ["a"], "both to go offline")
+    broker = box.broker()
+    broker.suspend()  # so that all three come in one turn
+    box.switch("after-commit")
+    asks = [asyncio.create_task(a.ask(peer, "first", timeout=0.1)) for peer in "bc"]
+    sending = asyncio.create_task(a.send("b", "second"))
+    while len(a.link.calls.open) < 3 or a.link.calls.outgoing:
+        await asyncio.sleep(0)
+
+    # These block, so both peers are back before `a` can repeat its calls.
+    broker.resume()
+    eventually(lambda: is_gone(broker), "the kill")
+    b, c = box.probe("b", receiver=True), box.probe("c", receiver=True)
+
+    overtaken, _, _ = await asyncio.gather(*asks, sending)
+    assert [message["text"] for message in b.drain()] == ["second"]
+    assert (overtaken.outcome, overtaken.error.code) == ("unavailable", "OVERTAKEN")
+    assert [message["text"] for message in c.drain()] == ["first"]
+    await a.post(Draft(id=overtaken.request_id, to="b", text="first"))
+    assert [message["text"] for message in b.drain()] == ["first"]
 
 
 async def test_mail_that_was_seen_keeps_its_mark_when_a_release_is_repeated(box, pair):
