@@ -34,7 +34,8 @@ def _plugin(home: Home) -> Plugin:
         "StopFailure": [report],
         "Notification": [{"matcher": "idle_prompt", **report}],
     }
-    return Plugin(home, "claude", {}, hooks)
+    # Without `alwaysLoad`, a headless run waits only about 2 s for the tools.
+    return Plugin(home, "claude", {"alwaysLoad": True}, hooks)
 
 
 def plan(home: Home, remove: bool) -> list[Step]:

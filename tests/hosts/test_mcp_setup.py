@@ -73,6 +73,13 @@ def test_setup_moves_to_another_home_and_the_host_uses_it(mcp_host, box):
     assert not box.home.exists()
 
 
+def test_headless_claude_code_waits_for_a_server_that_is_slow_to_start(claude, box):
+    slow = "import sys, time\nif 'mcp' in sys.orig_argv:\n    time.sleep(3)\n"
+    (box.root / "sitecustomize.py").write_text(slow)
+    claude.set_up().env["PYTHONPATH"] = str(box.root)
+    assert has_tools(claude)
+
+
 def test_setup_enables_a_plugin_that_was_disabled(claude):
     claude.set_up().run("plugin", "disable", "comms@comms")
     assert not checks(claude)[0]["ok"]

@@ -2,6 +2,7 @@ import re
 
 from support.hosts.apis import messages
 from support.hosts.host import Host
+from support.sandbox import PATIENCE
 
 
 class Claude(Host):
@@ -27,6 +28,7 @@ class Claude(Host):
             "CLAUDE_CONFIG_DIR": str(self.config),
             "ANTHROPIC_BASE_URL": self.model.url,
             "ANTHROPIC_AUTH_TOKEN": "dummy",
+            "MCP_CONNECT_TIMEOUT_MS": str(PATIENCE * 1000),
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
 
