@@ -1,11 +1,20 @@
 import contextlib
 import os
+import signal
 
 import pytest
 
 import comms
 from support.clients import Wire, yes
 from support.sandbox import Sandbox
+
+
+@pytest.fixture(autouse=True)
+def interruptible():
+    """A suite started with `&` ignores SIGINT, and the commands under test would inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture

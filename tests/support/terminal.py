@@ -16,11 +16,7 @@ from .sandbox import COMMS, PATIENCE
 KEYS = {"enter": "\r", "escape": "\x1b", "tab": "\t", "up": "\x1b[A", "down": "\x1b[B"}
 KEYS |= {"pagedown": "\x1b[6~", "end": "\x1b[F", "c-c": "\x03", "c-d": "\x04"}
 _CLEAR = b"\x1b[2J\x1b[H"
-# A test run in the background inherits an ignored SIGINT, which would make Ctrl-C do nothing.
-_CONTROL = (
-    "import os, signal, sys; signal.signal(signal.SIGINT, signal.SIG_DFL);"
-    " os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
-)
+_CONTROL = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
 
 
 class _Screen(pyte.Screen):

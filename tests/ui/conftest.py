@@ -1,7 +1,6 @@
 import contextlib
 import functools
 import os
-import signal
 
 import pytest
 
@@ -69,14 +68,6 @@ class Other:
 
     def requests(self):
         return self.call("requests", human=True)["requests"]
-
-
-@pytest.fixture(autouse=True)
-def interruptible():
-    """A suite started with `&` ignores SIGINT, and the commands under test would inherit that."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture
