@@ -10,9 +10,9 @@ import resource
 import socket
 import sys
 
-from comms import limits, wire
-from comms.errors import CommsError
-from comms.home import LOCK, SOCKET, Home
+from comms.protocol import limits, wire
+from comms.protocol.errors import CommsError
+from comms.system.home import LOCK, SOCKET, Home
 
 
 def detach(home: Home) -> None:
@@ -51,7 +51,7 @@ def serve(home: Home) -> None:
         listener.bind(SOCKET)
         listener.listen(limits.CONNECTIONS)
 
-        from .server import run
+        from .server.life import run
 
         run(home, listener, on_ready=lambda: tell_starter(ready=True))
         # Python's own teardown is slow, and the next broker may be waiting for the lock.

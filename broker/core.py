@@ -5,25 +5,25 @@ import os
 import time
 
 from comms import __version__
-from comms.config import ConfigFile
-from comms.home import Home
-from comms.records import BrokerState, Receipt, SessionState, Status
+from comms.protocol.records import BrokerState, Receipt, SessionState, Status
+from comms.system.config import ConfigFile
+from comms.system.home import Home
 
-from .asks import Asks
-from .changes import HOME, Changes
-from .connection import Call, Connection
-from .consent import Consent
-from .contacts import Contacts
-from .directory import Directory, Session
-from .indexer import Indexer
-from .mailbox import Mailbox
-from .messages import Row, Stub, exchange_id
-from .processes import Exits
-from .projection import Viewer
-from .store import Store
-from .team.tasks import Tasks
-from .team.workers import Workers
-from .turn import Turn
+from .consent.contacts import Contacts
+from .consent.requests import Consent
+from .inspect.indexer import Indexer
+from .inspect.projection import Viewer
+from .mail.asks import Asks
+from .mail.mailbox import Mailbox
+from .mail.messages import Row, Stub, exchange_id
+from .server.changes import HOME, Changes
+from .server.connection import Call, Connection
+from .server.processes import Exits
+from .server.turn import Turn
+from .sessions.directory import Directory, Session
+from .store.database import Store
+from .tasks.board import Tasks
+from .workers.life import Workers
 
 
 class Core:

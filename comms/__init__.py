@@ -1,5 +1,11 @@
 """Agent sessions on one machine find each other, ask and answer. Start with `comms.connect()`."""
 
+import sys
+
+from comms.moved import Forwarder
+
+sys.meta_path.append(Forwarder())
+
 __version__ = "0.1.0"
 __all__ = [
     "AskResult",
@@ -18,15 +24,15 @@ __all__ = [
 # Modules on a command's warm path spell this out, because importing `typing` is slow.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from comms.errors import CommsError
-    from comms.records import AskResult, Card, Draft, Message, Peer, Receipt, Status, View
-    from comms.session import Session, connect
+    from comms.client.session import Session, connect
+    from comms.protocol.errors import CommsError
+    from comms.protocol.records import AskResult, Card, Draft, Message, Peer, Receipt, Status, View
 else:
 
     def __getattr__(name: str) -> object:
         """Load the asyncio client on first use: the commands import this package too."""
         if name not in __all__:
             raise AttributeError(f"module 'comms' has no attribute {name!r}")
-        from comms import session
+        from comms.client import session
 
         return getattr(session, name)

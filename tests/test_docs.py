@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from comms import limits
 from comms.broker.ops.door import OPS
-from comms.errors import CODES
+from comms.protocol import limits
+from comms.protocol.errors import CODES
 from support.sandbox import PATIENCE
 
 ROOT = Path(__file__).parents[1]

@@ -6,14 +6,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from comms.errors import CommsError
-from comms.records import Card, Grant
+from comms.protocol.errors import CommsError
+from comms.protocol.records import Card, Grant
 
-from .. import history
-from ..connection import Call
 from ..core import Core
-from ..directory import Session, real_folder
-from ..mailbox import WAITING
+from ..inspect import history
+from ..mail.mailbox import WAITING
+from ..server.connection import Call
+from ..sessions.directory import Session, real_folder
 from .door import Arguments, Word, op
 
 Done = dict[str, object]

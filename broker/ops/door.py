@@ -5,13 +5,13 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from comms import limits
-from comms.errors import CommsError
-from comms.inert import slug
-from comms.validation import explain
+from comms.protocol import limits
+from comms.protocol.errors import CommsError
+from comms.protocol.inert import slug
+from comms.protocol.validation import explain
 
-from ..connection import Call, Connection
 from ..core import Core
+from ..server.connection import Call, Connection
 
 
 class Arguments(BaseModel):

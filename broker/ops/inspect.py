@@ -4,13 +4,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from comms import limits
-from comms.errors import CommsError
-from comms.records import View
+from comms.protocol import limits
+from comms.protocol.errors import CommsError
+from comms.protocol.records import View
 
-from ..connection import Call
 from ..core import Core
-from ..views import Views
+from ..inspect.views import Views
+from ..server.connection import Call
 from .door import Arguments, Count, Word, op
 
 

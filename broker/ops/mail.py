@@ -5,16 +5,16 @@ from typing import Annotated, Literal, NamedTuple, cast
 
 from pydantic import Field
 
-from comms import limits
-from comms.errors import CommsError
-from comms.records import Draft, Receipt
+from comms.protocol import limits
+from comms.protocol.errors import CommsError
+from comms.protocol.records import Draft, Receipt
 
-from ..connection import Call
 from ..core import Core
-from ..directory import Session
-from ..messages import BARE, Row, Stub, find, find_stub, new_handle
-from ..store import pack_words
-from ..views import MESSAGE_ID
+from ..inspect.views import MESSAGE_ID
+from ..mail.messages import BARE, Row, Stub, find, find_stub, new_handle
+from ..server.connection import Call
+from ..sessions.directory import Session
+from ..store.database import pack_words
 from .door import Arguments, Word, op
 
 

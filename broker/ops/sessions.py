@@ -6,16 +6,17 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field
 
-from comms import limits, spawn, wire
-from comms.errors import CommsError
-from comms.records import Status, Welcome, Who
+from comms.client import starter as spawn
+from comms.protocol import limits, wire
+from comms.protocol.errors import CommsError
+from comms.protocol.records import Status, Welcome, Who
 
-from ..changes import HOME
-from ..connection import Call
 from ..core import Core
-from ..directory import ID_PREFIX, Session, real_folder
-from ..messages import find_overtaken
-from ..processes import ancestors, identify, pid_of
+from ..mail.messages import find_overtaken
+from ..server.changes import HOME
+from ..server.connection import Call
+from ..server.processes import ancestors, identify, pid_of
+from ..sessions.directory import ID_PREFIX, Session, real_folder
 from .door import OPS, Arguments, Count, Word, op
 
 RECENT_SECONDS = 7 * 24 * 3600

@@ -5,14 +5,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from comms import limits
-from comms.errors import CommsError
-from comms.tasks.records import FINISHED, ITEMS, STATES, TEXT_CHARS, Task
+from comms.protocol import limits
+from comms.protocol.errors import CommsError
+from comms.protocol.task_records import FINISHED, ITEMS, STATES, TEXT_CHARS, Task
 
-from ..connection import Call
 from ..core import Core
-from ..team import task_views
-from ..team.task_rows import select
+from ..server.connection import Call
+from ..tasks import views as task_views
+from ..tasks.rows import select
 from .door import Count, Word, op
 from .workers import Looking, viewer_of
 

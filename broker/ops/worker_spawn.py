@@ -6,16 +6,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from comms import limits
-from comms.errors import CommsError
-from comms.records import Draft
-from comms.workers.records import BATCH, Plan, numbered
+from comms.protocol import limits
+from comms.protocol.errors import CommsError
+from comms.protocol.records import Draft
+from comms.protocol.worker_records import BATCH, Plan, numbered
 
-from ..connection import Call
 from ..core import Core
-from ..messages import find_stub
-from ..team.worker_runs import Run
-from ..views import MESSAGE_ID
+from ..inspect.views import MESSAGE_ID
+from ..mail.messages import find_stub
+from ..server.connection import Call
+from ..workers.runs import Run
 from .door import Arguments, Count, Word, op
 from .mail import first_line
 from .sessions import check_name
@@ -61,7 +61,7 @@ class Spawn(ForTask):
 
 @op("spawn", Spawn)
 def spawn(core: Core, call: Call, said: Spawn) -> Done | None:
-    from ..team import worker_spawning
+    from ..workers import spawning as worker_spawning
 
     me, workers = call.session, core.workers
     if (earlier := workers.runs.assigned(said.workers[0].assignment)) and earlier.parent == me.id:
@@ -98,7 +98,7 @@ def spawn(core: Core, call: Call, said: Spawn) -> Done | None:
 
 
 def _checked(core: Core, call: Call, orders: list[Order]) -> list[Run]:
-    from ..team import worker_spawning
+    from ..workers import spawning as worker_spawning
 
     ids = [new for order in orders for new in (order.id, order.assignment)]
     used = (new in core.directory.sessions or find_stub(core.store, "id", new) for new in ids)
@@ -115,9 +115,9 @@ def _checked(core: Core, call: Call, orders: list[Order]) -> list[Run]:
 
 
 def _first_run(core: Core, call: Call, order: Order) -> Run:
-    from comms.workers import profiles
+    from comms.plans import profiles
 
-    from ..team import worker_spawning
+    from ..workers import spawning as worker_spawning
 
     me, settings = call.session, core.config.strict()
     limits.check_draft(Draft(to=order.id, text=order.text))

@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from comms.errors import CommsError
-from comms.workers.records import Ending, Usage
+from comms.protocol.errors import CommsError
+from comms.protocol.worker_records import Ending, Usage
 
-from ..connection import Call
 from ..core import Core
-from ..team.worker_runs import Run
+from ..server.connection import Call
+from ..workers.runs import Run
 from .door import Arguments, Count, Word, op
 
 Done = dict[str, object]

@@ -2,17 +2,18 @@
 
 import time
 
-from comms import limits
-from comms.errors import CommsError
-from comms.records import Draft, Receipt
-from comms.workers.records import Worker
+from comms.protocol import limits
+from comms.protocol.errors import CommsError
+from comms.protocol.records import Draft, Receipt
+from comms.protocol.worker_records import Worker
 
-from ..connection import Call
 from ..core import Core
-from ..messages import find_stub
-from ..projection import Viewer
-from ..team import worker_mail, worker_views
-from ..team.worker_runs import Run
+from ..inspect.projection import Viewer
+from ..mail.messages import find_stub
+from ..server.connection import Call
+from ..workers import mail as worker_mail
+from ..workers import views as worker_views
+from ..workers.runs import Run
 from . import worker_spawn, worker_supervision
 from .door import Arguments, Count, Word, op
 from .mail import first_line
@@ -141,7 +142,7 @@ def worker_steer(core: Core, call: Call, said: Telling) -> Receipt:
 
 @op("worker_followup", Followup)
 def worker_followup(core: Core, call: Call, said: Followup) -> Done:
-    from ..team import worker_spawning
+    from ..workers import spawning as worker_spawning
 
     if (earlier := core.workers.runs.assigned(said.id)) and earlier.id == said.worker:
         return {}

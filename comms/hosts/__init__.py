@@ -1,1 +1,4 @@
-"""Adapters that put comms inside an agent host."""
+"""The agent hosts: a folder that describes each, and the adapters that they share.
+
+May import: comms.protocol, comms.system.
+"""

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from comms import __version__
-from comms.errors import CommsError
-from comms.home import Home
 from comms.hosts.steps import HOSTS, Finding, Step, run_host, version_of
+from comms.protocol.errors import CommsError
+from comms.system.home import Home
 
 NAME = "comms"  # of the plugin, its marketplace and its server
 ID = f"{NAME}@{NAME}"

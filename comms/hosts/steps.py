@@ -9,8 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, cast
 
-from comms.errors import CommsError
-from comms.home import Home
+from comms.protocol.errors import CommsError
+from comms.system.home import Home
 
 HOSTS = {"pi": "Pi", "claude": "Claude Code", "codex": "Codex"}  # program: name
 _PATIENCE = 120
@@ -43,7 +43,7 @@ class Setup(Protocol):
 
 
 def setup_of(host: str) -> Setup:
-    return cast(Setup, importlib.import_module(f"comms.hosts.setup_{host}"))
+    return cast(Setup, importlib.import_module(f"comms.hosts.{host}.setup"))
 
 
 def program(host: str) -> str:

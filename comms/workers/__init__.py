@@ -1,1 +1,4 @@
-"""Workers: sessions that are started on demand, from profiles."""
+"""The supervisor: the process that runs one worker and reports how it ended.
+
+May import: comms.protocol, comms.system, comms.plans, comms.client, comms.agent, comms.hosts.
+"""

@@ -6,7 +6,7 @@ import signal
 from collections.abc import Callable, Mapping, Sequence
 from typing import IO, cast
 
-from comms.workers.host import Failure
+from comms.hosts.headless import Failure
 
 _COMPLAINT_CHARS = 2_000
 

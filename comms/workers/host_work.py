@@ -5,11 +5,11 @@ import json
 import subprocess
 from collections.abc import Callable
 
-from comms import agent_text
-from comms.records import Message
-from comms.workers.host import Failure
-from comms.workers.hosts import HOSTS
-from comms.workers.records import folder_of
+from comms.agent import wording
+from comms.hosts.headless import Failure
+from comms.hosts.registry import HOSTS
+from comms.protocol.records import Message
+from comms.protocol.worker_records import folder_of
 from comms.workers.work import Work
 
 _LEAVING_SECONDS = 5.0  # for a host to save its conversation and exit
@@ -89,7 +89,7 @@ class HostWork(Work):
             await asyncio.gather(feeding, return_exceptions=True)
         answer = self._host.answer
         if self.job.schema:
-            from comms.workers.schemas import unfenced
+            from comms.plans.schemas import unfenced
 
             answer = unfenced(answer)
         self._keep(answer.encode(errors="replace"))
@@ -99,7 +99,7 @@ class HostWork(Work):
             for message in mail:
                 self.note("mail", f"From {message.sender.name}: {message.text}")
             if mail:
-                self._say(agent_text.batch(mail), mail)
+                self._say(wording.batch(mail), mail)
             mail = await self.session.take(30, wait=None)
 
     def _briefing(self, assignment: Message) -> str:

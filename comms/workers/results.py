@@ -1,6 +1,6 @@
 """From a result's file to the ending that is reported."""
 
-from comms.workers.records import INLINE_BYTES, Ending
+from comms.protocol.worker_records import INLINE_BYTES, Ending
 
 SUMMARY_BYTES = 2_000
 
@@ -19,7 +19,7 @@ def judge(path: str, schema: str | None) -> Ending:
             outcome="invalid", detail="Its output is not UTF-8.", size=len(data), cut=True
         )
     if schema:
-        from comms.workers.schemas import fault
+        from comms.plans.schemas import fault
 
         if said := fault(schema, text):
             detail = "Its output does not fit the schema."

@@ -12,15 +12,16 @@ import signal
 import sys
 from typing import Any
 
-from comms import identity
-from comms.errors import CommsError
-from comms.home import Home
-from comms.session import Session, attach
-from comms.workers import plans, results, transcript
-from comms.workers.host import Failure
+from comms.client.session import Session, attach
+from comms.hosts.headless import Failure
+from comms.plans import terms
+from comms.protocol.errors import CommsError
+from comms.protocol.worker_records import Ending, Job, folder_of, transcript_of
+from comms.system import identity
+from comms.system.home import Home
+from comms.workers import results, transcript
 from comms.workers.host_work import HostWork
 from comms.workers.processes import Family
-from comms.workers.records import Ending, Job, folder_of, transcript_of
 from comms.workers.work import CommandWork, Work
 
 _PROGRESS_SECONDS = 0.2  # screens hear of a growing transcript no more often than this
@@ -108,7 +109,7 @@ class Supervisor:
                 error = Failure(f"Its files could not be written: {error.strerror}.")
             return _failed(error) if isinstance(error, Failure) else running.result()
         if not done:
-            return Ending(outcome="timeout", detail=f"It ran out of its {plans.length(seconds)}.")
+            return Ending(outcome="timeout", detail=f"It ran out of its {terms.length(seconds)}.")
         by_signal = "Its supervisor was told to exit."
         return Ending(outcome="stopped", detail="" if ordered in done else by_signal)
 

@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Iterable
 
-from comms.records import Record
+from comms.protocol.records import Record
 
 GENERATION_BYTES = 32 << 20
 NOTE_CHARS = 16_000  # a longer text becomes several notes, so that a reader can start anywhere

@@ -4,13 +4,13 @@ import os
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from comms import identity
-from comms.records import Message
-from comms.session import Session
+from comms.client.session import Session
+from comms.hosts.headless import Failure
+from comms.protocol.records import Message
+from comms.protocol.worker_records import Job, Usage, file_of, folder_of
+from comms.system import identity
 from comms.workers.child import Child, decoder
-from comms.workers.host import Failure
 from comms.workers.processes import WORKER
-from comms.workers.records import Job, Usage, file_of, folder_of
 from comms.workers.transcript import private
 
 RESULT_BYTES = 64 << 20

@@ -28,14 +28,14 @@ class Mutant(NamedTuple):
 MUTANTS = [
     Mutant(
         "acknowledge before the commit",
-        [("turn.py", "self._store.commit()", "self._speak(); self._store.commit()")],
+        [("server/turn.py", "self._store.commit()", "self._speak(); self._store.commit()")],
         [STORM, COMMIT],
     ),
     Mutant(
         "make a contact that nobody approved",
         [
             (
-                "contacts.py",
+                "consent/contacts.py",
                 "if stance is None and (grant := self._grant_for(session, peer)):",
                 "if stance is None and (grant := Grant(id=None)):",
             )
@@ -52,7 +52,7 @@ MUTANTS = [
         [
             ("ops/mail.py", 'find_stub(core.store, "id", said.id)', "None"),
             (
-                "schema.py",
+                "store/schema.py",
                 "UNIQUE,\n        exchange INTEGER NOT NULL,  --",
                 ",\n        exchange INTEGER NOT NULL,  --",
             ),

@@ -5,7 +5,7 @@ import resource
 
 import pytest
 
-from comms import limits
+from comms.protocol import limits
 
 from .rig import new_id
 

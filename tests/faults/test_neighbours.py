@@ -10,7 +10,7 @@ import threading
 import msgpack
 import pytest
 
-from comms import limits
+from comms.protocol import limits
 
 from .rig import new_id
 

@@ -12,10 +12,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from comms import CommsError, wire
+from comms import CommsError
 from comms.broker.ops.door import OPS
-from comms.errors import CODES
-from comms.inert import SLUG_CHARS, inert, one_line, slug
+from comms.protocol import wire
+from comms.protocol.errors import CODES
+from comms.protocol.inert import SLUG_CHARS, inert, one_line, slug
 from support.clients import Wire
 
 from .rig import Probe

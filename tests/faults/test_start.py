@@ -8,8 +8,10 @@ import threading
 
 import pytest
 
-from comms import CommsError, launch, spawn
-from comms.home import Home
+from comms import CommsError
+from comms.client import launch
+from comms.client import starter as spawn
+from comms.system.home import Home
 
 from .rig import eventually, is_gone
 

@@ -6,7 +6,8 @@ import sqlite3
 
 import pytest
 
-from comms import CommsError, calls
+from comms import CommsError
+from comms.client import calls
 
 from .rig import eventually, is_gone, obey_modes
 

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from comms.broker.schema import MIGRATIONS
+from comms.broker.store.schema import MIGRATIONS
 
 from .rig import HERE, eventually, is_gone, new_id, python_path
 

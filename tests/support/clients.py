@@ -9,8 +9,9 @@ import socket
 import msgpack
 import pytest
 
-from comms import CommsError, launch
-from comms.home import Home
+from comms import CommsError
+from comms.client import launch
+from comms.system.home import Home
 
 from .sandbox import PATIENCE
 

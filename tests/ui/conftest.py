@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from comms.blocking import Client
-from comms.records import Draft
+from comms.client.blocking import Client
+from comms.protocol.records import Draft
 from support.terminal import Terminal
 
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from comms import config
+from comms.system import config
 from comms.ui.cli.table import GROUPS
 
 DOC = (Path(__file__).parents[2] / "docs/usage.md").read_text()

@@ -7,7 +7,7 @@ import os
 import sys
 
 from comms import __version__
-from comms.errors import CommsError
+from comms.protocol.errors import CommsError
 
 from .run import Run
 from .table import load, overview

@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 from argparse import SUPPRESS, Namespace
 
-from comms.blocking import Client
-from comms.errors import CommsError
-from comms.records import Peer
+from comms.client.blocking import Client
+from comms.protocol.errors import CommsError
+from comms.protocol.records import Peer
 
-from .. import lists
+from ..render import lists
 from .run import Run
 from .table import COMMANDS, GROUPS, arg, command, load
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from comms.errors import CommsError
-from comms.records import Peer, SessionState, Who
+from comms.protocol.errors import CommsError
+from comms.protocol.records import Peer, SessionState, Who
 
-from .. import cards, lists
+from ..render import cards, lists
 from .run import PREFIX, Run
 from .table import arg, command
 
@@ -28,7 +28,8 @@ def name(run: Run, args: Namespace) -> None:
 )
 def approve(run: Run, args: Namespace) -> int:
     """Each shows a card, and needs a person at a terminal."""
-    from .. import approving, terminal
+    from ..screens import terminal
+    from ..slash import approving
 
     async def say(text: str) -> None:
         (run.err if run.json else run.out)(cards.note(text, run.width, "ok", "✓"))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from argparse import Namespace
 
-from comms import limits
-from comms.errors import CommsError
-from comms.home import Home
+from comms.protocol import limits
+from comms.protocol.errors import CommsError
+from comms.system.home import Home
 
 from .run import Run
 from .table import arg, command, flag
@@ -27,9 +27,9 @@ def mcp(run: Run, args: Namespace) -> None:
         limits.check_label("name", args.name)
     import asyncio
 
-    from comms.hosts.mcp_server import serve
+    from comms.hosts.mcp.server import serve
 
-    from .. import elicitation
+    from ..render import elicitation
 
     session = args.session or os.environ.get("COMMS_SESSION")
     draw = elicitation.brief if args.host == "claude" else elicitation.whole
@@ -39,7 +39,7 @@ def mcp(run: Run, args: Namespace) -> None:
 @command("comms hook < event.json", flag("--wait", "stay until mail comes, then wake the host"))
 def hook(run: Run, args: Namespace) -> int:
     """The plugin runs this with the event on stdin."""
-    from comms.hosts import hook
+    from comms.hosts.hooks import hook
 
     try:
         return hook.run(Home(), args.wait)

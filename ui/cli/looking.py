@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from comms import identity
-from comms.records import Card, Grant, Peer, Status, View, Who
+from comms.protocol.records import Card, Grant, Peer, Status, View, Who
+from comms.system import identity
 
-from .. import lists
+from ..render import lists
 from .run import PREFIX, Run
 from .table import arg, command, flag
 
@@ -59,14 +59,14 @@ def inspect(run: Run, args: Namespace) -> None:
     query = {key: getattr(args, key) for key in ("id", "peer", "search", "waiting", "held", "page")}
     query["requests"] = args.request
     if run.full_screen and not args.plain:
-        from .. import terminal
-        from ..browser import Browser
-        from ..inspector import ViewPage
+        from ..screens import terminal
+        from ..screens.browser import Browser
+        from ..screens.inspector import ViewPage
 
         browser = Browser([ViewPage(PREFIX, **query)])
         return run.with_session(lambda session: terminal.browse(browser, session), browser.confirm)
 
-    from .. import views
+    from ..render import views
 
     view = View.load(run.call("inspect", **query))
     run.reminds = False
@@ -80,9 +80,9 @@ def inspect(run: Run, args: Namespace) -> None:
 
 @command("comms hub")
 def hub(run: Run, args: Namespace) -> None:
-    from .. import terminal
-    from ..browser import Browser
-    from ..hub import tabs
+    from ..screens import terminal
+    from ..screens.browser import Browser
+    from ..screens.hub import tabs
 
     run.need_screen("hub", "In a script, use comms peers --json or comms inspect --json.")
     browser = Browser(tabs())

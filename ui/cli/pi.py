@@ -5,9 +5,9 @@ import asyncio
 import os
 import stat
 
-from comms.errors import CommsError
+from comms.protocol.errors import CommsError
 
-from ..pi import serve
+from ..pi.child import serve
 from .run import Run
 from .table import command
 

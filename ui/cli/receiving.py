@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 from argparse import Namespace
 
-from comms import limits
-from comms.errors import CommsError
-from comms.records import Message, Status
+from comms.protocol import limits
+from comms.protocol.errors import CommsError
+from comms.protocol.records import Message, Status
 
-from .. import cards, lists
+from ..render import cards, lists
 from .run import HOW, PREFIX, Run
 from .table import arg, command, flag
 
@@ -71,7 +71,7 @@ def inbox(run: Run, args: Namespace) -> int:
 def join(run: Run, args: Namespace) -> None:
     import asyncio
 
-    from ..console import Console
+    from ..console.app import Console
 
     run.need_screen("join", "In a script, use comms inbox --follow.")
     run.session_id = args.resume or run.session_id
@@ -107,7 +107,7 @@ def serve(run: Run, args: Namespace) -> int:
     """It runs with no shell, one message at a time."""
     import asyncio
 
-    from comms import serving
+    from comms.client import serving
 
     def report(message: Message, outcome: str) -> None:
         event = {"id": message.id, "sender": message.sender, "outcome": outcome}

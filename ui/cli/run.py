@@ -5,21 +5,21 @@ from __future__ import annotations
 import os
 import sys
 
-from comms import identity
-from comms.blocking import Client
-from comms.errors import CommsError
-from comms.records import Status, dump
+from comms.client.blocking import Client
+from comms.protocol.errors import CommsError
+from comms.protocol.records import Status, dump
+from comms.system import identity
 
-from .. import cards, lists
-from ..text import UNLIMITED, Line, paint, wants_colour
+from ..render import cards, lists
+from ..render.text import UNLIMITED, Line, paint, wants_colour
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Awaitable, Callable
     from typing import Any, TextIO, TypeVar
 
-    from comms.approvals import Approve
-    from comms.session import Session
+    from comms.client.approvals import Approve
+    from comms.client.session import Session
 
     T = TypeVar("T")
 
@@ -70,8 +70,8 @@ class Run:
         """For commands that live long enough to afford the asyncio client."""
         import asyncio
 
-        from comms.home import Home
-        from comms.session import attach
+        from comms.client.session import attach
+        from comms.system.home import Home
 
         async def connected() -> T:
             async with attach(

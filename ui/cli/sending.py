@@ -6,11 +6,11 @@ import os
 import sys
 from argparse import SUPPRESS, Namespace
 
-from comms import limits
-from comms.errors import CommsError
-from comms.records import AskResult, Draft, Receipt
+from comms.protocol import limits
+from comms.protocol.errors import CommsError
+from comms.protocol.records import AskResult, Draft, Receipt
 
-from .. import cards
+from ..render import cards
 from .run import HOW, Run
 from .table import arg, command, flag
 from .waiting import wait_for

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from comms.errors import CommsError
-from comms.home import Home
 from comms.hosts.steps import HOSTS, setup_of
+from comms.protocol.errors import CommsError
+from comms.system.home import Home
 
-from .. import cards
+from ..render import cards
 from .run import PREFIX, Run
 from .table import arg, command, flag
 
@@ -50,7 +50,7 @@ def setup(run: Run, args: Namespace) -> None:
 @command("comms doctor")
 def doctor(run: Run, args: Namespace) -> int:
     """It starts no broker and calls no model. It exits 1 if a check fails."""
-    from ..doctor import examine, lines
+    from .doctor import examine, lines
 
     findings = []
     for finding in examine(Home()):

@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 import sys
 
-from comms.errors import CommsError
+from comms.protocol.errors import CommsError
 
-from ..text import Line, flow
+from ..render.text import Line, flow
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

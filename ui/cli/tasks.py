@@ -5,20 +5,19 @@ from __future__ import annotations
 import os
 from argparse import Namespace
 
-from comms.errors import CommsError
-from comms.tasks.records import STATES, Task
-from comms.workers.records import EFFORTS
+from comms.protocol.errors import CommsError
+from comms.protocol.task_records import STATES, Task
+from comms.protocol.worker_records import EFFORTS
 
-from .. import cards
-from ..team import task_cards
+from ..render import cards, task_cards
 from .run import PREFIX, Run
 from .sending import read_text
 from .table import arg, command, flag
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from comms.workers.client import Workers
-    from comms.workers.records import Worker
+    from comms.client.workers import Workers
+    from comms.protocol.worker_records import Worker
 
 _CONTENT = ("description", "file", "criteria", "depends_on")
 _MOVE = ("ID", ("note", "revision"))
@@ -131,7 +130,7 @@ def _change(run: Run, args: Namespace, who: dict[str, bool]) -> None:
 
 
 def _attempt(run: Run, args: Namespace, who: dict[str, bool]) -> int:
-    from comms.tasks.client import Tasks
+    from comms.client.tasks import Tasks
 
     from .worker_input import json_file
     from .worker_output import report

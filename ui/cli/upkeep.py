@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from comms.home import Home
-from comms.stop import stop_broker
+from comms.client.stop import stop_broker
+from comms.protocol import durations
+from comms.system.home import Home
 
-from .. import durations
-from ..text import count
+from ..render.text import count
 from .run import Run
 from .table import arg, command, flag
 
@@ -16,7 +16,7 @@ from .table import arg, command, flag
 @command("comms demo")
 def demo(run: Run, args: Namespace) -> int:
     """It touches nothing of yours, and cleans up after itself."""
-    from ..demo import play
+    from .demo import play
 
     return play(run)
 

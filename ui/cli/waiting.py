@@ -6,12 +6,12 @@ import os
 import sys
 import time
 
-from comms.calls import Call
-from comms.errors import CommsError
-from comms.records import Card
+from comms.client.calls import Call
+from comms.protocol.errors import CommsError
+from comms.protocol.records import Card
 
-from .. import cards
-from ..text import clip, paint, wants_colour
+from ..render import cards
+from ..render.text import clip, paint, wants_colour
 from .run import Run
 
 _STATES = {"stored": "not read yet", "offered": "arriving", "admitted": "read"}
@@ -66,7 +66,7 @@ def _decide(run: Run, card: Card, calls: list[Call]) -> None:
     """Show one card until it is answered here, or settled elsewhere."""
     import asyncio
 
-    from ..terminal import confirm
+    from ..screens.terminal import confirm
 
     client = run.connect()
 

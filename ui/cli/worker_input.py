@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 
-from comms.errors import CommsError
+from comms.protocol.errors import CommsError
 
 from .sending import read_text
 

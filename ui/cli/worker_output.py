@@ -6,23 +6,22 @@ import os
 import shutil
 import sys
 
-from comms.errors import CommsError
-from comms.workers.records import OUTCOMES, Worker
+from comms.protocol.errors import CommsError
+from comms.protocol.worker_records import OUTCOMES, Worker
 
-from .. import cards
-from ..team import worker_lines
+from ..render import cards, worker_lines
 from .run import PREFIX, Run
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Awaitable, Callable
 
-    from comms.session import Session
-    from comms.workers.client import Workers
+    from comms.client.session import Session
+    from comms.client.workers import Workers
 
 
 def workers_of(run: Run, session: Session) -> Workers:
-    from comms.workers.client import Workers
+    from comms.client.workers import Workers
 
     return Workers(session, human=run.human, piped=not run.on_screen)
 
@@ -60,7 +59,7 @@ def report(
 
     approve = None
     if run.human:
-        from .. import terminal
+        from ..screens import terminal
 
         approve = terminal.confirm
     try:

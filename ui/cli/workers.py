@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from comms.errors import CommsError
-from comms.home import CONFIG, Home
-from comms.workers.records import EFFORTS, Plan, Worker
+from comms.protocol.errors import CommsError
+from comms.protocol.worker_records import EFFORTS, Plan, Worker
+from comms.system.home import CONFIG, Home
 
-from .. import cards
-from ..team import worker_lines
-from ..text import folder
+from ..render import cards, worker_lines
+from ..render.text import folder
 from .run import Run
 from .sending import read_text
 from .table import arg, command, flag
@@ -19,8 +18,8 @@ from .worker_output import report, say_waiting, transcribe, workers_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from comms.session import Session
-    from comms.workers.client import Workers
+    from comms.client.session import Session
+    from comms.client.workers import Workers
 
 _WORKER = arg("worker", metavar="WORKER", help="its ID or exact name")
 _GENERATION = arg("--generation", type=int, metavar="N", help="fail if it has moved on from this")
@@ -37,8 +36,8 @@ _TEXT = (
 @command("comms profiles --effort quick", _CWD, _EFFORT)
 def profiles(run: Run, args: Namespace) -> int:
     """It changes nothing, and starts no broker."""
-    from comms.config import ConfigFile
-    from comms.workers.profiles import survey
+    from comms.plans.profiles import survey
+    from comms.system.config import ConfigFile
 
     home = Home()
     found = survey(ConfigFile(home).strict(), args.cwd, args.effort)

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from comms.hosts import bell
+from comms.hosts.mcp import bell
 from support.hosts.mcp import ALLOW, ended, reaches, serving, shows, state_of
 
 CLAUDE, CODEX = ("--host", "claude"), ("--host", "codex")
@@ -179,7 +179,7 @@ def test_a_hook_with_no_server_says_nothing_starts_nothing_and_imports_little(bo
     argv = [sys.executable, "-X", "importtime", "-m", "comms.ui", "hook"]
     done = subprocess.run(argv, input=event, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "comms.hosts.hook" in imported
+    assert "comms.hosts.hooks.hook" in imported
     assert imported.isdisjoint({"asyncio", "mcp", "pydantic", "prompt_toolkit", "psutil"})
     assert done.stdout == ""
     assert not box.home.exists()

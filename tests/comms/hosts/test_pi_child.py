@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from comms.hosts.pi_pipe import PROTOCOL
-from comms.records import Card
-from comms.ui import pi_cards
-from comms.ui.text import paint
+from comms.hosts.extension.pipe import PROTOCOL
+from comms.protocol.records import Card
+from comms.ui.pi import drawing
+from comms.ui.render.text import paint
 
 CLEAR = {"busy": False, "dialog": False, "human_input": False, "draft": False}
 
@@ -151,7 +151,7 @@ def test_run_by_hand_it_points_to_setup(box):
 def test_a_low_dialog_drops_the_preview_but_no_fact():
     facts = {"command": ["rm", "a b"], "facts": [["In", "/work\x1b[2J"]], "preview": "word " * 80}
     card = Card(id="r", title="Start a worker?", yes="It starts.", no="Nothing.", **facts)
-    lines = pi_cards.approval(card, 60, 4)
+    lines = drawing.approval(card, 60, 4)
     assert "\x1b" not in "".join(text for line in lines for _, text in line)
     shown = paint(lines, colour=False)
     assert "rm 'a b'" in shown

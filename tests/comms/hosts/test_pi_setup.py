@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from comms.hosts import setup_pi
+from comms.hosts.pi import setup as setup_pi
 
 
 @pytest.fixture

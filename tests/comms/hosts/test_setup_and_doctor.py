@@ -6,7 +6,7 @@ import sqlite3
 
 import pytest
 
-from comms.hosts.setup_claude import RULE
+from comms.hosts.claude.setup import RULE
 from support.hosts import processes
 
 

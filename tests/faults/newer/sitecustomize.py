@@ -3,8 +3,8 @@
 It has a higher revision, one more store format, and a field in every record that today's lacks.
 """
 
-from comms import wire
-from comms.broker import schema
+from comms.broker.store import schema
+from comms.protocol import wire
 
 wire.REVISION += 1
 schema.MIGRATIONS.append("CREATE TABLE from_the_future (id TEXT);")

@@ -1,0 +1,4 @@
+"""Consent.
+
+May import: comms.
+"""

@@ -1,0 +1,125 @@
+"""Contacts and grants: who may reach whom.
+
+A contact has two sides, and each has a stance towards the other:
+
+    stance    set by                                  it can send    mail to it is
+    (none)                                            after a card   held
+    open      its Yes, the other's Yes, or a grant    yes            stored
+    asking    the other's Yes under inbound = "ask"   after a card   held
+    revoked   its revoke, or its No while asking      after a card   held
+
+Only a side's own Yes changes `asking` or `revoked`, so a revoke beats the other side and any grant.
+"""
+
+import os
+import time
+from collections.abc import Callable
+from typing import Literal
+
+from comms.protocol.errors import CommsError
+from comms.protocol.records import Grant
+
+from ..server.changes import Changes
+from ..sessions.directory import Session
+from ..store.database import Store
+
+Stance = Literal["open", "asking", "revoked"]
+
+
+class Contacts:
+    def __init__(self, store: Store, changes: Changes) -> None:
+        self._store, self._changes = store, changes
+        self._sides: dict[str, dict[str, Stance]] = {}
+        self.on_change: Callable[[str, str], None] = lambda session_id, peer_id: None
+        for session, peer, stance in store.read("SELECT session, peer, stance FROM contacts"):
+            self._sides.setdefault(session, {})[peer] = stance
+        self.grants = {
+            row[0]: Grant(id=row[0], folder=row[1], scope=row[2], expires_at=row[3])
+            for row in store.read("SELECT id, folder, scope, expires_at FROM grants")
+        }
+
+    def stance(self, session_id: str, peer_id: str) -> Stance | None:
+        sides = self._sides.get(session_id)
+        return sides.get(peer_id) if sides else None
+
+    def peers_of(self, session_id: str) -> list[str]:
+        return list(self._sides.get(session_id, ()))
+
+    def approved(self, session: Session, peer: Session) -> bool:
+        """Whether `session` can send to `peer` with no card."""
+        stance = self.stance(session.id, peer.id)
+        return stance == "open" or (stance is None and self._grant_for(session, peer) is not None)
+
+    def use(self, session: Session, peer: Session) -> bool:
+        """As `approved`, for a send: this is when a grant makes the contact."""
+        self.expire_grants()
+        stance = self.stance(session.id, peer.id)
+        if stance is None and (grant := self._grant_for(session, peer)):
+            self._open(session.id, peer.id, "open", grant.id)
+            return True
+        return stance == "open"
+
+    def approve(self, session_id: str, peer_id: str, inbound: str) -> None:
+        self._open(session_id, peer_id, "asking" if inbound == "ask" else "open", None)
+
+    def revoke(self, session_id: str, peer_id: str) -> None:
+        self._set(session_id, peer_id, "revoked", None)
+
+    def grant(self, folder: str | None, scope: str | None, seconds: float) -> Grant:
+        """Granting the same folder or scope again only moves its end."""
+        same = (g.id for g in self.grants.values() if (g.folder, g.scope) == (folder, scope))
+        grant_id = next(same, f"g-{os.urandom(3).hex()}")
+        grant = Grant(id=grant_id, folder=folder, scope=scope, expires_at=time.time() + seconds)
+        self.grants[grant.id] = grant
+        self._store.write(
+            "REPLACE INTO grants VALUES (:id, :folder, :scope, :expires_at)", grant.dump()
+        )
+        self._changes.touch()
+        return grant
+
+    def end_grant(self, grant_id: str) -> None:
+        """The contacts that it made end too. Mail that was stored under it still arrives."""
+        if not self.grants.pop(grant_id, None):
+            cause = f"There is no grant {grant_id!r}."
+            raise CommsError("NOT_FOUND", cause, "Run comms requests to see the grants.")
+        self._store.write("DELETE FROM grants WHERE id = ?", (grant_id,))
+        made = "FROM contacts WHERE grant_id = ?"
+        for session_id, peer_id in self._store.read(f"SELECT session, peer {made}", (grant_id,)):
+            del self._sides[session_id][peer_id]
+        self._store.write(f"DELETE {made}", (grant_id,))
+        self._changes.touch()
+
+    def expire_grants(self) -> None:
+        if self.grants:
+            for grant in [g for g in self.grants.values() if g.expires_at <= time.time()]:
+                self.end_grant(grant.id)
+
+    def _grant_for(self, session: Session, peer: Session) -> Grant | None:
+        if not self.grants or self.stance(peer.id, session.id) == "revoked":
+            return None
+        covering = [g for g in self.grants.values() if _inside(session, g) and _inside(peer, g)]
+        return max(covering, key=lambda grant: grant.expires_at, default=None)
+
+    def _open(self, session_id: str, peer_id: str, theirs: Stance, grant_id: str | None) -> None:
+        self._set(session_id, peer_id, "open", grant_id)
+        if self.stance(peer_id, session_id) is None:
+            self._set(peer_id, session_id, theirs, grant_id)
+        elif grant_id is None:  # a person's own Yes outlasts the grant that came before it
+            self._store.write(
+                "UPDATE contacts SET grant_id = NULL WHERE session = ? AND peer = ?",
+                (peer_id, session_id),
+            )
+
+    def _set(self, session_id: str, peer_id: str, stance: Stance, grant_id: str | None) -> None:
+        self._sides.setdefault(session_id, {})[peer_id] = stance
+        self._store.write(
+            "REPLACE INTO contacts VALUES (?, ?, ?, ?)", (session_id, peer_id, stance, grant_id)
+        )
+        self._changes.touch(session_id, peer_id)
+        self.on_change(session_id, peer_id)
+
+
+def _inside(session: Session, grant: Grant) -> bool:
+    if grant.folder is None:
+        return session.scope == grant.scope
+    return bool(session.cwd) and f"{session.cwd}/".startswith(grant.folder.rstrip("/") + "/")

@@ -1,0 +1,4 @@
+"""Inspect.
+
+May import: comms.
+"""

@@ -1,0 +1,4 @@
+"""Mail.
+
+May import: comms.
+"""

@@ -1,0 +1,4 @@
+"""Server.
+
+May import: comms.
+"""

@@ -1,0 +1,4 @@
+"""Sessions.
+
+May import: comms.
+"""

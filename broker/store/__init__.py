@@ -1,0 +1,4 @@
+"""Store.
+
+May import: comms.
+"""

@@ -1,0 +1,4 @@
+"""Tasks.
+
+May import: comms.
+"""

@@ -1,0 +1,218 @@
+"""The task board's rules: who may read a task, who may change it, and when."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from comms.protocol.errors import CommsError
+
+from ..server.connection import Call
+from ..sessions.directory import Session
+from ..store.database import unpack_words
+from .rows import MOVES, Row, number_of, save, select
+
+if TYPE_CHECKING:
+    from ..core import Core
+    from ..workers.runs import Run
+
+
+class Tasks:
+    def __init__(self, core: Core) -> None:
+        self._core, self._store = core, core.store
+        core.workers.on_end.append(self._attempt_ended)
+
+    def find(self, task_id: str, scope: str | None) -> Row:
+        """In that scope, or with None in any."""
+        row = next(select(self._store, "id = ?", number_of(task_id)), None)
+        if not row or scope not in (None, row.scope):
+            cause = f"There is no task {task_id} in this scope."
+            raise CommsError("NOT_FOUND", cause, "Run comms task list --all.")
+        return row
+
+    def trusts(self, me: Session | None, authors: Sequence[str]) -> bool:
+        """Whether an agent may read what these sessions wrote."""
+        sessions, contacts = self._core.directory.sessions, self._core.contacts
+        return all(me and (a == me.id or contacts.approved(me, sessions[a])) for a in authors)
+
+    def blocked_by(self, row: Row) -> list[str]:
+        done = "SELECT 1 FROM tasks WHERE id = ? AND state = 'accepted'"
+        return [other for other in row.depends_on if not self._store.one(done, (number_of(other),))]
+
+    def at_work(self, row: Row) -> Run | None:
+        run = self._core.workers.runs.unparked.get(row.assignee or "")
+        return run if run and run.live and row.state in MOVES["release"][0] else None
+
+    def sessions(self) -> set[str]:
+        """Those that the board names."""
+        named = "SELECT session FROM task_changes UNION SELECT assignee FROM tasks"
+        named += " UNION SELECT id FROM workers WHERE seq IN (SELECT run FROM attempts)"
+        return {session_id for (session_id,) in self._store.read(named) if session_id}
+
+    # Changes. `key` is recorded with each, so that a repeated call finds what it did.
+
+    def done_by(self, key: str) -> Row | None:
+        return next(
+            select(self._store, "id = (SELECT task FROM task_changes WHERE key = ?)", key), None
+        )
+
+    def add(self, call: Call, key: str, content: dict[str, Any]) -> Row:
+        row = Row(
+            number=self._store.one("SELECT coalesce(max(id), 0) + 1 FROM tasks")[0],
+            scope=call.connection.scope,
+            creator=_actor(call),
+            authors=[],
+            state="open",
+            assignee=None,
+            revision=0,
+            updated_at=0,
+            depends_on=[],
+            title="",
+            criteria=[],
+            description="",
+        )
+        self._write(call, row, content)
+        self._record(row, "add", _actor(call), call.human, key)
+        return row
+
+    def change(
+        self, call: Call, key: str, row: Row, action: str, note: str, content: dict[str, Any]
+    ) -> None:
+        if action == "edit":
+            self._write(call, row, content)
+        elif action == "claim":
+            row.assignee = call.session.id
+        elif action == "release":
+            row.assignee = None
+        working = self.at_work(row)
+        row.state = MOVES[action][1] or row.state
+        self._record(row, action, _actor(call), call.human, key, note)
+        if working and action == "cancel":
+            self._core.workers.stop(working, f"Its task {row.id} was cancelled.")
+
+    def check(self, call: Call, row: Row, action: str, revision: int | None) -> None:
+        me, working = _actor(call), self.at_work(row)
+        if action in ("claim", "run") and row.state in MOVES["release"][0]:
+            self._check_free(call, row, action)
+        if row.state not in MOVES[action][0]:
+            raise CommsError("TASK_STATE", f"Cannot {action} {row.id}: it is {_said(row.state)}.")
+        if working and action in ("release", "run", "accept"):
+            cause = f"Cannot {action} {row.id}: its worker is {working.state}."
+            raise CommsError("TASK_STATE", cause, f"Wait for it, or run comms stop {working.id}.")
+        if action in ("claim", "run", "review", "accept") and (open_ones := self.blocked_by(row)):
+            raise CommsError("TASK_BLOCKED", f"{row.id} is blocked by {', '.join(open_ones)}.")
+        if not call.human:
+            self._check_authority(call, row, action, me)
+        if revision not in (None, row.revision):
+            raise CommsError("STALE", f"{row.id} is at revision {row.revision}, not {revision}.")
+
+    # Attempts
+
+    def check_run(self, call: Call, task_id: str, revision: int | None) -> None:
+        self.check(call, self.find(task_id, call.connection.scope), "run", revision)
+
+    def assign(self, call: Call, task_id: str, worker_id: str) -> None:
+        """Give the task to a worker that is about to be queued."""
+        for earlier in list(select(self._store, "assignee = ? AND state = 'review'", worker_id)):
+            earlier.assignee = self._parent(worker_id)  # its next run is not about this one
+            save(self._store, earlier)
+        row = self.find(task_id, None)
+        row.assignee, row.state = worker_id, "claimed"
+        self._record(row, "run", _actor(call), call.human)
+
+    def queued(self, run: Run) -> None:
+        """Each run of a task's assignee is an attempt, a follow-up before acceptance too."""
+        for row in self._held_by(run.id):
+            self._store.write("INSERT INTO attempts VALUES (?, ?)", (row.number, run.seq))
+            if row.state == "review":
+                row.state = "claimed"
+                self._record(row, "follow up", run.parent)
+
+    def _attempt_ended(self, worker_id: str, generation: int, outcome: str, _: str | None) -> None:
+        for row in self._held_by(worker_id):
+            completed = outcome == "completed"
+            row.state, row.assignee = ("review", worker_id) if completed else ("open", None)
+            self._record(row, f"attempt {outcome}", worker_id)
+
+    def _held_by(self, worker_id: str) -> list[Row]:
+        return list(
+            select(self._store, "assignee = ? AND state IN ('claimed', 'review')", worker_id)
+        )
+
+    def _parent(self, session_id: str | None) -> str | None:
+        run = self._core.workers.get(session_id or "")
+        return run.parent if run else None
+
+    def _check_free(self, call: Call, row: Row, action: str) -> None:
+        """A worker's parent may run its task again; nobody else may take it."""
+        owners = [row.assignee, self._parent(row.assignee) if action == "run" else None]
+        if row.assignee and call.session.id not in owners:
+            owner = self._core.view_of(call.session).who(row.assignee)
+            cause = f"{row.id} belongs to {owner.name} ({owner.id})."
+            raise CommsError("TASK_TAKEN", cause, owner=owner.id)
+
+    def _check_authority(self, call: Call, row: Row, action: str, me: str | None) -> None:
+        holds = me in (row.assignee, self._parent(row.assignee))
+        if action in ("claim", "run"):  # taking a task shows none of its text
+            return
+        if action in ("release", "review"):
+            allowed, who = holds or me == row.creator, "its assignee, its creator"
+        elif action == "accept" and self._attempted(row, me):
+            allowed, who = False, "another session than the worker that attempted it"
+        else:
+            allowed = me == row.creator or self.trusts(call.session, row.authors)
+            who = "its creator, a contact of its authors"
+        if not allowed:
+            raise CommsError("HUMAN_REQUIRED", f"Only {who} or a person can {action} {row.id}.")
+
+    def _attempted(self, row: Row, session_id: str | None) -> bool:
+        query = "SELECT 1 FROM attempts JOIN workers ON seq = run WHERE task = ? AND id = ?"
+        return bool(self._store.one(query, (row.number, session_id)))
+
+    def _write(self, call: Call, row: Row, content: dict[str, Any]) -> None:
+        for name, value in content.items():
+            setattr(row, name, value)
+        if "depends_on" in content:
+            row.depends_on = list(dict.fromkeys(row.depends_on))
+            self._check_dependencies(row)
+        if not call.human and content.keys() - {"depends_on"}:
+            row.authors = list(dict.fromkeys([*row.authors, call.session.id]))
+
+    def _check_dependencies(self, row: Row) -> None:
+        paths = [[row.id, self.find(other, row.scope).id] for other in row.depends_on]
+        seen = set(row.depends_on)
+        for path in paths:
+            if path[-1] == row.id:
+                cause = f"That would make a cycle: {' → '.join(path)}."
+                raise CommsError("BAD_INPUT", cause, "Leave out one of those dependencies.")
+            query = "SELECT depends_on FROM tasks WHERE id = ?"
+            further = set(unpack_words(self._store.one(query, (number_of(path[-1]),))[0])) - seen
+            seen |= further
+            paths += [[*path, other] for other in sorted(further)]
+
+    def _record(
+        self,
+        row: Row,
+        action: str,
+        session_id: str | None,
+        human: bool = False,
+        key: str | None = None,
+        note: str = "",
+    ) -> None:
+        row.revision, row.updated_at = row.revision + 1, time.time()
+        save(self._store, row)
+        self._store.write(
+            "INSERT INTO task_changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+            (key, row.number, action, session_id, human, row.updated_at, note),
+        )
+        self._core.changes.touch()
+
+
+def _actor(call: Call) -> str | None:
+    """Only a person can act with no session."""
+    return None if call.human and not call.connection.session else call.session.id
+
+
+def _said(state: str) -> str:
+    return "in review" if state == "review" else state

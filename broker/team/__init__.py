@@ -1,1 +1,0 @@
-"""The records and rules of workers and of the task board."""

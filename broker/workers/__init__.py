@@ -1,0 +1,4 @@
+"""Workers.
+
+May import: comms.
+"""

@@ -1,0 +1,113 @@
+"""A run is one generation of a worker. Those that are not parked stay in memory.
+
+queued        waits for a slot or the write lease
+running       has its turn
+stopping      was told to stop; its processes may still live
+unconfirmed   has an outcome, but some process would not end, so it keeps its lease
+parked        has an outcome and no process; a follow-up revives it as a new generation
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgpack
+
+from comms.protocol import wire
+from comms.protocol.records import Record
+from comms.protocol.worker_records import LIVE, Plan, Usage
+
+from ..server.changes import Changes
+from ..store.database import Store
+
+
+class Run(Record):
+    seq: int
+    id: str
+    generation: int
+    parent: str
+    depth: int
+    assignment: str
+    subject: str
+    schema: str | None
+    context: str | None = None
+    queued_at: float
+    state: str = "queued"
+    supervisor: str | None = None
+    waiter: str | None = None  # the parent's process that waits for the result
+    started_at: float | None = None
+    ended_at: float | None = None
+    outcome: str | None = None
+    detail: str = ""
+    exit_status: int | None = None
+    result: str | None = None
+    result_bytes: int = 0
+    # The column `more`:
+    plan: Plan
+    shown: list[Plan]  # the profiles that its card allowed below it
+    deepest: int  # and how far down
+    usage: Usage | None = None
+    leftover: Sequence[int] = ()
+
+    @property
+    def live(self) -> bool:
+        return self.state in LIVE
+
+
+_NAMES = list(Run.__annotations__)
+_COLUMNS, _MORE = _NAMES[: _NAMES.index("plan")], _NAMES[_NAMES.index("plan") :]
+_ROW = f"{', '.join(_COLUMNS)}, more"
+_LATEST = "generation = (SELECT max(generation) FROM workers AS w WHERE w.id = workers.id)"
+
+
+class Runs:
+    def __init__(self, store: Store, changes: Changes) -> None:
+        self._store, self._changes = store, changes
+        self.unparked: dict[str, Run] = {}  # by worker, in the order of the queue
+        self.unparked = {run.id: run for run in self._select("state != 'parked' ORDER BY seq")}
+
+    def get(self, worker_id: str, generation: int | None = None) -> Run | None:
+        """That generation, or else the latest."""
+        which = "id = ?1 AND generation = coalesce(?2, generation) ORDER BY generation DESC LIMIT 1"
+        return next(self._select(which, worker_id, generation), None)
+
+    def assigned(self, message_id: str) -> Run | None:
+        return next(self._select("assignment = ?", message_id), None)
+
+    def latest(self, newest: int | None = None) -> list[Run]:
+        """Of each worker, oldest first. With `newest`, only the unparked and that many more."""
+        since = self.next_seq() - newest if newest else 0
+        which = f"(seq >= ? OR state != 'parked') AND {_LATEST} ORDER BY seq"
+        return list(self._select(which, since))
+
+    def subtree(self, run: Run) -> list[Run]:
+        """The run, and the latest of every worker below it."""
+        found = [run]
+        for above in found:
+            found += self._select(f"parent = ? AND {_LATEST}", above.id)
+        return found
+
+    def next_seq(self) -> int:
+        return int(self._store.one("SELECT coalesce(max(seq), 0) + 1 FROM workers")[0])
+
+    def save(self, run: Run, **changes: Any) -> None:
+        vars(run).update(changes)
+        more = wire.pack({name: getattr(run, name) for name in _MORE})
+        self._store.write(
+            f"REPLACE INTO workers ({_ROW}) VALUES ({'?, ' * len(_COLUMNS)}?)",
+            (*(getattr(run, name) for name in _COLUMNS), more),
+        )
+        if run.state != "parked":
+            self.unparked[run.id] = run
+        elif self.unparked.get(run.id) is run:
+            del self.unparked[run.id]
+        self._changes.touch()
+
+    def _select(self, condition: str, *values: object) -> Iterator[Run]:
+        query = f"SELECT {_ROW} FROM workers WHERE {condition}"
+        for *columns, more in self._store.read(query, values).fetchall():
+            fields = dict(zip(_COLUMNS, columns, strict=True))
+            kept = self.unparked.get(fields["id"])
+            same = kept and kept.seq == fields["seq"]
+            yield kept if kept and same else Run.load(fields | msgpack.unpackb(more))

@@ -1,0 +1,251 @@
+"""The client's side of the protocol, without I/O. The blocking and asyncio clients wrap it.
+
+Every call is safe to repeat. So after a lost connection a client just says hello again and
+repeats its open calls: sends settle under their IDs, and asks and takes go on waiting.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+
+from comms.protocol import limits, wire
+from comms.protocol.errors import CommsError
+from comms.protocol.records import AskResult, Card, Draft, Message, Receipt, Welcome
+from comms.system import uncertain
+from comms.system.home import Home
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+QUIET_SECONDS = 7.0  # this much silence earns a ping, and as much again means a silent broker
+OUTAGE_SECONDS = 10.0  # how long a call waits for a lost broker to come back
+_UNSETTLED = 10_000  # fits in a hello, and is more than a broker works on ahead of its answers
+_PASSING = ("BROKER_", "STORE_", "START_")  # causes that may pass while a client reconnects
+
+
+class Call:
+    def __init__(self, n: int, op: str, args: dict[str, Any]) -> None:
+        self.n, self.op, self.args = n, op, args
+        self.done = False
+        self.value: dict[str, Any] = {}
+        self.error: CommsError | None = None
+        self.card: Card | None = None  # the approval that it waits for
+        self.receipt: Receipt | None = None  # an ask's latest progress
+        self.sent = False  # on the present connection
+        self.in_doubt = False  # on a connection that was lost
+
+    @property
+    def patient(self) -> bool:
+        """Whether it outlasts any outage, as a call that waits without end does."""
+        return self.op == "watch" or (self.op == "take" and self.args.get("wait", 0) is None)
+
+    @property
+    def unsettled(self) -> bool:
+        """Whether it has a message that an earlier broker may have stored."""
+        return self.in_doubt and self.op in ("send", "ask")
+
+    def frame(self) -> bytes:
+        try:
+            return wire.pack({"n": self.n, "op": self.op, **self.args})
+        except UnicodeEncodeError:
+            raise limits.not_utf8("An argument") from None
+
+    def result(self) -> dict[str, Any]:
+        if self.error:
+            raise self.error
+        return self.value
+
+    def ask_result(self, alone: bool) -> AskResult:
+        """An ask's outcome. Bad input is raised if it is `alone`, and spares the others if not."""
+        to = self.args.get("to") or self.args["respond_to"]
+        if not self.error:
+            reply = Message.load(self.value["reply"])
+            return AskResult(
+                to=to, request_id=self.args["id"], outcome="replied", reply=reply, state="admitted"
+            )
+        if alone and not self.error.outcome:
+            raise self.error
+        return AskResult(
+            to=to,
+            request_id=self.args["id"],
+            outcome=self.error.outcome or "unavailable",
+            state=self.error.details.get("state", self.receipt and self.receipt.state),
+            error=self.error,
+        )
+
+
+class Calls:
+    def __init__(self, home: Home, hello: dict[str, Any]) -> None:
+        self.home = home
+        self.open: dict[int, Call] = {}
+        self.welcome: Welcome | None = None
+        self.fatal: CommsError | None = None
+        self.outgoing = bytearray()
+        self.finished: list[Call] = []  # for the I/O shell to drain; progress lands here too
+        self._hello = {
+            "protocol": wire.PROTOCOL,
+            "revision": wire.REVISION,
+            "client": os.urandom(8).hex(),
+            **hello,
+        }
+        self._claims: set[str] = set()
+        self._count = 0
+        self._serial = int.from_bytes(os.urandom(4))
+        self._decoder: wire.Decoder | None = None
+        self._pinged = False
+        self._down_since: float | None = None
+        self._delay = 0.0
+
+    def draft(self, draft: Draft, **options: Any) -> dict[str, Any]:
+        """The arguments of a send or ask, checked, under an ID that sorts by time."""
+        limits.check_draft(draft)
+        self._serial = (self._serial + 1) & 0xFFFFFFFF
+        args = {name: value for name, value in vars(draft).items() if value}
+        if draft.refs:
+            args["refs"] = list(draft.refs)
+        return {"id": f"m-{time.time_ns() // 1_000_000:011x}{self._serial:08x}", **args, **options}
+
+    def begin(self, op: str, args: dict[str, Any]) -> Call:
+        if self.fatal:
+            raise self.fatal
+        self._count += 1
+        call = Call(self._count, op, args)
+        frame = call.frame()
+        self.open[call.n] = call
+        if self._decoder:
+            self.outgoing += frame
+            call.sent = True
+        return call
+
+    def abandon(self, call: Call, unseen: bool = True) -> None:
+        """Stop waiting for a call. Mail that it claimed meanwhile goes back to the queue."""
+        self.open.pop(call.n, None)
+        self._claims.difference_update(_claimed(call))
+        if self._decoder:
+            self.begin("abandon", {"call": call.n, "unseen": unseen})
+
+    def connected(self) -> None:
+        self._decoder = wire.Decoder(256 << 20)
+        self._pinged = False
+        # Repeating a release that was committed would count an earlier, real offer as unseen.
+        released = (call.args["ids"] for call in self.open.values() if call.op == "release")
+        resumed = {
+            "claims": list(self._claims.difference(*released)),
+            "unsettled": [c.args["id"] for c in self.open.values() if c.unsettled][:_UNSETTLED],
+        }
+        self.outgoing = bytearray(Call(0, "hello", self._hello | resumed).frame())
+        for call in self.open.values():
+            self.outgoing += call.frame()
+            call.sent = True
+
+    def feed(self, data: bytes) -> None:
+        """Take bytes from the broker. If this raises, close the connection and call `lost`."""
+        assert self._decoder
+        self._pinged = False
+        for frame in self._decoder.feed(data):
+            if not frame.get("n"):
+                self._greeted(frame)
+            elif call := self.open.get(frame["n"]):
+                self._answered(call, frame)
+
+    def quiet(self) -> None:
+        """Nothing came for QUIET_SECONDS. If this raises, close the connection and call `lost`."""
+        if self._pinged:
+            self._down_since = time.monotonic() - OUTAGE_SECONDS
+            cause = f"The broker has not answered for {2 * QUIET_SECONDS:g} seconds."
+            raise CommsError("BROKER_UNREACHABLE", cause, "If it is suspended, let it continue.")
+        self._pinged = True
+        self.begin("ping", {})
+
+    def lost(self, cause: CommsError | None = None) -> float:
+        """A connection ended or could not be made. Returns the seconds to wait before the next."""
+        self._decoder = None
+        self.outgoing.clear()
+        for call in self.open.values():
+            call.in_doubt |= call.sent
+            call.sent, call.card = False, None
+        if self.welcome and not os.path.isdir(self.home.path):
+            cause = CommsError("HOME_UNUSABLE", f"The comms home {self.home.path} was deleted.")
+        if cause and cause.code == "BROKER_OUTDATED":
+            cause = None
+        self._down_since = self._down_since or time.monotonic()
+        expired = time.monotonic() - self._down_since >= OUTAGE_SECONDS
+        begun = self.welcome or any(call.in_doubt for call in self.open.values())
+        hopeless = cause and not (begun and cause.code.startswith(_PASSING))
+        cause = cause or CommsError("BROKER_UNREACHABLE", "The broker keeps closing connections.")
+        if hopeless or (expired and not self.welcome):
+            self.close(cause)
+        elif expired:
+            self._fail([call for call in self.open.values() if not call.patient], cause)
+        delay, self._delay = self._delay, min(2.0, self._delay * 2 or 0.02)
+        return delay
+
+    def close(self, cause: CommsError) -> None:
+        self.fatal = cause
+        self._fail(list(self.open.values()), cause)
+
+    def _greeted(self, frame: dict[str, Any]) -> None:
+        if "error" in frame:
+            if self._down_since or not self.welcome:  # a refused hello: nothing behind it ran
+                for call in self.open.values():
+                    call.sent = False
+            raise CommsError.load(frame["error"])
+        if frame.get("ok", {}).get("protocol") != wire.PROTOCOL:
+            cause = f"What answers in {self.home.path} does not speak protocol {wire.PROTOCOL}."
+            raise CommsError("PROTOCOL", cause, "End that process, or use another COMMS_HOME.")
+        self.welcome = Welcome.load(frame["ok"])
+        self._down_since, self._delay = None, 0.0
+        self._hello.pop("name", None)  # a reconnection must not undo a rename
+        if session := self.welcome.status.session:
+            self._hello["session"] = session.id
+
+    def _answered(self, call: Call, frame: dict[str, Any]) -> None:
+        if progress := frame.get("progress"):
+            call.args["pinned"] = progress["peer"]
+            call.card = Card.load(progress["card"]) if "card" in progress else None
+            if "receipt" in progress:
+                call.receipt = Receipt.load(progress["receipt"])
+            self.finished.append(call)
+            return
+        if "error" in frame:
+            call.error = CommsError.load(frame["error"])
+            if call.patient and call.error.code == "STORE_FAILED":
+                call.error, self._delay = None, 2.0  # or brokers would be started back to back
+                return  # the broker is leaving, and the next one gets this call again
+            if call.in_doubt and call.error.code.startswith(("STORE_", "INTERNAL")):
+                return self._fail([call], call.error)  # an earlier broker may have stored it
+        else:
+            call.value = frame["ok"]
+            self._claims.update(_claimed(call))
+        if call.op == "send":
+            self._claims.discard(call.value.get("reply_to", ""))  # a reply admits its request
+        elif call.op in ("admit", "release"):
+            self._claims.difference_update(call.args["ids"])
+        self._finish(call)
+
+    def _fail(self, calls: list[Call], cause: CommsError) -> None:
+        for call in calls:
+            call.error = cause
+            if call.unsettled:
+                message_id = call.args["id"]
+                uncertain.note(self.home, message_id, self._hello.get("session", ""))
+                call.error = CommsError(
+                    "OUTCOME_UNKNOWN",
+                    f"{cause.message} What became of {message_id} is unknown.",
+                    f"Before you send it again, run comms inspect --request {message_id}.",
+                    id=message_id,
+                )
+            self._finish(call)
+
+    def _finish(self, call: Call) -> None:
+        call.done, call.card = True, None
+        del self.open[call.n]
+        self.finished.append(call)
+
+
+def _claimed(call: Call) -> list[str]:
+    if call.op == "take":
+        return [message["id"] for message in call.value.get("messages", ())]
+    return [call.value["reply"]["id"]] if call.op == "ask" and call.value else []

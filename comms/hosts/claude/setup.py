@@ -1,0 +1,105 @@
+"""Put comms into Claude Code: the plugin, and a rule that lets its tools run without a prompt."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from comms.hosts import plugin
+from comms.hosts.plugin import ID, NAME, Plugin, dig
+from comms.hosts.steps import Finding, Step, program
+from comms.system.home import Home
+
+RULE = f"mcp__plugin_{NAME}_{NAME}"
+_THREE_WEEKS = 21 * 24 * 3600  # in milliseconds, it still fits a timer
+
+
+def _plugin(home: Home) -> Plugin:
+    report = {"hooks": [plugin.command(timeout=30)]}
+    wait = plugin.command(
+        "--wait",
+        timeout=_THREE_WEEKS,
+        asyncRewake=True,
+        rewakeSummary="A peer's message is waiting",
+        rewakeMessage="Notice from",
+    )
+    hooks: plugin.Hooks = {
+        "SessionStart": [report, {"hooks": [wait]}],
+        "UserPromptSubmit": [report, {"hooks": [wait]}],
+        "PreToolUse": [report],
+        "PostToolUse": [report, {"matcher": f"{RULE}__comms_inbox", "hooks": [wait]}],
+        "PostToolUseFailure": [report],
+        "Stop": [report, {"hooks": [wait]}],
+        "StopFailure": [report],
+        "Notification": [{"matcher": "idle_prompt", **report}],
+    }
+    # Without `alwaysLoad`, a headless run waits only about 2 s for the tools.
+    return Plugin(home, "claude", {"alwaysLoad": True}, hooks)
+
+
+def plan(home: Home, remove: bool) -> list[Step]:
+    ours, settings = _plugin(home), _settings()
+    source = dig(settings, "extraKnownMarketplaces", NAME, "source", "path")
+    enabled = dig(settings, "enabledPlugins", ID)
+    allowed = RULE in (dig(settings, "permissions", "allow") or [])
+    if remove:
+        steps = [] if enabled is None else [ours.installer("uninstall", ID)]
+        steps += ours.registering(source, remove)
+        if allowed:
+            steps.append(Step(f"Take {RULE} out of {_path()}", lambda: _allow(False)))
+        return steps + ours.deleting()
+    program("claude")
+    steps = ours.writing() + ours.registering(source, remove)
+    if enabled is None or source != str(ours.folder):
+        steps.append(ours.installer("install", ID))
+    elif steps:
+        steps.append(ours.installer("update", ID))
+    if enabled is False and source == str(ours.folder):
+        steps.append(ours.installer("enable", ID))
+    if not allowed:
+        steps.append(Step(f"Allow the tools ({RULE}) in {_path()}", lambda: _allow(True)))
+    return steps
+
+
+def check(home: Home) -> list[Finding]:
+    settings = _settings()
+    installed = dig(settings, "enabledPlugins", ID) is not None
+    found = [plugin.finding("claude", installed, plan(home, remove=False))]
+    if installed and settings.get("disableAllHooks"):
+        fix = f"Take disableAllHooks out of {_path()}."
+        found.append(Finding("Claude Code", False, "hooks are off, so mail wakes nothing", fix))
+    return found
+
+
+def _path() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "settings.json")
+
+
+def _settings() -> dict[str, Any]:
+    try:
+        settings = json.loads(plugin.read(_path()).strip() or "{}")
+    except ValueError as error:
+        raise plugin.unreadable(_path(), f"it is not valid JSON: {error}") from None
+    permissions = settings.get("permissions", {}) if isinstance(settings, dict) else None
+    if not (isinstance(permissions, dict) and isinstance(permissions.get("allow", []), list)):
+        raise plugin.unreadable(_path(), "it must be an object, with permissions.allow a list")
+    return dict(settings)
+
+
+def _allow(wanted: bool) -> None:
+    settings = _settings()  # afresh: the installer has just written to it
+    permissions = settings.setdefault("permissions", {})
+    others = [rule for rule in permissions.get("allow", []) if rule != RULE]
+    permissions["allow"] = [*others, RULE] if wanted else others
+    if not permissions["allow"]:
+        del permissions["allow"]
+    if not permissions:
+        del settings["permissions"]
+    path = _path().resolve()  # it may be a link into a dotfiles folder
+    draft = path.with_name(f"{path.name}.{NAME}")
+    path.touch(0o600)
+    draft.touch(0o600)
+    draft.write_text(json.dumps(settings, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    shutil.copymode(path, draft)
+    draft.replace(path)

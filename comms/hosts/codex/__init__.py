@@ -1,0 +1,4 @@
+"""Codex.
+
+May import: comms.protocol, comms.system, comms.hosts, comms.hosts.hooks.
+"""

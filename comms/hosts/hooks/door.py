@@ -1,0 +1,67 @@
+"""The server's end of the socket that command hooks report to."""
+
+import asyncio
+import contextlib
+import json
+import os
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from comms.hosts.hooks.events import DOORS, Event
+from comms.system.home import Home
+
+Answer = dict[str, Any]
+
+
+@contextlib.asynccontextmanager
+async def listening(
+    home: Home, answer: Callable[[Event], Awaitable[Answer]]
+) -> AsyncIterator[None]:
+    visits: set[asyncio.Task[None]] = set()
+
+    async def reply(line: bytes, writer: asyncio.StreamWriter) -> None:
+        with contextlib.closing(writer):
+            writer.write(json.dumps(await answer(Event.load(json.loads(line)))).encode() + b"\n")
+
+    async def visit(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+            if line := await reader.readline():
+                visits.add(task := asyncio.create_task(reply(line, writer)))
+                task.add_done_callback(visits.discard)
+                try:
+                    await reader.read()  # a hook that has gone must not be handed a wake
+                finally:
+                    task.cancel()
+
+    path = Path(home / DOORS, f"{os.getppid()}-{os.getpid()}")
+    server = await asyncio.start_unix_server(visit, sock=_bind(home, path))
+    try:
+        yield
+    finally:
+        server.close()
+        path.unlink(missing_ok=True)
+        for task in visits:
+            task.cancel()
+
+
+def _bind(home: Home, path: Path) -> socket.socket:
+    sock = socket.socket(socket.AF_UNIX)
+    try:
+        home.prepare()
+        path.parent.mkdir(0o700, exist_ok=True)
+        # Hosts kill their servers without warning, so each one tidies up after the others.
+        for other in path.parent.glob("*-*"):
+            pid = other.name.partition("-")[2]
+            if other == path or (pid.isdecimal() and not psutil.pid_exists(int(pid))):
+                other.unlink(missing_ok=True)
+        with contextlib.chdir(path.parent):  # the whole path may be too long for an address
+            sock.bind(path.name)
+        path.chmod(0o600)
+    except OSError as error:
+        sock.close()
+        raise home.unusable(error) from None
+    return sock

@@ -1,0 +1,66 @@
+"""When to tell a model that mail waits, and in what words. Pure.
+
+A host gives hook text the system's voice and a wake the user's. So a bell is fixed words and a
+count: the peer's name, subject and text come only as the result of comms_inbox.
+"""
+
+import re
+
+from comms.protocol.records import SessionState
+
+WAKES = 3  # in a row, for a model that does not take its mail: the loop guard cannot see those
+_BELL = re.compile(r"comms: \d+ peer messages? waiting\. Call comms_inbox\.")
+
+
+def words(count: int) -> str:
+    return f"comms: {count} peer message{'s' * (count != 1)} waiting. Call comms_inbox."
+
+
+def is_bell(prompt: str) -> bool:
+    return _BELL.fullmatch(prompt.strip()) is not None
+
+
+def is_human(prompt: str) -> bool:
+    """Wakes come through the prompt hook too. Claude Code wraps its own in a notification."""
+    return not (is_bell(prompt) or prompt.lstrip().startswith("<task-notification>"))
+
+
+class Bell:
+    """It rings once for new mail, so a model that ignores it is not woken for ever."""
+
+    def __init__(self) -> None:
+        self._told = self._wakes = 0
+        self._warned = ""
+
+    def reset(self) -> None:
+        """The model has looked, or its person has spoken: whatever still waits is news again."""
+        self._told = self._wakes = 0
+
+    def notice(self, state: SessionState) -> str | None:
+        """The words for a turn that runs anyway, if there is news."""
+        news, self._told = state.ready > self._told, state.ready
+        return words(state.ready) if news else None
+
+    def wake(self, state: SessionState) -> str | None:
+        """The words that start a turn, if there is news."""
+        if self._wakes >= WAKES or not (notice := self.notice(state)):
+            return None
+        self._wakes += 1
+        return notice
+
+    def follow(self, state: SessionState) -> None:
+        """Mail has left the queue, or is held: when it is ready again, it is news."""
+        self._told = min(self._told, state.ready)
+
+    def warning(self, state: SessionState) -> str | None:
+        """What the person needs to hear about mail that does not come in, once."""
+        if state.hold == "loop_guard":
+            text = "the loop guard stopped peer messages. Your next prompt lets them in again."
+        elif state.ready and self._wakes >= WAKES:
+            text = "the model leaves its mail unread, so it is not woken until your next prompt."
+        elif state.held:
+            text = "mail is held for your approval. Run comms approve in a terminal."
+        else:
+            text = ""
+        new, self._warned = text != self._warned, text
+        return f"comms: {text}" if text and new else None

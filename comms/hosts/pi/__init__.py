@@ -1,0 +1,4 @@
+"""Pi.
+
+May import: comms.protocol, comms.system, comms.hosts.
+"""

@@ -1,0 +1,86 @@
+"""Pi in its RPC mode."""
+
+import uuid
+from collections.abc import Mapping
+from typing import ClassVar
+
+from comms.hosts.headless import Event, Failure, Host, text_of
+from comms.workers.transcript import private
+
+_DIALOGS = ("select", "confirm", "input", "editor")
+
+
+class Pi(Host):
+    title = "Pi"
+    reading = ("read", "grep", "find", "ls")
+    writing = ("bash", "edit", "write")
+    allowed: ClassVar[Mapping[str, str | None]] = {
+        "--thinking": "off|minimal|low|medium|high|xhigh|max",
+        "--system-prompt": "[^-].*",
+        "--append-system-prompt": "[^-].*",
+        "--no-context-files": None,
+        "--extension": "/.*",  # for one that provides the model
+        "--no-skills": None,
+        "--offline": None,
+    }
+    _error: str | None = None
+
+    @staticmethod
+    def arguments(model: str | None, tools: list[str], write: bool) -> list[str]:
+        # MCP tools would pass the list, and an extension runs any code.
+        held = [
+            "--no-mcp",
+            "--no-extensions",
+            "--no-approve",
+            "--tools",
+            ",".join([*tools, "comms_*"]),
+        ]
+        return ["--mode", "rpc", *held, *(["--model", model] if model else [])]
+
+    def open(self, folder: str) -> list[str]:
+        from comms.hosts.pi.setup import extension
+
+        with open(path := f"{folder}/comms.ts", "w", encoding="utf-8", opener=private) as file:
+            file.write(extension())
+        self._session = self.context or str(uuid.uuid4())
+        self.outgoing.append({"type": "get_state"})
+        return ["--session-id", self._session, "--extension", path]
+
+    def say(self, text: str) -> None:
+        self.outgoing.append({"type": "prompt", "message": text, "streamingBehavior": "steer"})
+
+    def hear(self, event: Event) -> None:
+        match event:
+            case {"type": "response", "success": False}:
+                raise Failure("Pi refused the assignment.", event.get("error", ""))
+            case {"type": "response", "command": "get_state", "data": state}:
+                model = state.get("model") or {"provider": "no", "id": "model"}
+                self._check_model(f"{model['provider']}/{model['id']}", model["id"])
+                self.ready = True
+            case {"type": "message_end", "message": {"role": "user", "content": content}}:
+                self._echoed(text_of(content), self._session)
+            case {"type": "message_end", "message": {"role": "assistant"} as message}:
+                self._spoke(message)
+            case {"type": "tool_execution_start", "toolName": tool}:
+                self._called(tool, event.get("args"))
+            case {"type": "tool_execution_end", "result": result}:
+                self._returned(text_of(result.get("content")))
+            case {"type": "extension_ui_request", "method": method} if method in _DIALOGS:
+                refusal = {"type": "extension_ui_response", "id": event["id"], "cancelled": True}
+                self.outgoing.append(refusal)
+            case {"type": "agent_settled"}:
+                if self._error is not None:
+                    raise Failure("Pi's turn ended in an error.", self._error)
+                self.busy = False
+
+    def _spoke(self, message: Event) -> None:
+        self._answered(text_of(message.get("content")))
+        reason = message.get("stopReason")
+        whole = reason not in ("error", "aborted", "length")
+        self._error = None if whole else message.get("errorMessage") or f"Stop reason: {reason}"
+        usage = message.get("usage", {})
+        self._count(
+            input_tokens=sum(usage.get(key, 0) for key in ("input", "cacheRead", "cacheWrite")),
+            output_tokens=usage.get("output"),
+            cost_usd=usage.get("cost", {}).get("total"),
+        )

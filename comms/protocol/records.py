@@ -1,0 +1,252 @@
+"""The records that the broker sends and every front end reads.
+
+They act like dataclasses, which cost more to import than a whole `comms send` may take.
+"""
+
+from __future__ import annotations
+
+from comms.protocol.errors import CommsError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any, ClassVar, Self, dataclass_transform
+else:
+
+    def dataclass_transform(**options):
+        return lambda cls: cls
+
+
+_LOADERS: dict[str, Any] = {"CommsError": CommsError.load}
+
+
+@dataclass_transform(kw_only_default=True)
+class Record:
+    _fields: ClassVar[set[str]]
+    _defaults: ClassVar[dict[str, Any]]
+    _nested: ClassVar[list[tuple[str, Any]]]
+
+    def __init_subclass__(cls) -> None:
+        cls._fields = set(cls.__annotations__)
+        cls._defaults = {name: vars(cls)[name] for name in cls.__annotations__ if name in vars(cls)}
+        cls._nested = [
+            (name, _LOADERS[inner])
+            for name, kind in cls.__annotations__.items()
+            if (inner := kind.removesuffix(" | None").rpartition("[")[2].rstrip("]")) in _LOADERS
+        ]
+        _LOADERS[cls.__name__] = cls.load
+
+    def __init__(self, **fields: Any) -> None:
+        self.__dict__ = self._defaults | fields if self._defaults else fields
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({fields})"
+
+    @classmethod
+    def load(cls, fields: dict[str, Any]) -> Self:
+        """Build a record from the wire, ignoring fields that a newer broker added."""
+        if not cls._fields.issuperset(fields):
+            fields = {name: value for name, value in fields.items() if name in cls._fields}
+        record = cls.__new__(cls)
+        record.__dict__ = values = cls._defaults | fields
+        for name, load in cls._nested:
+            if value := fields.get(name):
+                values[name] = list(map(load, value)) if isinstance(value, list) else load(value)
+        return record
+
+    def dump(self) -> dict[str, Any]:
+        """This record's fields. Pass `default=dump` to an encoder for the nested ones."""
+        return self.__dict__
+
+
+def dump(value: Record | CommsError) -> dict[str, Any]:
+    return value.__dict__ if isinstance(value, Record) else value.dump()
+
+
+class Who(Record):
+    id: str
+    name: str
+
+
+class Peer(Record):
+    id: str
+    name: str
+    presence: str  # online, away or offline
+    approved: bool
+    kind: str
+    cwd: str
+    revoked: bool = False
+    activity: str | None = None  # busy or idle
+    tool: str | None = None
+    waiting: int | None = None
+    hold: str | None = None  # why its intake is held: paused or loop_guard
+    scope: str | None = None
+    seen_at: float | None = None
+
+
+class Draft(Record):
+    """A message to be sent: to a peer (`to`), or as a reply (`respond_to`)."""
+
+    text: str
+    to: str | None = None
+    respond_to: str | None = None
+    subject: str | None = None
+    refs: Sequence[str] = ()
+    corrects: str | None = None
+    automatic: bool = False
+    id: str | None = None
+
+
+class Message(Record):
+    id: str
+    exchange: str
+    sender: Who
+    recipient: Who
+    subject: str
+    text: str
+    refs: list[str]
+    reply_to: str | None
+    respond_to: str  # empty in a view of someone else's mail
+    corrects: str | None
+    context_lost: bool
+    redelivered: bool
+    automatic: bool
+    ask: bool  # its sender set out to wait for a reply
+    sent_at: float
+
+
+class Receipt(Record):
+    id: str
+    exchange: str
+    state: str
+    to: Who
+    presence: str
+    hold: str | None = None
+    reply_to: str | None = None
+    awaited: bool = False  # it settled an ask that was waiting for it
+
+
+class AskResult(Record):
+    to: str
+    request_id: str
+    outcome: str
+    reply: Message | None = None
+    state: str | None = None  # the request's last known state; None if nothing was stored
+    error: CommsError | None = None  # the cause and next action, unless it was replied
+
+
+class Card(Record):
+    """A question for a person. All but `title`, `yes` and `no` may hold a peer's raw text."""
+
+    id: str
+    title: str
+    yes: str
+    no: str
+    requester: Peer | None = None
+    peer: Peer | None = None
+    subject: str = ""
+    preview: str = ""
+    command: Sequence[str] = ()
+    facts: Sequence[Sequence[str]] = ()  # further labels and values, such as a worker's folder
+    created_at: float | None = None
+
+    def __str__(self) -> str:
+        from comms.protocol.inert import one_line
+
+        lines = [self.title, self.subject and f"About: {self.subject}"]
+        lines += [f"Yes: {self.yes}", f"No: {self.no}"]
+        lines += [f"Runs: {list(self.command)}" if self.command else ""]
+        lines += [f"{label}: {value}" for label, value in self.facts]
+        lines += [self.preview and f"> {self.preview}", f"ID: {(self.peer or self).id}"]
+        return "\n".join(one_line(line) for line in lines if line)
+
+
+class Grant(Record):
+    id: str
+    folder: str | None
+    scope: str | None
+    expires_at: float
+
+
+class SessionState(Record):
+    id: str
+    name: str
+    paused: bool
+    waiting: int  # not yet admitted, held mail included
+    held: int
+    ready: int  # what a take would get now
+    hold: str | None
+    batches: int
+
+
+class BrokerState(Record):
+    pid: int
+    home: str
+    version: str
+    connections: int
+
+
+class Status(Record):
+    session: SessionState | None
+    broker: BrokerState
+    requests: int
+    grants: list[Grant]
+    guarded: list[Who]  # agents that the loop guard has stopped
+    config_error: CommsError | None
+    revision: int
+
+
+class Welcome(Record):
+    protocol: int
+    capabilities: list[str]
+    marked: bool
+    status: Status
+
+
+class Step(Record):
+    state: str
+    at: float
+    by: str
+
+
+class Entry(Record):
+    """A message in a view. If `withheld` gives a code, there is no `message`."""
+
+    id: str
+    exchange: str
+    sender: Who
+    recipient: Who
+    state: str
+    states: list[Step]
+    withheld: str | None = None
+    message: Message | None = None
+    cut: bool = False  # lists carry only the start of a long text
+
+
+class Exchange(Record):
+    id: str
+    count: int
+    latest: Entry
+
+
+class Progress(Record):
+    id: str
+    status: str  # replied, no_reply, held, rejected, unknown or context_lost
+    detail: str
+    replies: int = 0
+    latest: Entry | None = None
+
+
+class View(Record):
+    kind: str  # overview, waiting, peer, exchange, message, progress or search
+    session: SessionState | None = None
+    peer: Peer | None = None
+    messages: Sequence[Entry] = ()
+    more_waiting: bool = False
+    exchanges: Sequence[Exchange] = ()
+    progress: Sequence[Progress] = ()
+    next_page: int | None = None

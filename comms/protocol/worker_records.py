@@ -1,0 +1,123 @@
+"""The records of workers, as the broker sends them."""
+
+from __future__ import annotations
+
+from comms.protocol.errors import CommsError
+from comms.protocol.records import Message, Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from comms.system.home import Home
+
+EFFORTS = ("quick", "standard", "deep")
+BATCH = 64  # workers in one spawn
+INLINE_BYTES = 16 << 10  # a longer result is a file, and its reply has only the start
+LIVE = ("queued", "running", "stopping")  # the other states are `parked` and `unconfirmed`
+
+# outcome: the exit status of a command that waited for it
+OUTCOMES = {"completed": 0, "failed": 1, "timeout": 4, "stopped": 1, "invalid": 1, "lost": 1}
+
+
+class Plan(Record):
+    """What a profile resolves to in one folder: all that a worker may do."""
+
+    profile: str
+    host: str | None  # None for a command
+    argv: list[str]
+    model: str | None
+    tools: list[str] | None  # None where there is no list to narrow
+    write: bool
+    timeout: float
+    spawn: list[str]
+    cwd: str
+    tree: str  # the Git working tree around `cwd`, or else `cwd`
+    git: bool
+
+
+class Usage(Record):
+    """Only what the host reported."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+
+class Worker(Record):
+    """One generation of a worker. What a viewer may not read is left out."""
+
+    id: str
+    name: str
+    parent: str
+    scope: str
+    profile: str
+    depth: int
+    generation: int
+    state: str
+    outcome: str | None
+    detail: str  # why it waits or how it ended, in comms' own words
+    exit_status: int | None
+    queued_at: float
+    started_at: float | None
+    ended_at: float | None
+    usage: Usage | None
+    leftover: Sequence[int]  # the processes that make it `unconfirmed`
+    plan: Plan | None = None
+    subject: str = ""
+    tool: str | None = None
+    transcript: str | None = None
+    # Only where one worker is asked for:
+    reply: Message | None = None
+    claimed: bool = False  # this call took the reply, so that it does not come as mail
+    result: str | None = None  # of a completed one; the start of it, if `cut`
+    cut: bool = False
+    result_file: str | None = None
+    withheld: str | None = None
+
+
+class Job(Record):
+    """What a supervisor is told."""
+
+    state: str
+    plan: Plan
+    assignment: str  # the message's ID
+    schema: str | None
+    context: str | None  # the host's own session, from the last generation
+
+
+class Ending(Record):
+    """How a generation ended."""
+
+    outcome: str
+    detail: str = ""
+    text: str = ""  # the result or its start; for another outcome, what the program last said
+    size: int = 0  # of the result's file
+    cut: bool = False
+    exit_status: int | None = None
+    leftover: Sequence[int] = ()
+
+
+def folder_of(home: Home, worker_id: str) -> str:
+    return home / f"workers/{worker_id}"
+
+
+def transcript_of(home: Home, worker_id: str) -> str:
+    return f"{folder_of(home, worker_id)}/transcript.jsonl"
+
+
+def file_of(home: Home, worker_id: str, generation: int, what: str) -> str:
+    """`what` is `assignment` or `result`."""
+    return f"{folder_of(home, worker_id)}/{generation}.{what}.txt"
+
+
+def inside(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(folder.rstrip("/") + "/")
+
+
+def numbered(error: CommsError, number: int, count: int) -> CommsError:
+    """The error of one item, as the refusal of its whole batch."""
+    if count == 1:
+        return error
+    cause = f"Item {number}: {error.message} Nothing was started."
+    return CommsError(error.code, cause, error.next_action, item=number)

@@ -1,0 +1,4 @@
+"""What comms knows of this machine: the home, its config, and who a process is.
+
+May import: comms.protocol.
+"""

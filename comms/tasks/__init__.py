@@ -1,1 +1,0 @@
-"""The task board, as clients and agents use it."""

@@ -1,0 +1,116 @@
+"""The board at the command line, in the hub and as an agent tool."""
+
+import json
+
+import pytest
+
+from comms.agent.tools import Toolbox
+from support.clients import arrival
+from support.sandbox import PATIENCE
+from support.terminal import Terminal
+
+
+def test_of_simultaneous_claims_one_wins_and_the_rest_name_it(box):
+    task = box.json("lead", "task", "add", "Contested")["id"]
+    racers = {f"racer{n}": box.start(f"racer{n}", "task", "claim", task) for n in range(12)}
+    said = {name: racer.communicate(timeout=PATIENCE)[1] for name, racer in racers.items()}
+    (winner,) = [name for name, racer in racers.items() if racer.returncode == 0]
+    assert all(f"belongs to {winner} " in err for name, err in said.items() if name != winner)
+    assert box.json("lead", "task", "show", task)["assignee"]["id"] == winner
+
+
+def test_a_task_goes_from_add_to_accept(box):
+    (box.cwd / "notes.md").write_text("Line one\n\x1b[2JLine two", encoding="utf-8-sig")
+    box.run("a", "task", "add", "First", "--file", "notes.md", "--criteria", "It works")
+    box.run("a", "task", "add", "Second", "--depends-on", "t-1")
+    assert "after t-1" in box.run("a", "task", "list").stdout
+    assert "\\x1b[2JLine two" in box.run("a", "task", "show", "t-1").stdout
+    assert (
+        "revision 1, not 7"
+        in box.run("a", "task", "edit", "t-1", "--title", "X", "--revision", "7", status=1).stderr
+    )
+    assert box.json("a", "task", "edit", "t-2", "--depends-on", "")["state"] == "open"
+    moves = ["claim", "release", "claim", "review", "accept"]
+    reached = [box.json("a", "task", move, "t-1")["state"] for move in moves]
+    assert reached == ["claimed", "open", "claimed", "review", "accepted"]
+    assert [t["id"] for t in box.json("a", "task", "list")["tasks"]] == ["t-2"]
+    assert len(box.json("a", "task", "list", "--all")["tasks"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("args", "saying"),
+    [
+        (["add"], "comms task add TITLE"),
+        (["add", "two", "words"], "in quotes"),
+        (["add", " "], "title is empty"),
+        (["add", "x" * 201], "limit is 200"),
+        (["show", "1"], "looks like t-12"),
+        (["claim", "t-9"], "no task t-9"),
+        (["claim", "t-9", "--title", "x"], "does not go with"),
+        (["edit", "t-9"], "nothing to change"),
+        (["run", "t-9"], "Give a profile"),
+    ],
+)
+def test_bad_input_gets_its_cause(box, args, saying):
+    assert saying in box.run("a", "task", *args, status=2).stderr
+
+
+def test_a_run_with_no_human_exits_3_and_leaves_the_task_open(box, profiles):
+    box.run("a", "task", "add", "Title")
+    box.run("a", "task", "run", "t-1", "upper", status=3)
+    shown = box.json("a", "task", "show", "t-1")
+    assert (shown["state"], shown["attempts"]) == ("open", [])
+
+
+def test_a_person_runs_a_task_from_a_shell(box, profiles):
+    shell = Terminal(box)
+    shell.run("comms task add 'make it loud'")
+    shell.start("comms task run t-1 upper --wait")
+    shell.wait("[y/N]"), shell.press("y")
+    assert shell.prompt() == 0
+    assert "MAKE IT LOUD" in shell.text
+    assert "comms task accept t-1" in shell.text
+    assert box.json("stranger", "task", "show", "t-1")["title"] == "make it loud"
+
+
+def test_the_hub_adds_finds_runs_and_accepts(box, profiles):
+    box.run("agent", "task", "add", "By an agent")
+    hub = Terminal(box, "hub")
+    hub.wait("[Hub]"), hub.press("tab"), hub.wait("[Agents]"), hub.press("tab")
+    hub.wait("By an agent")
+    hub.press("n"), hub.wait("New task:"), hub.enter("make it loud"), hub.wait("t-2 is open")
+    hub.press("/"), hub.wait("Search:"), hub.enter("LOUD"), hub.wait_gone("By an agent")
+    hub.press("r"), hub.wait("the profile (upper, cat,"), hub.enter("upper")
+    hub.wait("[y/N]"), hub.press("y"), hub.wait("a accept"), hub.wait("has t-2")
+    hub.press("enter"), hub.wait("generation 1) completed")
+    hub.press("t"), hub.wait("MAKE IT LOUD"), hub.press("escape"), hub.wait("t transcript")
+    hub.press("a"), hub.wait("Accept t-2? [y/N]"), hub.press("y"), hub.wait("t-2 is accepted")
+    assert [t["id"] for t in box.json("agent", "task", "list")["tasks"]] == ["t-1"]
+
+
+async def test_the_team_tools_are_listed_only_when_turned_on_and_fit_2000_bytes(box, join):
+    a = await join("a")
+    plain = Toolbox(a).definitions()
+    (box.home / "config.toml").write_text("team_tools = true")
+    added = Toolbox(a).definitions()[len(plain) :]
+    assert [tool["name"] for tool in added] == ["comms_worker", "comms_task"]
+    assert len(json.dumps(added, separators=(",", ":")).encode()) <= 2_000
+
+
+async def test_an_agent_keeps_the_board_with_its_tool(profiles, join):
+    a, stranger = await join("a"), Toolbox(await join("b"))
+
+    async def call(action, box=None, **arguments):
+        return (await (box or Toolbox(a)).call("comms_task", {"action": action, **arguments})).text
+
+    assert await call("add", title="xyzzy", text="do it") == "t-1 (open, revision 1): xyzzy"
+    assert "needs the `revision`" in await call("edit", id="t-1", title="x")
+    assert "does not go with" in await call("claim", id="t-1", title="x")
+    assert "revision 2" in await call("edit", id="t-1", revision=1, criteria=["loud"])
+    assert "comes as mail" in await call("run", id="t-1", profile="upper")
+    assert (await arrival(a)).text.startswith("XYZZY\n\nDO IT")
+    assert "completed" in await call("show", id="t-1")
+    for seen in (await call("list", stranger), await call("show", stranger, id="t-1")):
+        assert ("withheld" in seen, "xyzzy" in seen) == (True, False)
+    assert "accepted" in await call("accept", id="t-1", text="Good")
+    assert await call("list") == "No unfinished tasks."

@@ -1,0 +1,91 @@
+import asyncio
+import json
+import re
+
+import pytest
+
+from comms.agent import wording
+from comms.agent.tools import Toolbox
+from support.clients import arrival, read, texts
+
+
+def compact(definitions):
+    return json.dumps(definitions, separators=(",", ":"), ensure_ascii=False)
+
+
+async def test_the_five_tools_are_small_and_flat(join):
+    definitions = Toolbox(await join("a"), inbox=True).definitions()
+    names = ["comms_peers", "comms_message", "comms_ask", "comms_inspect", "comms_inbox"]
+    assert [definition["name"] for definition in definitions] == names
+    assert len(compact(definitions).encode()) <= 2_500
+    assert not re.search(r'"(anyOf|oneOf|\$defs|\$ref|title)"', compact(definitions))
+    for schema in (definition["inputSchema"] for definition in definitions):
+        optional = set(schema["properties"]) - set(schema.get("required", ()))
+        assert all(schema["properties"][name]["description"] for name in optional)
+
+
+async def test_a_message_adds_at_most_100_characters(pair):
+    await pair[0].send("b", "The text.", subject="The subject")
+    message = await arrival(pair[1])
+    message.respond_to = "h-" + "x" * 9  # as long as it gets in a billion messages
+    shown = wording.incoming(message)
+    assert len(shown) - len("aThe subjectThe text.") <= 100
+    assert f"respond_to={message.respond_to}" in shown
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "saying"),
+    [
+        ("comms_message", {"to": "b", "text": "hi", "approve": True}, "not a known key"),
+        ("comms_message", {"to": "b", "respond_to": "h-abcd", "text": "hi"}, "inherits"),
+        ("comms_message", {"to": "b"}, "`text` is required"),
+        ("comms_ask", {"requests": [{"to": "b", "text": "?"}], "timeout": "5"}, "`timeout`"),
+        ("comms_inspect", {"id": "m-1", "search": "x"}, "separate views"),
+        ("comms_worker", {}, "no tool"),
+    ],
+)
+async def test_unknown_and_conflicting_fields_are_refused(pair, tool, arguments, saying):
+    result = await Toolbox(pair[0]).call(tool, arguments)
+    assert (bool(result.error), saying in result.text) == (True, True), result.text
+    assert await pair[1].take() == []
+
+
+async def test_a_send_says_stored_and_not_read(pair):
+    result = await Toolbox(pair[0]).call("comms_message", {"to": "b", "text": "hi", "refs": None})
+    assert re.fullmatch(r"Stored for b \(m-\w+\), not yet read\.", result.text)
+    assert await texts(pair[1]) == ["hi"]
+
+
+async def test_an_ask_gives_each_outcome_and_leaves_admission_to_the_host(pair):
+    a, b = pair
+    requests = [{"to": "b", "text": "?"}, {"to": "nobody", "text": "?"}]
+    asking = asyncio.create_task(Toolbox(a).call("comms_ask", {"requests": requests}))
+    reply = await b.reply((await arrival(b)).respond_to, "Ship it")
+    result = await asking
+    assert re.search(r"b replies.*Ship it.*nobody: unavailable", result.text, re.DOTALL)
+    assert result.claimed == [reply.id]
+    assert (await a.inspect(reply.id)).messages[0].state == "offered"
+
+
+async def test_a_long_message_is_cut_with_a_notice_and_pages_to_its_end(pair):
+    a, b = pair
+    text = "".join(f"{n}漢 " for n in range(3_000))
+    await a.send("b", text, subject="Long")
+    box, parts = Toolbox(b, inbox=True, budget=4_000), []
+    result = await box.call("comms_inbox", {})
+    while True:
+        assert len(result.text.encode()) <= 4_000
+        parts.append(re.search(r"says: Long\n(.*)", result.text)[1])
+        if not (more := re.search(r"comms_inspect id=(\S+) offset=(\d+)", result.text)):
+            break
+        result = await box.call("comms_inspect", {"id": more[1], "offset": int(more[2])})
+    assert "".join(parts) == text
+
+
+async def test_mail_that_does_not_fit_one_result_waits_unmarked_for_the_next(pair):
+    a, b = pair
+    for n in range(3):
+        await a.send("b", str(n) * 1_500, subject="Big")
+    result = await Toolbox(b, inbox=True, budget=4_000).call("comms_inbox", {})
+    assert (len(result.claimed), "1 more wait" in result.text) == (2, True)
+    assert [(m.text[0], m.redelivered) for m in await read(b)] == [("2", False)]

@@ -1,0 +1,117 @@
+import pytest
+
+from comms import CommsError
+from comms.plans import profiles
+from comms.plans.profiles import Limits
+from comms.system.config import ConfigFile
+from comms.system.home import Home
+
+CLAUDE = {"host": "claude", "write": True, "timeout": 600, "spawn": ["upper"]}
+
+
+@pytest.fixture
+def resolve(box, team):
+    def resolve(profile, effort=None, settings="", cwd=box.cwd, **asked):
+        team.configure(settings, p=profile)
+        return profiles.resolve(ConfigFile(Home()).strict(), "p", cwd, effort, Limits(**asked))
+
+    return resolve
+
+
+@pytest.mark.parametrize(
+    ("profile", "said"),
+    [
+        ({}, "either `command` or `host`"),
+        ({"command": ["x"], "host": "pi"}, "either `command` or `host`"),
+        ({"command": "tr a-z A-Z"}, "`command` should be a valid list"),
+        ({"command": []}, "at least 1 item"),
+        ({"command": ["x"], "wrote": True}, "`wrote` is not a known key"),
+        ({"command": ["x"], "timeout": 0}, "greater than 0"),
+        ({"command": ["x"], "model": "m"}, "would have no effect"),
+        ({"command": ["x"], "tools": []}, "a command cannot be held to"),
+        ({"command": ["x"], "spawn": ["ghost"]}, "no such profile"),
+        ({"host": "gemini"}, "'pi', 'claude' or 'codex'"),
+        ({"host": "codex", "tools": ["shell"]}, "Codex cannot be held to"),
+        ({"host": "pi", "tools": ["read", "bash"]}, "Pi cannot keep from writing"),
+        ({"host": "claude", "tools": ["read"]}, "can have only Read, Grep"),
+        ({"host": "claude", "model": "sonnet"}, "give its full name"),
+        ({"host": "claude", "model": "--bare"}, "`model`"),
+        ({"host": "claude", "args": ["--dangerously-skip-permissions"]}, "takes only --effort"),
+        ({"host": "claude", "args": ["--effort", "--bare"]}, "takes only"),
+        ({"host": "pi", "args": ["--thinking"]}, "takes only"),
+        ({"host": "codex", "args": ["-c", "sandbox_mode=danger-full-access"]}, "takes only"),
+    ],
+)
+def test_a_profile_that_cannot_be_kept_is_refused(resolve, profile, said):
+    with pytest.raises(CommsError, match=said) as refused:
+        resolve(profile)
+    assert refused.value.code == "CONFIG_INVALID"
+
+
+def test_a_host_is_read_only_unless_its_profile_says_otherwise(resolve):
+    assert resolve({"host": "pi"}).tools == ["read", "grep", "find", "ls"]
+    assert "sandbox_mode=read-only" in resolve({"host": "codex"}).argv
+    assert "Bash" in resolve(CLAUDE).tools
+    assert "WebFetch" not in resolve(CLAUDE).tools
+    assert resolve({"host": "claude", "tools": ["WebFetch"]}).tools == ["WebFetch"]
+
+
+def test_allowed_arguments_are_passed_on(resolve):
+    assert resolve({"host": "pi", "args": ["--thinking", "high"]}).argv[-2:] == [
+        "--thinking",
+        "high",
+    ]
+
+
+def test_a_request_narrows_what_runs(resolve):
+    plan = resolve(CLAUDE, write=False, timeout=5)
+    assert (plan.write, plan.timeout) == (False, 5)
+    assert "--tools=Read,Grep,Glob" in plan.argv
+
+
+@pytest.mark.parametrize(
+    ("profile", "asked"),
+    [
+        (CLAUDE, {"timeout": 601}),
+        (CLAUDE, {"tools": ["WebFetch"]}),
+        (CLAUDE, {"write": False, "tools": ["Bash"]}),
+        ({"host": "claude"}, {"write": True}),
+        ({"command": ["x"], "write": True}, {"write": False}),
+    ],
+)
+def test_a_request_for_more_or_for_the_unenforceable_is_refused(resolve, profile, asked):
+    with pytest.raises(CommsError) as refused:
+        resolve(profile, **asked)
+    assert refused.value.code == "NOT_ALLOWED"
+
+
+def test_every_project_file_above_the_folder_narrows(box, resolve):
+    (inner := box.cwd / "inner").mkdir()
+    (box.cwd / ".comms.toml").write_bytes(b"\xef\xbb\xbf[profiles.p]\r\nwrite = false\r\n")
+    (inner / ".comms.toml").write_text("[profiles.p]\ntimeout = 9\nspawn = []")
+    plan = resolve(CLAUDE, cwd=inner)
+    assert (plan.write, plan.timeout, plan.spawn) == (False, 9, [])
+
+
+@pytest.mark.parametrize("line", ["timeout = 601", 'spawn = ["sh"]', 'command = ["x"]', "]"])
+def test_a_project_file_cannot_widen(box, resolve, line):
+    (box.cwd / ".comms.toml").write_text(f"[profiles.p]\n{line}")
+    with pytest.raises(CommsError, match=r"\.comms\.toml"):
+        resolve(CLAUDE)
+
+
+def test_effort_picks_configured_limits_under_the_ceiling(box, resolve):
+    assert [resolve(CLAUDE, effort).timeout for effort in ("quick", "deep")] == [300, 600]
+    assert resolve(CLAUDE, "quick", "[effort_seconds]\nquick = 20").timeout == 20
+    own = {**CLAUDE, "effort.quick.timeout": 7, "effort.quick.write": False}
+    assert (resolve(own, "quick").timeout, resolve(own, "quick").write) == (7, False)
+    with pytest.raises(CommsError, match="effort deep"):
+        resolve({**CLAUDE, "effort.deep.timeout": 601})
+
+
+def test_problems_name_each_profile_and_spare_the_good_ones(team):
+    team.configure(absent={"command": ["no-such-program"]}, odd={"host": "pi", "write": "yes"})
+    found = {name: error and error.message for name, error in profiles.problems(Home())}
+    assert found["upper"] is None
+    assert "not a program" in found["absent"]
+    assert "`write`" in found["odd"]

@@ -1,0 +1,81 @@
+"""Cards and lists are pure, so they are tried here at every width with any text."""
+
+import re
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from wcwidth import wcswidth
+
+from comms.protocol import durations
+from comms.protocol.errors import CommsError
+from comms.protocol.records import AskResult, Card, Message, Peer, Step, Who
+from comms.ui.render import cards, lists, text
+
+PIECES = [*"ab \n\t\r漢🙂é╭╰\x1b\x07\x00\x9b\u202e\u2028", "e\u0301", "\x1b[2J", "long" * 9]
+TEXTS = st.lists(st.sampled_from(PIECES), min_size=1, max_size=30).map("".join)
+
+
+def message(**fields):
+    usual = {"id": "m-1", "exchange": "x-1", "subject": "Plan", "text": "Plan", "refs": []}
+    usual |= {"sender": Who(id="a", name="a"), "recipient": Who(id="b", name="b")}
+    usual |= dict.fromkeys(
+        ("reply_to", "corrects", "context_lost", "redelivered", "automatic", "ask")
+    )
+    return Message(**usual | {"respond_to": "h-1234", "sent_at": time.time()} | fields)
+
+
+def plain(lines):
+    return text.paint(lines, colour=False)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(TEXTS, TEXTS, st.integers(30, 120))
+def test_any_text_fits_the_width_behind_one_heading_and_is_inert(label, body, width):
+    peer = Peer(id="p", name=label, presence="away", approved=False, kind="pi", cwd=body)
+    mail = message(sender=Who(id="a", name=label), subject=label, text=body, refs=[label])
+    card = Card(id="r", title=label, yes="Y", no="N", requester=peer, peer=peer, preview=body)
+    card.subject, card.command = label, [body]
+    boxes = cards.message(mail, width, "reply {}", expanded=True), cards.approval(card, width)
+    failure = cards.error(CommsError("USAGE", body), width)
+    for lines in (*boxes, failure, lists.peer_lines([peer], width)):
+        for line in plain(lines).split("\n"):
+            assert not re.search("[\x00-\x1f\x7f-\x9f\u202e\u2028]", line)
+            assert wcswidth(line) <= width
+    for lines in boxes:
+        assert re.fullmatch("╭[│├]*╰?", "".join(line[0] for line in plain(lines).split("\n")))
+
+
+def test_a_correction_lost_context_and_redelivery_are_labelled():
+    drawn = plain(cards.message(message(corrects="m-0", context_lost=True, redelivered=True), 80))
+    assert re.search("├ corrects m-0\n├ context lost.*\n├ redelivered", drawn)
+
+
+def test_expanding_adds_ids_times_and_states():
+    states = [Step(state="stored", at=time.time(), by="broker")]
+    assert "m-1" not in plain(cards.message(message(), 80))
+    drawn = plain(cards.message(message(), 80, expanded=True, states=states))
+    assert re.search(r"m-1 · x-1\n├ stored .*\d\d:\d\d:\d\d by broker", drawn)
+
+
+def test_a_collapsed_ask_card_shows_every_outcome_beside_the_longest_name():
+    results = [
+        AskResult(to="a", request_id="m-1", outcome="replied", reply=message(text="yes\n" * 99)),
+        AskResult(to="c" * 200, request_id="m-2", outcome="approval_required"),
+        AskResult(to="d", request_id="m-3", outcome="timeout", error=CommsError("TIMEOUT", "No.")),
+    ]
+    lines = plain(cards.ask(results, 40, collapsed=True)).split("\n")
+    assert [line.split()[2] for line in lines] == ["replied", "approval_required", "timeout"]
+
+
+def test_times_are_relative():
+    said = [text.ago(time.time() - seconds) for seconds in (5, 300, 7200, 3 * 86400)]
+    assert said == ["just now", "5m ago", "2h ago", "3d ago"]
+
+
+def test_a_length_of_time_needs_its_unit():
+    assert [durations.seconds(typed) for typed in ("90s", "1h 30m", "1.5D")] == [90, 5400, 129600]
+    for typed in ("8", "", "-1h", "soon"):
+        with pytest.raises(CommsError, match="not a length of time"):
+            durations.seconds(typed)

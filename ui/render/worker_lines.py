@@ -1,0 +1,184 @@
+"""Workers, profiles and transcripts as styled lines: pure, like cards."""
+
+from __future__ import annotations
+
+import shlex
+import time
+
+from comms.protocol.errors import CommsError
+from comms.protocol.worker_records import LIVE, Plan, Usage, Worker
+
+from . import cards
+from .text import Line, clip, flow, folder, quote, table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+    from comms.workers.transcript import Note
+
+_LOOKS = {
+    "queued": ("dim", "○"),
+    "running": ("key", "●"),
+    "stopping": ("warn", "◐"),
+    "completed": ("ok", "✓"),
+    "stopped": ("dim", "■"),
+}
+# kind: (its gutter, the style of its text, the most lines that a collapsed one takes)
+_NOTES = {
+    "mail": ("› ", "bold", None),
+    "say": ("│ ", "", None),
+    "stdout": ("│ ", "", None),
+    "stderr": ("! ", "warn", None),
+    "tool": ("$ ", "key", 3),
+    "return": ("  ", "dim", 6),
+}
+
+
+def status(worker: Worker) -> Line:
+    word = worker.outcome or worker.state
+    style, mark = _LOOKS.get(word, ("bad", "✗"))
+    doubt: Line = [("bad", ", cleanup unconfirmed")] * (worker.state == "unconfirmed")
+    return [(style, f"{mark} {word}"), *doubt]
+
+
+def elapsed(worker: Worker) -> str:
+    if worker.started_at is None:
+        return ""
+    minutes, seconds = divmod(int(max(0, (worker.ended_at or time.time()) - worker.started_at)), 60)
+    return (
+        f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        if minutes > 59
+        else f"{minutes}:{seconds:02}"
+    )
+
+
+def usage(record: Usage | None) -> str:
+    if not record:
+        return ""
+    parts = (
+        record.input_tokens and f"{record.input_tokens:,} tokens in",
+        record.output_tokens and f"{record.output_tokens:,} out",
+        record.cost_usd and f"${record.cost_usd:.4f}",
+    )
+    return ", ".join(part for part in parts if part)
+
+
+def tree(workers: Sequence[Worker], width: int) -> list[tuple[Worker, Line]]:
+    """Each worker under its parent. At the top, those still at work come first, then the newest."""
+    below: dict[str | None, list[Worker]] = {}
+    ids = {worker.id for worker in workers}
+    for worker in workers:
+        below.setdefault(worker.parent if worker.parent in ids else None, []).append(worker)
+    roots = below.get(None, [])
+    roots.sort(key=lambda w: (True, -w.queued_at) if w.state == "parked" else (False, w.queued_at))
+
+    def walk(worker: Worker, lead: str, indent: str) -> Iterator[tuple[Worker, str]]:
+        yield worker, lead
+        children = below.get(worker.id, [])
+        for child in children:
+            last = child is children[-1]
+            yield from walk(
+                child, indent + ("└ " if last else "├ "), indent + ("  " if last else "│ ")
+            )
+
+    def cells(worker: Worker, lead: str) -> list[Line]:
+        doing = worker.detail if worker.state == "queued" else worker.tool
+        return [
+            [("dim", lead), ("name", worker.name)],
+            status(worker),
+            [("", elapsed(worker))],
+            [("dim", worker.id)],
+            [("dim", f"gen {worker.generation}")],
+            [("warn", f"{doing} " if doing else ""), ("", worker.subject)],
+        ]
+
+    placed = [each for root in roots for each in walk(root, "", "")]
+    lines = table([cells(*each) for each in placed], width)
+    return [(worker, line) for (worker, _), line in zip(placed, lines, strict=True)]
+
+
+def nobody(width: int) -> list[Line]:
+    said = "No workers yet. See comms profiles, then: comms spawn PROFILE TEXT"
+    return cards.note(said, width)
+
+
+def headline(worker: Worker, width: int) -> list[Line]:
+    facts = [f"{worker.id} generation {worker.generation}", elapsed(worker), usage(worker.usage)]
+    line = [*status(worker), ("name", f" {worker.name}")]
+    return flow([*line, *(("dim", f" · {fact}") for fact in facts if fact)], width)
+
+
+def unconfirmed(worker: Worker) -> str:
+    if worker.state != "unconfirmed":
+        return ""
+    lease = " It keeps the write lease until then." if worker.plan and worker.plan.write else ""
+    pids = ", ".join(map(str, worker.leftover))
+    return f"These processes may still be {worker.id}'s: {pids}. Check them and end them.{lease}"
+
+
+def steered(worker: Worker) -> str:
+    when = "It reads them between tool calls."
+    if worker.plan and not worker.plan.host:
+        when = "A command gets them only if it runs comms inbox."
+    return f"Directions stored for {worker.name}. {when}"
+
+
+def details(worker: Worker, width: int) -> list[Line]:
+    from comms.plans import terms
+
+    plan = worker.plan
+    fields = {
+        "Why": worker.detail,
+        "Cleanup": unconfirmed(worker),
+        "About": worker.subject,
+        "Profile": worker.profile,
+        "Parent": worker.parent,
+        "Runs": plan and shlex.join(plan.argv),
+        "In": plan and folder(plan.cwd),
+        "May": plan and terms.authority(plan),
+        "Output": worker.result_file and folder(worker.result_file),
+        "Result": worker.withheld and worker.state not in LIVE and f"withheld ({worker.withheld})",
+    }
+    return headline(worker, width) + _fields(fields, width)
+
+
+def profiles(found: Mapping[str, Plan | CommsError], width: int) -> list[Line]:
+    from comms.plans import terms
+
+    lines: list[Line] = []
+    for name, plan in found.items():
+        lines += [[]] * bool(lines)
+        if isinstance(plan, CommsError):
+            lines += [[("name", name)], *cards.error(plan, width)]
+        else:
+            lines.append([("name", name), ("dim", f" · {plan.host or 'command'}")])
+            lines += _fields({"Runs": shlex.join(plan.argv), "May": terms.authority(plan)}, width)
+    return lines
+
+
+def notes(written: Iterable[Note], width: int, collapsed: bool = False) -> list[Line]:
+    from comms.workers.transcript import joined
+
+    lines: list[Line] = []
+    for note in joined(written):
+        if note.kind not in _NOTES:
+            when = time.strftime("%H:%M:%S", time.localtime(note.at))
+            lines += flow([("dim", note.text)], width, [("dim", f"─ {when} ")])
+            continue
+        gutter, style, most = _NOTES[note.kind]
+        drawn = list(quote(note.text, width, [("dim", gutter)], style))
+        if collapsed and most and len(drawn) > most:
+            drawn[most - 1 :] = [clip([("dim", f"  … {len(drawn) - most + 1} more lines")], width)]
+        lines += drawn
+    return lines
+
+
+def _fields(fields: Mapping[str, object], width: int) -> list[Line]:
+    room = max(len(label) for label, value in fields.items() if value)
+    return [
+        line
+        for label, value in fields.items()
+        if value
+        for line in flow([("", str(value))], width, [("dim", f"  {label:<{room}}  ")])
+    ]

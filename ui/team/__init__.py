@@ -1,1 +1,0 @@
-"""The screens of workers and of the task board."""
