@@ -2,7 +2,16 @@
 # Install the pinned agent hosts into .hosts/, with a Node that is new enough for Pi.
 set -eu
 
-PACKAGES="@earendil-works/pi-coding-agent@1.10.0 @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3"
+# Each is PROGRAM=PACKAGE@VERSION.
+PINS="
+pi=@earendil-works/pi-coding-agent@1.10.0
+claude=@anthropic-ai/claude-code@2.1.358
+codex=@openai/codex@0.177.3
+opencode=opencode-ai@1.19.5
+copilot=@github/copilot@1.0.102
+qwen=@qwen-code/qwen-code@0.24.4
+gemini=@google/gemini-cli@0.72.0
+"
 
 hosts=$(cd "$(dirname "$0")/../.." && pwd)/.hosts
 
@@ -11,10 +20,21 @@ new_enough() {
              process.exit(major > 22 || (major === 22 && minor >= 19) ? 0 : 1)' 2>/dev/null
 }
 
-if [ "$(cat "$hosts/ready" 2>/dev/null)" = "$PACKAGES" ] && new_enough "$hosts/bin/node"; then
+# Each host is judged alone, so checkouts that share .hosts/ and pin different sets leave each
+# other's hosts in place. A host's link is made last, and so proves that its install ended.
+installed() {
+    package=${1#*=}
+    [ -x "$hosts/bin/${1%%=*}" ] &&
+        grep -qF "\"${package%@*}\": \"${package##*@}\"" "$hosts/package.json"
+}
+
+missing=
+for pin in $PINS; do
+    installed "$pin" || missing="$missing $pin"
+done
+if [ -z "$missing" ] && new_enough "$hosts/bin/node"; then
     exit 0
 fi
-rm -f "$hosts/ready"
 mkdir -p "$hosts/bin"
 
 if ! new_enough node; then
@@ -29,12 +49,16 @@ if ! new_enough node; then
     PATH=$hosts/node/bin:$PATH
 fi
 
+packages=
+for pin in $missing; do
+    rm -f "$hosts/bin/${pin%%=*}"
+    packages="$packages ${pin#*=}"
+done
 # shellcheck disable=SC2086
-npm install --prefix "$hosts" --no-package-lock --no-audit --no-fund --save-exact $PACKAGES
+npm install --prefix "$hosts" --no-package-lock --no-audit --no-fund --save-exact $packages
 
 # Tests put only this folder on PATH. A version manager's shim would need the real home.
 ln -sf "$(node -p process.execPath)" "$hosts/bin/node"
-for host in pi claude codex; do
-    ln -sf "../node_modules/.bin/$host" "$hosts/bin/$host"
+for pin in $missing; do
+    ln -s "../node_modules/.bin/${pin%%=*}" "$hosts/bin/${pin%%=*}"
 done
-echo "$PACKAGES" >"$hosts/ready"
