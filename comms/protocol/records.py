@@ -22,21 +22,31 @@ _LOADERS: dict[str, Any] = {"CommsError": CommsError.load}
 
 @dataclass_transform(kw_only_default=True)
 class Record:
+    _types: ClassVar[dict[str, str]] = {}  # each field's annotation, inherited ones included
     _fields: ClassVar[set[str]]
     _defaults: ClassVar[dict[str, Any]]
-    _nested: ClassVar[list[tuple[str, Any]]]
+    _nested: ClassVar[list[tuple[str, Any]]]  # the fields that hold records, and their loaders
 
     def __init_subclass__(cls) -> None:
-        cls._fields = set(cls.__annotations__)
-        cls._defaults = {name: vars(cls)[name] for name in cls.__annotations__ if name in vars(cls)}
-        cls._nested = [
-            (name, _LOADERS[inner])
-            for name, kind in cls.__annotations__.items()
-            if (inner := kind.removesuffix(" | None").rpartition("[")[2].rstrip("]")) in _LOADERS
-        ]
+        cls._learn_fields()
         _LOADERS[cls.__name__] = cls.load
 
-    def __init__(self, **fields: Any) -> None:
+    @classmethod
+    def _learn_fields(cls) -> None:
+        types: dict[str, str] = {}
+        for base in cls.__bases__:
+            types |= getattr(base, "_types", {})
+        cls._types = types | cls.__annotations__
+        cls._fields, cls._defaults, cls._nested = set(cls._types), {}, []
+        for name, kind in cls._types.items():
+            # A field that is declared again with no default has none.
+            if name in vars(cls) or (name not in cls.__annotations__ and _has_default(cls, name)):
+                cls._defaults[name] = getattr(cls, name)
+            inner = kind.removesuffix(" | None").rpartition("[")[2].rstrip("]")
+            if inner in _LOADERS:
+                cls._nested.append((name, _LOADERS[inner]))
+
+    def __init__(self, /, **fields: Any) -> None:
         self.__dict__ = self._defaults | fields if self._defaults else fields
 
     def __eq__(self, other: object) -> bool:
@@ -61,6 +71,10 @@ class Record:
     def dump(self) -> dict[str, Any]:
         """This record's fields. Pass `default=dump` to an encoder for the nested ones."""
         return self.__dict__
+
+
+def _has_default(cls: type, name: str) -> bool:
+    return any(name in getattr(base, "_defaults", ()) for base in cls.__bases__)
 
 
 def dump(value: Record | CommsError) -> dict[str, Any]:
@@ -98,6 +112,7 @@ class Draft(Record):
     refs: Sequence[str] = ()
     corrects: str | None = None
     automatic: bool = False
+    failed: bool = False  # a served command's reply that reports its failure
     id: str | None = None
 
 
@@ -117,6 +132,7 @@ class Message(Record):
     automatic: bool
     ask: bool  # its sender set out to wait for a reply
     sent_at: float
+    failed: bool = False
 
 
 class Receipt(Record):

@@ -1,0 +1,59 @@
+"""Joining, naming and listing sessions."""
+
+from __future__ import annotations
+
+from comms.protocol import wire
+from comms.protocol.operations import Operation
+from comms.protocol.records import Peer, Record, Welcome, Who
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Annotated
+
+    from comms.protocol.fields import Path, Pid, Tag, Word
+
+
+class Hello(Operation[Welcome], name="hello"):
+    """The first call. The client's core fills in `protocol` to `unsettled`."""
+
+    protocol: int = wire.PROTOCOL
+    revision: int = 1  # the count of additions that the client needs
+    client: Annotated[str, {"max_length": 64}] = ""  # random, and the same for each reconnection
+    claims: Sequence[Word] = ()  # messages in hand and not yet admitted
+    unsettled: Sequence[Word] = ()  # sends and asks that got no answer, oldest first
+
+    pid: Pid | None = None
+    cwd: Path = ""
+    scope: Word = ""
+    marked: bool = False  # it runs inside an agent session, so has no person
+    via: Tag = "client"  # what a message's states give as their observer
+    host: Pid | None = None  # for an adapter: its host's process
+
+    session: str | None = None  # made on first use, unless `resume`
+    resume: bool = False
+    terminal: bool = False  # with no `session`: act as the terminal that `shell` leads
+    shell: Pid | None = None  # the process whose life means `away`
+    name: str | None = None
+    receiver: bool = False
+    kind: Tag | None = None
+    agent: bool = False  # a model reads its mail
+    command: Sequence[str] = ()  # what a served peer runs
+
+
+class Rename(Operation[Who], name="name"):
+    """Labels this session."""
+
+    name: str
+
+
+class PeerList(Record):
+    self: Who | None
+    peers: list[Peer]
+
+
+class ListPeers(Operation[PeerList], name="peers"):
+    """Present peers and recent contacts; with `known`, all. `everywhere` needs a person."""
+
+    known: bool = False
+    everywhere: bool = False

@@ -1,0 +1,133 @@
+"""Spawning, watching and controlling workers, and what their supervisors ask and report."""
+
+from __future__ import annotations
+
+from comms.protocol.operations import Done, Operation
+from comms.protocol.records import Receipt, Record
+from comms.protocol.worker_records import BATCH, Job, Plan, Worker
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Annotated, Literal
+
+    from comms.protocol.fields import Approval, Count, MessageId, Path, Word
+
+
+class Looking(Record):
+    piped: bool = False  # a person acts, but the answer is not for their eyes alone
+
+
+class NamedWorker(Looking):
+    worker: Word  # an ID or a name
+    generation: Count | None = None
+
+
+class ForTask(Record):
+    """Makes the run an attempt at this task."""
+
+    task: Word | None = None
+    task_revision: Count | None = None
+
+
+class Order(Record):
+    """One worker of a spawn. The client makes both IDs, so that the call is safe to repeat."""
+
+    id: Annotated[str, {"pattern": r"^w-[0-9a-f]{8}$"}]
+    assignment: MessageId
+    profile: Word
+    text: str
+    name: Word | None = None
+    cwd: Path | None = None
+    effort: Word | None = None
+    json_schema: str | None = None
+    timeout: Annotated[float, {"gt": 0, "le": 7 * 86400}] | None = None
+    write: bool | None = None
+    tools: list[Word] | None = None
+
+
+class PlanWorker(Operation[Plan], Order, name="worker_plan"):
+    """What would run, so that the spawner can look for the program on its own PATH."""
+
+
+class Spawn(Operation[Done], ForTask, name="spawn"):
+    """Queues workers, under one card. The client then starts their supervisors."""
+
+    workers: Annotated[list[Order], {"min_length": 1, "max_length": BATCH}]
+    approval: Approval = "none"
+    pinned: Word | None = None
+
+
+class Launched(Operation[Worker], NamedWorker, name="worker_launched"):
+    """The spawner has done what it can. With no supervisor by now, the run is `lost`."""
+
+
+class WorkerList(Record):
+    workers: list[Worker]
+
+
+class ListWorkers(Operation[WorkerList], Looking, name="workers"):
+    """The latest generation of each, without results."""
+
+
+class GetWorker(Operation[Worker], NamedWorker, name="worker"):
+    """One generation, with its result. It consumes nothing."""
+
+
+class WaitForWorker(Operation[Worker], NamedWorker, name="worker_wait"):
+    """Answers when the generation ends. A parent's call claims the result."""
+
+
+class StopWorker(Operation[Worker], NamedWorker, name="worker_stop"):
+    """Stops it and all below it, and then answers as `worker_wait` does."""
+
+
+class Telling(NamedWorker):
+    id: MessageId
+    text: str
+
+
+class Steer(Operation[Receipt], Telling, name="worker_steer"):
+    """Sends directions to a generation that is queued or running."""
+
+
+class FollowUp(Operation[Done], Telling, ForTask, name="worker_followup"):
+    """Queues a parked worker's next generation. The client then starts its supervisor."""
+
+    json_schema: str | None = None
+
+
+# A supervisor connects as its worker's session.
+
+
+class OwnRun(Record):
+    generation: Count
+
+
+class Supervise(Operation[Job], OwnRun, name="supervise"):
+    """For a supervisor: answers once the run's state is no longer `seen`."""
+
+    seen: Word | None = None
+
+
+class ReportProgress(Operation[Done], OwnRun, name="worker_progress"):
+    """For a supervisor. It also tells screens that the transcript has grown."""
+
+    context: Word | None = None
+    usage: dict[Literal["input_tokens", "output_tokens", "cost_usd"], int | float | None] | None
+
+
+class WaitForChildren(Operation[Done], OwnRun, name="worker_children"):
+    """For a supervisor: answers once none of the worker's children is live."""
+
+
+class EndWorker(Operation[Done], OwnRun, name="worker_end"):
+    """For a supervisor: how the generation ended."""
+
+    outcome: Literal["completed", "failed", "timeout", "stopped", "invalid"]
+    detail: Annotated[str, {"max_length": 1000}]
+    text: str
+    size: Count
+    cut: bool
+    exit_status: int | None
+    leftover: Sequence[Annotated[int, {"gt": 0, "lt": 2**31}]]
