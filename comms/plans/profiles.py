@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from comms.hosts.headless import Host
+from comms.hosts.headless import Driver
 from comms.hosts.registry import HOSTS
 from comms.plans import terms
 from comms.protocol.errors import CommsError
@@ -173,7 +173,7 @@ def _profile(settings: Config, name: str) -> Profile:
     raise CommsError("CONFIG_INVALID", f"The profile {name} {fault}.")
 
 
-def _stray(host: type[Host], args: list[str]) -> str | None:
+def _stray(host: type[Driver], args: list[str]) -> str | None:
     words = iter(args)
     for word in words:
         if word not in host.allowed:

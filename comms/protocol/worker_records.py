@@ -34,6 +34,25 @@ class Plan(Record):
     cwd: str
     tree: str  # the Git working tree around `cwd`, or else `cwd`
     git: bool
+    effort: str | None = None
+    models: Sequence[str] | None = None  # patterns for the models that a spawn may pick; None: any
+    inherits: bool = False  # unless a model is picked, it takes its parent's where it can
+    instructions: str = ""
+    skills: Sequence[str] = ()
+    fork: str | None = None  # the host's own ID of the conversation that it starts from
+    # It gets a worktree of its own. Once it has one, `cwd` and `tree` lie there.
+    worktree: bool = False
+    origin: str | None = None  # then, the `tree` that it was made from
+
+
+class Worktree(Record):
+    """A writer's own checkout. Its change is `base..head`."""
+
+    path: str
+    branch: str
+    origin: str  # the working tree that it was made from
+    base: str  # the commit that it started at
+    head: str | None = None  # the commit with all that it had done when a generation last ended
 
 
 class Usage(Record):
@@ -67,6 +86,7 @@ class Worker(Record):
     subject: str = ""
     tool: str | None = None
     transcript: str | None = None
+    worktree: Worktree | None = None
     # Only where one worker is asked for:
     reply: Message | None = None
     claimed: bool = False  # this call took the reply, so that it does not come as mail

@@ -5,12 +5,12 @@ import uuid
 from collections.abc import Mapping
 from typing import ClassVar
 
-from comms.hosts.headless import MCP_SERVER, Event, Failure, Host, text_of
+from comms.hosts.headless import MCP_SERVER, Driver, Event, Failure, text_of
 
 _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
-class Claude(Host):
+class Claude(Driver):
     title = "Claude Code"
     reading = ("Read", "Grep", "Glob")
     writing = ("Bash", "Edit", "Write", "NotebookEdit")

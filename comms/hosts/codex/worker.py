@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from comms import __version__
-from comms.hosts.headless import MCP_SERVER, Event, Failure, Host, text_of
+from comms.hosts.headless import MCP_SERVER, Driver, Event, Failure, text_of
 
 _PASSED_ON = ["COMMS_HOME", "COMMS_SCOPE", "COMMS_AGENT", "COMMS_WORKER"]
 _OWN_SERVER = {
@@ -25,7 +25,7 @@ def _sandbox(write: bool) -> str:
     return "workspace-write" if write else "read-only"
 
 
-class Codex(Host):
+class Codex(Driver):
     title = "Codex"
     allowed: ClassVar[Mapping[str, str | None]] = {
         "-c": r'model_(reasoning_effort|reasoning_summary|verbosity)="?\w+"?'

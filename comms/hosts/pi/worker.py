@@ -4,13 +4,13 @@ import uuid
 from collections.abc import Mapping
 from typing import ClassVar
 
-from comms.hosts.headless import Event, Failure, Host, text_of
+from comms.hosts.headless import Driver, Event, Failure, text_of
 from comms.workers.transcript import private
 
 _DIALOGS = ("select", "confirm", "input", "editor")
 
 
-class Pi(Host):
+class Pi(Driver):
     title = "Pi"
     reading = ("read", "grep", "find", "ls")
     writing = ("bash", "edit", "write")
