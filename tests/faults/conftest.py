@@ -7,3 +7,4 @@ from .rig import Rig
 def box():
     with Rig().entered() as rig:
         yield rig
+        assert rig.never_fired() == set()

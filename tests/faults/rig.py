@@ -4,20 +4,18 @@ import contextlib
 import ctypes
 import os
 import sqlite3
+import sys
 import time
 from pathlib import Path
 
 import psutil
 
 from support.clients import Wire
+from support.python import python_with
 from support.sandbox import PATIENCE, Sandbox
 
 HERE = Path(__file__).resolve().parent
 SOURCE = os.environ.get("FAULTS_SOURCE")  # where mutants.py has put a broken copy of comms
-
-
-def python_path(folder):
-    return {"PYTHONPATH": os.pathsep.join(filter(None, (str(HERE / folder), SOURCE)))}
 
 
 def eventually(condition, what):
@@ -96,18 +94,29 @@ class Rig(Sandbox):
         self.store = self.home / "comms.db"
         self.switches = self.root / "faults"
         self.switches.mkdir()
-        self.env |= python_path("inject")
+        self.python = self.python_with((HERE / "inject.py").read_text(), "faulty")
+        self._switched_on = set()
         self._probes = []
 
+    def python_with(self, startup, name="python"):
+        return python_with(self.root / name, startup, SOURCE)
+
     def switch(self, name, value=0):
-        """Turn on a fault of inject/sitecustomize.py, or with None turn it off."""
+        """Turn on a fault of inject.py, or with None turn it off."""
         if value is None:
             return (self.switches / name).unlink()
+        self._switched_on.add(name)
         (self.switches / "next").write_text(str(int(value)))
         (self.switches / "next").rename(self.switches / name)
 
     def has_fired(self, name):
         return not (self.switches / name).exists()
+
+    def never_fired(self):
+        """The faults that were turned on and had no effect, so proved nothing."""
+        return {
+            name for name in self._switched_on if not (self.switches / f"{name}.fired").exists()
+        }
 
     def probe(self, session, **hello):
         self._probes.append(probe := Probe(self, session, **hello))
@@ -147,7 +156,8 @@ class Rig(Sandbox):
     @contextlib.contextmanager
     def entered(self):
         """Move this process in too, since a broker that it starts inherits from it."""
-        outside = dict(os.environ)
+        outside, python = dict(os.environ), sys.executable
+        sys.executable = str(self.python)
         os.environ.clear()
         os.environ.update({k: v for k, v in outside.items() if k.startswith("PYTEST_")}, **self.env)
         try:
@@ -155,5 +165,6 @@ class Rig(Sandbox):
                 yield self
         finally:
             self.close()
+            sys.executable = python
             os.environ.clear()
             os.environ.update(outside)

@@ -56,10 +56,10 @@ def test_a_python_that_was_uninstalled_is_not_blamed_on_the_home(box, monkeypatc
 
 
 def test_a_broker_that_keeps_dying_in_silence_is_given_up_on(box):
-    (box.root / "sitecustomize.py").write_text(
+    dying = box.python_with(
         "import os, sys\nif 'comms.broker' in sys.orig_argv: os.kill(os.getpid(), 9)"
     )
-    error = box.json("a", "status", status=1, env={"PYTHONPATH": str(box.root)})["error"]
+    error = box.json("a", "status", status=1, python=dying)["error"]
     assert (error["code"], "killed" in error["message"]) == ("START_FAILED", True)
 
 

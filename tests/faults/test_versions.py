@@ -9,34 +9,38 @@ import pytest
 
 from comms.broker.store.schema import MIGRATIONS
 
-from .rig import HERE, eventually, is_gone, new_id, python_path
+from .rig import HERE, eventually, is_gone, new_id
 
-NEWER = python_path("newer")
 FIXTURES = sorted((HERE.parent / "fixtures").glob("store-*.db"))
 
 
-def test_a_newer_client_replaces_the_broker_and_loses_nothing(box):
+@pytest.fixture
+def newer(box):
+    return box.python_with((HERE / "newer.py").read_text())
+
+
+def test_a_newer_client_replaces_the_broker_and_loses_nothing(box, newer):
     a, _ = box.contacts()
     a.send("b", "before")
     old = box.broker()
-    box.run("a", "send", "b", "after", env=NEWER)
+    box.run("a", "send", "b", "after", python=newer)
     eventually(lambda: is_gone(old), "the old broker to leave")
     assert box.query("PRAGMA user_version") == [(len(MIGRATIONS) + 1,)]
-    assert box.texts("b", env=NEWER) == ["before", "after"]
+    assert box.texts("b", python=newer) == ["before", "after"]
 
 
-async def test_an_ask_and_its_listener_go_on_through_an_upgrade(box, pair):
+async def test_an_ask_and_its_listener_go_on_through_an_upgrade(box, newer, pair):
     a, b = pair
     asking = asyncio.create_task(a.ask("b", "Ready?"))
     (request,) = await b.take(wait=None)
-    await asyncio.to_thread(box.run, None, "peers", env=NEWER)
+    await asyncio.to_thread(box.run, None, "peers", python=newer)
     await b.reply(request.respond_to, "Yes.")
     assert (await asking).reply.text == "Yes."
     assert await b.take() == await a.take() == []
 
 
-def test_an_older_client_works_with_a_newer_broker_and_leaves_it_running(box):
-    pid = box.json("a", "status", env=NEWER)["broker"]["pid"]
+def test_an_older_client_works_with_a_newer_broker_and_leaves_it_running(box, newer):
+    pid = box.json("a", "status", python=newer)["broker"]["pid"]
     a, _ = box.contacts()
     assert "from_the_future" in a.welcome
     box.run("a", "send", "b", "hello")
@@ -44,9 +48,9 @@ def test_an_older_client_works_with_a_newer_broker_and_leaves_it_running(box):
     assert box.json("a", "status")["broker"]["pid"] == pid
 
 
-def test_a_newer_client_can_stop_an_older_broker(box):
+def test_a_newer_client_can_stop_an_older_broker(box, newer):
     old = box.broker()
-    assert box.json(None, "broker", "stop", env=NEWER) == {"stopped": True, "pid": old.pid}
+    assert box.json(None, "broker", "stop", python=newer) == {"stopped": True, "pid": old.pid}
 
 
 def test_a_client_of_another_protocol_is_refused_and_the_broker_stays(box, wire):
@@ -56,8 +60,8 @@ def test_a_client_of_another_protocol_is_refused_and_the_broker_stays(box, wire)
 
 
 @pytest.mark.parametrize("end", ["stop", "crash"])
-def test_a_newer_store_is_refused_and_untouched(box, end):
-    box.run("a", "status", env=NEWER)
+def test_a_newer_store_is_refused_and_untouched(box, newer, end):
+    box.run("a", "status", python=newer)
     box.contacts()[0].send("b", "kept")
     getattr(box, end)()
 
@@ -70,7 +74,7 @@ def test_a_newer_store_is_refused_and_untouched(box, end):
     assert (error["code"], "Upgrade" in error["next_action"]) == ("STORE_TOO_NEW", True)
     eventually(lambda: not box.brokers(), "the broker to leave")
     assert contents() == before
-    assert box.texts("b", env=NEWER) == ["kept"]
+    assert box.texts("b", python=newer) == ["kept"]
 
 
 @pytest.fixture(params=FIXTURES, ids=lambda path: path.stem)

@@ -29,6 +29,7 @@ class Sandbox:
             "TERM": "xterm-256color",
             "TMPDIR": str(self.root),
         }
+        self.python = Path(sys.executable)
         self.processes = []
 
     def spawn(self, *argv, env=None, **options):
@@ -46,10 +47,11 @@ class Sandbox:
         self.processes.append(process)
         return process
 
-    def start(self, session, *args, env=None, **options):
+    def start(self, session, *args, env=None, python=None, **options):
         """Start `comms ARGS` as a session (None for no session), with no human."""
         identity = {"COMMS_SESSION": session} if session else {}
-        return self.spawn(COMMS, *args, env={**identity, **(env or {})}, **options)
+        command = str((python or self.python).with_name("comms"))
+        return self.spawn(command, *args, env={**identity, **(env or {})}, **options)
 
     def run(self, session, *args, input=None, status=0, **options):
         """Run a command to its end and check its exit status, unless `status` is None."""

@@ -16,6 +16,7 @@ import pytest
 from comms.client import calls, launch
 from comms.system.home import Home
 from support.clients import refused, texts
+from support.python import python_with
 from support.sandbox import PATIENCE
 
 
@@ -102,7 +103,8 @@ def test_leftover_files_neither_block_a_start_nor_get_a_process_signalled(box):
 @pytest.mark.upstream("failed-start")
 def test_a_failed_start_shows_the_brokers_stderr(box):
     (box.cwd / "filelock.py").write_text("raise SystemExit('this install is broken')")
-    error = box.json(None, "peers", env={"PYTHONPATH": str(box.cwd)}, status=1)["error"]
+    broken = python_with(box.root / "python", source=box.cwd)
+    error = box.json(None, "peers", python=broken, status=1)["error"]
     assert (error["code"], "this install is broken" in error["message"]) == ("START_FAILED", True)
 
 

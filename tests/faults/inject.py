@@ -1,12 +1,14 @@
-"""Faults for every Python process that has this folder on PYTHONPATH, the broker included.
+"""Faults for every Python process of a `faults.rig.Rig`, the broker included.
 
-Each is switched on by a file in $HOME/faults, which `faults.rig.Rig` writes:
+Each is switched on by a file in $HOME/faults, which the rig writes:
 
     clock           seconds to add to the wall clock
     disk            the size in bytes that none of the broker's files may pass
     before-commit   the broker is killed once, just before it commits a new message
     after-commit    the same just after, when it has told nobody yet
     start           the broker is killed once, as it starts
+
+A fault that takes effect in the broker leaves the file NAME.fired there.
 """
 
 import os
@@ -14,6 +16,7 @@ import sys
 import time
 
 SWITCHES = os.path.join(os.environ["HOME"], "faults")
+IN_BROKER = "comms.broker" in sys.orig_argv
 
 
 def setting(name, default):
@@ -24,15 +27,22 @@ def setting(name, default):
         return default
 
 
+def fired(name):
+    if IN_BROKER:
+        open(os.path.join(SWITCHES, f"{name}.fired"), "w").close()
+
+
 def die_if_armed(name):
     try:
         os.unlink(os.path.join(SWITCHES, name))
     except (FileNotFoundError, PermissionError):
         return
+    fired(name)
     os.kill(os.getpid(), 9)
 
 
 def bend_clock():
+    fired("clock")
     real = time.time_ns
     time.time_ns = lambda: real() + setting("clock", 0) * 10**9
     time.time = lambda: time.time_ns() / 1e9
@@ -41,6 +51,7 @@ def bend_clock():
 def rig_store():
     import functools
     import resource
+    import signal
     import sqlite3
 
     _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -70,12 +81,13 @@ def rig_store():
             if storing:
                 die_if_armed("after-commit")
 
+    signal.signal(signal.SIGXFSZ, lambda *_: fired("disk"))
     limit_disk()
     sqlite3.connect = functools.partial(sqlite3.connect, factory=Rigged)
 
 
 if setting("clock", None) is not None:
     bend_clock()
-if "comms.broker" in sys.orig_argv:
+if IN_BROKER:
     die_if_armed("start")
     rig_store()

@@ -1,4 +1,4 @@
-"""With this folder on PYTHONPATH, comms acts as its own next version.
+"""In a Python that starts with this, comms acts as its own next version.
 
 It has a higher revision, one more store format, and a field in every record that today's lacks.
 """
