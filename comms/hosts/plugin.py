@@ -1,4 +1,4 @@
-"""The plugin that Claude Code and Codex install: a folder in the home, written by `comms setup`.
+"""A plugin in the layout that several hosts install: a folder in the home, written by setup.
 
 It is written rather than shipped because it names this interpreter: a host's PATH may lack comms.
 """
@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from comms import __version__
-from comms.hosts.steps import HOSTS, Finding, Step, run_host, version_of
+from comms.hosts.description import Description
+from comms.hosts.steps import Finding, Step, run_host, version_of
 from comms.protocol.errors import CommsError
 from comms.system.home import Home
 
@@ -26,16 +27,18 @@ _COMMS = ["-P", "-m", "comms.ui"]  # -P: a project's own `comms` folder must not
 Hooks = Mapping[str, list[dict[str, Any]]]
 
 
-def command(*args: str, **options: Any) -> dict[str, Any]:
+def command(host: Description, *args: str, **options: Any) -> dict[str, Any]:
     """A command hook. With `exec`, its parent is the host, and that names the server to tell."""
-    line = shlex.join(["exec", sys.executable, *_COMMS, "hook", *args])
+    line = shlex.join(["exec", sys.executable, *_COMMS, "hook", "--host", host.name, *args])
     return {"type": "command", "command": line, **options}
 
 
 class Plugin:
-    def __init__(self, home: Home, host: str, server: Mapping[str, Any], hooks: Hooks) -> None:
-        self.host, self.folder = host, Path(home / "plugins", host)
-        start = {"command": sys.executable, "args": [*_COMMS, "mcp", "--host", host], **server}
+    def __init__(
+        self, home: Home, host: Description, server: Mapping[str, Any], hooks: Hooks
+    ) -> None:
+        self.host, self.folder = host, Path(home / "plugins", host.name)
+        start = {"command": sys.executable, "args": [*_COMMS, "mcp", "--host", host.name], **server}
         skill = resources.files("comms.hosts").joinpath("SKILL.md").read_text(encoding="utf-8")
         inside = {
             ".mcp.json": _json({"mcpServers": {NAME: start}}),
@@ -71,7 +74,7 @@ class Plugin:
 
     def installer(self, *args: str) -> Step:
         """A step of the host's own installer."""
-        line = shlex.join([self.host, "plugin", *args])
+        line = shlex.join([self.host.program, "plugin", *args])
         return Step(f"Run {line}", lambda: run_host(self.host, "plugin", *args))
 
     def registering(self, source: object, remove: bool) -> list[Step]:
@@ -83,12 +86,12 @@ class Plugin:
         return steps
 
 
-def finding(host: str, installed: bool, missing: list[Step]) -> Finding:
+def finding(host: Description, installed: bool, missing: list[Step]) -> Finding:
     """A host that was never set up is no failure. One that was half set up is."""
-    name, fix = HOSTS[host], f"Run comms setup {host} --apply."
+    name, fix = host.title, f"Run comms setup {host.name} --apply."
     version = version_of(host)
     if not installed:
-        return Finding(name, True, f"{version}, not set up: comms setup {host} --apply")
+        return Finding(name, True, f"{version}, not set up: comms setup {host.name} --apply")
     if missing:
         return Finding(name, False, f"{version}, set-up incomplete or out of date", fix)
     return Finding(name, True, f"{version}, set up")
@@ -108,13 +111,6 @@ def read(path: Path) -> str:
 
 def unreadable(path: Path, why: object) -> CommsError:
     return CommsError("SETUP_FAILED", f"Cannot read {path}: {why}.")
-
-
-def dig(value: object, *keys: str) -> Any:
-    """A nested setting, or None."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def _json(value: object) -> str:

@@ -1,18 +1,19 @@
 """What `comms setup` and `comms doctor` need from a host's module, and what they share."""
 
-import importlib
 import os
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, cast
+from typing import Protocol
 
+from comms.hosts import registry
+from comms.hosts.description import Description
 from comms.protocol.errors import CommsError
 from comms.system.home import Home
 
-HOSTS = {"pi": "Pi", "claude": "Claude Code", "codex": "Codex"}  # program: name
+HOSTS = {host.name: host.title for host in registry.hosts()}
 _PATIENCE = 120
 
 
@@ -33,7 +34,7 @@ class Finding:
 
 
 class Setup(Protocol):
-    """The module `setup_HOST`. Neither function changes anything."""
+    """A host's setup.py. Neither function changes anything."""
 
     def plan(self, home: Home, remove: bool) -> list[Step]:
         """Empty if nothing would change."""
@@ -43,25 +44,27 @@ class Setup(Protocol):
 
 
 def setup_of(host: str) -> Setup:
-    return cast(Setup, importlib.import_module(f"comms.hosts.{host}.setup"))
+    found: Setup = registry.host(host).part("setup")
+    return found
 
 
-def program(host: str) -> str:
-    if not (path := shutil.which(host)):
-        fix = f"Install {HOSTS[host]}, or add its folder to PATH."
-        raise CommsError("SETUP_FAILED", f"There is no {host} on PATH.", fix)
+def program(host: Description) -> str:
+    if not (path := shutil.which(host.program)):
+        fix = f"Install {host.title}, or add its folder to PATH."
+        raise CommsError("SETUP_FAILED", f"There is no {host.program} on PATH.", fix)
     return path
 
 
-def version_of(host: str) -> str:
-    with tempfile.TemporaryDirectory() as scratch:  # even for this, Codex and Node write files
-        words = run_host(host, "--version", CODEX_HOME=scratch, TMPDIR=scratch).split()
+def version_of(host: Description) -> str:
+    with tempfile.TemporaryDirectory() as scratch:  # even for this, hosts write files
+        elsewhere = dict.fromkeys(("TMPDIR", *host.scratch_variables), scratch)
+        words = run_host(host, "--version", **elsewhere).split()
     return f"version {next((word for word in words if word[0].isdigit()), 'unknown')}"
 
 
-def run_host(host: str, *args: str, **variables: str) -> str:
+def run_host(host: Description, *args: str, **variables: str) -> str:
     """Run one of a host's own commands, such as its installer, and return what it printed."""
-    command = " ".join((host, *args))
+    command = " ".join((host.program, *args))
     try:
         done = subprocess.run(
             [program(host), *args],

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from argparse import Namespace
 
+from comms.hosts import registry
+from comms.hosts.description import Description
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
 from comms.system.home import Home
@@ -12,37 +14,53 @@ from comms.system.home import Home
 from .run import Run
 from .table import arg, command, flag
 
+_HOST = arg("--host", choices=registry.NAMES, help="given by the plugin that comms setup writes")
+
 
 @command(
     "comms mcp --name researcher",
     arg("--name", metavar="NAME", help="label the session"),
-    arg("--host", choices=["claude", "codex"], help="given by the plugin that comms setup writes"),
+    _HOST,
 )
 def mcp(run: Run, args: Namespace) -> None:
     """An MCP client starts this, and speaks to it on stdin and stdout."""
     if os.isatty(0):
-        fix = "Add it to a client as a stdio server, or run comms setup claude or codex."
+        fix = "Add it to a client as a stdio server, or run comms setup."
         raise CommsError("USAGE", "comms mcp is for an MCP client to start.", fix)
     if args.name is not None:
         limits.check_label("name", args.name)
     import asyncio
 
+    from comms.hosts.mcp.any_client import ANY_CLIENT
     from comms.hosts.mcp.server import serve
 
     from ..render import elicitation
 
     session = args.session or os.environ.get("COMMS_SESSION")
-    draw = elicitation.brief if args.host == "claude" else elicitation.whole
-    asyncio.run(serve(Home(), args.host, session, args.name, draw))
+    host = _speaking_mcp(args.host) if args.host else ANY_CLIENT
+    draw = elicitation.brief if host.card == "brief" else elicitation.whole
+    asyncio.run(serve(Home(), host, session, args.name, draw))
 
 
-@command("comms hook < event.json", flag("--wait", "stay until mail comes, then wake the host"))
+@command(
+    "comms hook < event.json", _HOST, flag("--wait", "stay until mail comes, then wake the host")
+)
 def hook(run: Run, args: Namespace) -> int:
     """The plugin runs this with the event on stdin."""
+    from comms.hosts.dialect import dialect_of
     from comms.hosts.hooks import hook
 
     try:
-        return hook.run(Home(), args.wait)
+        host = _speaking_mcp(args.host or registry.UNNAMED_HOOKS)
+        return hook.run(Home(), dialect_of(host), args.wait)
     except CommsError as error:
         run.fail(error)
         return 1  # a host takes 2 as an order to block the prompt or the tool
+
+
+def _speaking_mcp(name: str) -> Description:
+    host = registry.host(name)
+    if host.adapter != "mcp":
+        cause = f"comms is in {host.title} as an extension, with no MCP server or hooks."
+        raise CommsError("USAGE", cause, f"Run comms setup {name} --apply.")
+    return host

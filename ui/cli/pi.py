@@ -18,4 +18,4 @@ def pi(run: Run, args: argparse.Namespace) -> None:
     if stat.S_IFMT(os.fstat(0).st_mode) not in (stat.S_IFIFO, stat.S_IFSOCK):
         cause = "Pi's extension runs this command by itself."
         raise CommsError("USAGE", cause, "To put comms into Pi, run comms setup pi.")
-    asyncio.run(serve())
+    asyncio.run(serve("pi"))

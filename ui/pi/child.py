@@ -10,6 +10,9 @@ from typing import Any
 from comms.agent import wording
 from comms.agent.tools import Toolbox, ToolResult
 from comms.client.session import Session, attach
+from comms.hosts import registry
+from comms.hosts.description import Description
+from comms.hosts.events import WORKER
 from comms.hosts.extension.intake import Facts, Intake, Packed
 from comms.hosts.extension.pipe import PROTOCOL, Handler, Pipe
 from comms.protocol.errors import CommsError
@@ -23,32 +26,35 @@ from ..slash.commands import Slash
 from . import drawing
 from .screen import Screen
 
-WORKER = "COMMS_WORKER"
 _SPEAKING = ("send", "ask", "reply")  # only looking must not restart a ring that the guard stopped
 
 
-async def serve() -> None:
+async def serve(name: str) -> None:
+    """`name` is the host's, unless the extension gives another as it starts."""
     pipe = await Pipe.open()
     if not (start := await pipe.read()):
         return
     said, worker = start["args"], os.environ.get(WORKER)
+    host = registry.host(said.get("host", name))
     screen = Screen(pipe, said["mode"])
     # `marked` stays as inherited: a Pi that another agent started has no person at it.
-    hello = {**identity.surroundings(), "via": "pi", "host": said["pid"]}
+    hello = {**identity.surroundings(), "via": host.name, "host": said["pid"]}
     if worker:  # its supervisor is the receiver, and writes its prompts
         hello |= {"session": worker, "marked": True}
     else:
-        hello |= {"session": said["session"], "kind": "pi", "agent": True, "receiver": True}
+        hello |= {"session": said["session"], "kind": host.name, "agent": True, "receiver": True}
     async with contextlib.AsyncExitStack() as stack:
         try:
             if said["protocol"] != PROTOCOL:
-                cause = "Pi has the extension of another version of comms."
-                raise CommsError("PROTOCOL", cause, "Run comms setup pi --apply, then /reload.")
+                cause = f"{host.title} has the extension of another version of comms."
+                raise CommsError(
+                    "PROTOCOL", cause, f"Run comms setup {host.name} --apply, then restart it."
+                )
             approve = screen.confirm if said["mode"] in ("tui", "rpc") else None
             screen.session = await stack.enter_async_context(attach(hello, Home(), approve))
         except CommsError as error:
             return pipe.answer(start, {"error": one_line(str(error))})
-        child = Child(screen.session, pipe, screen, said["mode"], receiver=not worker)
+        child = Child(host, screen.session, pipe, screen, said["mode"], receiver=not worker)
         await child.named(said.get("name"))
         pipe.answer(start, {"tools": child.toolbox.definitions()})
         await child.run()
@@ -56,13 +62,19 @@ async def serve() -> None:
 
 class Child:
     def __init__(
-        self, session: Session, pipe: Pipe, screen: Screen, mode: str, receiver: bool
+        self,
+        host: Description,
+        session: Session,
+        pipe: Pipe,
+        screen: Screen,
+        mode: str,
+        receiver: bool,
     ) -> None:
-        self.toolbox = Toolbox(session)
+        self.toolbox = Toolbox(session, budget=host.budget)
         self._session, self._pipe, self._screen, self._receiver = session, pipe, screen, receiver
         self._one_shot = mode not in ("tui", "rpc")
         self._slash = Slash(session, screen)
-        self._intake = Intake(session, pipe, self._draw_batch)
+        self._intake = Intake(session, pipe, host.budget, self._draw_batch)
         self._intake.on_change = screen.on_card = self._show_status
         self._state: SessionState | None = None
         self._requests = 0

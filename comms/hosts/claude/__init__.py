@@ -1,4 +1,25 @@
-"""Claude Code.
+"""Claude Code: a plugin with the MCP server, and command hooks that report to it.
 
-May import: comms.protocol, comms.system, comms.hosts, comms.hosts.hooks.
+May import: comms.protocol, comms.system, comms.hosts.
 """
+
+from comms.hosts.description import Description
+
+HOST = Description(
+    name="claude",
+    title="Claude Code",
+    program="claude",
+    minimum="2.1.358",
+    tested="2.1.358",
+    adapter="mcp",
+    own_variables=("CLAUDECODE",),
+    card="brief",
+    wake="hook",
+    budget=24_000,  # it moves a result of 25,000 tokens to a file
+    notes=(
+        "It moves an ask to the background after two minutes. The reply still arrives once.",
+        "The tools take about a second to start, and its screen does not wait, so a prompt sent in"
+        " its first moments begins without them. `claude -p` waits up to 5 s; on a very busy"
+        " machine, raise that with `MCP_CONNECT_TIMEOUT_MS`.",
+    ),
+)

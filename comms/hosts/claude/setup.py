@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from comms.hosts import plugin
-from comms.hosts.plugin import ID, NAME, Plugin, dig
+from comms.hosts.claude import HOST
+from comms.hosts.dialect import dig
+from comms.hosts.plugin import ID, NAME, Plugin
 from comms.hosts.steps import Finding, Step, program
 from comms.system.home import Home
 
@@ -16,8 +18,9 @@ _THREE_WEEKS = 21 * 24 * 3600  # in milliseconds, it still fits a timer
 
 
 def _plugin(home: Home) -> Plugin:
-    report = {"hooks": [plugin.command(timeout=30)]}
+    report = {"hooks": [plugin.command(HOST, timeout=30)]}
     wait = plugin.command(
+        HOST,
         "--wait",
         timeout=_THREE_WEEKS,
         asyncRewake=True,
@@ -35,7 +38,7 @@ def _plugin(home: Home) -> Plugin:
         "Notification": [{"matcher": "idle_prompt", **report}],
     }
     # Without `alwaysLoad`, a headless run waits only about 2 s for the tools.
-    return Plugin(home, "claude", {"alwaysLoad": True}, hooks)
+    return Plugin(home, HOST, {"alwaysLoad": True}, hooks)
 
 
 def plan(home: Home, remove: bool) -> list[Step]:
@@ -49,7 +52,7 @@ def plan(home: Home, remove: bool) -> list[Step]:
         if allowed:
             steps.append(Step(f"Take {RULE} out of {_path()}", lambda: _allow(False)))
         return steps + ours.deleting()
-    program("claude")
+    program(HOST)
     steps = ours.writing() + ours.registering(source, remove)
     if enabled is None or source != str(ours.folder):
         steps.append(ours.installer("install", ID))
@@ -65,10 +68,10 @@ def plan(home: Home, remove: bool) -> list[Step]:
 def check(home: Home) -> list[Finding]:
     settings = _settings()
     installed = dig(settings, "enabledPlugins", ID) is not None
-    found = [plugin.finding("claude", installed, plan(home, remove=False))]
+    found = [plugin.finding(HOST, installed, plan(home, remove=False))]
     if installed and settings.get("disableAllHooks"):
         fix = f"Take disableAllHooks out of {_path()}."
-        found.append(Finding("Claude Code", False, "hooks are off, so mail wakes nothing", fix))
+        found.append(Finding(HOST.title, False, "hooks are off, so mail wakes nothing", fix))
     return found
 
 

@@ -1,4 +1,29 @@
-"""Codex.
+"""Codex: a plugin with the MCP server, and hooks that call that server as a tool.
 
-May import: comms.protocol, comms.system, comms.hosts, comms.hosts.hooks.
+May import: comms.protocol, comms.system, comms.hosts.
 """
+
+from comms.hosts.description import Description
+
+HOST = Description(
+    name="codex",
+    title="Codex",
+    program="codex",
+    minimum="0.177.3",
+    tested="0.177.3",
+    scratch_variables=("CODEX_HOME",),
+    adapter="mcp",
+    many_sessions=True,
+    listed_from_start=False,
+    shell_variable="CODEX_THREAD_ID",
+    asks_in_bypass=False,
+    wake="command",
+    budget=10_000,  # it cuts a result near 12 KB
+    notes=(
+        "Trust its hooks when it next starts, or in `/hooks`. Until then the tools work, but mail"
+        " wakes nothing.",
+        "In its sandbox, the agent's shell commands cannot reach the broker, and say so.",
+        "Its shared daemon keeps a session for about a minute after you quit, and a wake in that"
+        " time can run a turn with no screen.",
+    ),
+)

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from comms.hosts import plugin
-from comms.hosts.hooks.events import HOOK_TOOL, WORKER
-from comms.hosts.plugin import ID, NAME, Plugin, dig
+from comms.hosts.codex import HOST
+from comms.hosts.dialect import dig
+from comms.hosts.events import HOOK_TOOL, WORKER
+from comms.hosts.plugin import ID, NAME, Plugin
 from comms.hosts.steps import Finding, Step, program
 from comms.protocol import limits
 from comms.system.home import Home
@@ -33,7 +35,7 @@ _EVENTS = {
 
 def _hooks() -> plugin.Hooks:
     """Each calls the session's own server, but for SessionEnd, which must be a command."""
-    hooks = {"SessionEnd": plugin.command(timeout=3)}
+    hooks = {"SessionEnd": plugin.command(HOST, timeout=3)}
     for event, fields in _EVENTS.items():
         names = "hook_event_name", "session_id", "permission_mode", *fields
         hooks[event] = {
@@ -46,13 +48,13 @@ def _hooks() -> plugin.Hooks:
 
 
 def plan(home: Home, remove: bool) -> list[Step]:
-    ours, config = Plugin(home, "codex", _SERVER, _hooks()), _config()
+    ours, config = Plugin(home, HOST, _SERVER, _hooks()), _config()
     source = dig(config, "marketplaces", NAME, "source")
     enabled = dig(config, "plugins", ID, "enabled")
     if remove:
         steps = [] if enabled is None else [ours.installer("remove", ID)]
         return steps + ours.registering(source, remove) + ours.deleting()
-    program("codex")
+    program(HOST)
     steps = ours.writing() + ours.registering(source, remove)
     if not _folder().is_dir():
         steps.insert(0, Step(f"Create {_folder()}", lambda: _folder().mkdir(0o700, parents=True)))
@@ -63,7 +65,7 @@ def plan(home: Home, remove: bool) -> list[Step]:
 def check(home: Home) -> list[Finding]:
     config = _config()
     installed = dig(config, "plugins", ID) is not None
-    found = [plugin.finding("codex", installed, plan(home, remove=False))]
+    found = [plugin.finding(HOST, installed, plan(home, remove=False))]
     trusted = [
         key
         for key, state in (dig(config, "hooks", "state") or {}).items()
@@ -73,7 +75,7 @@ def check(home: Home) -> list[Finding]:
     if installed and len(trusted) < len(_hooks()):
         detail = "the hooks are not trusted yet, so mail wakes nothing"
         fix = "Start codex, and trust them when it asks, or in /hooks."
-        found.append(Finding("Codex", False, detail, fix))
+        found.append(Finding(HOST.title, False, detail, fix))
     return found
 
 

@@ -48,14 +48,15 @@ class Intake:
     """`draw` gives the `details` that Pi shows for a batch."""
 
     def __init__(
-        self, session: Session, pipe: Pipe, draw: Callable[[Sequence[Message]], Packed]
+        self, session: Session, pipe: Pipe, budget: int, draw: Callable[[Sequence[Message]], Packed]
     ) -> None:
         self.on_change: Callable[[], None] = lambda: None
         self.obstacle: str | None = None  # what keeps ready mail out: of REASONS, or "bounced"
         self._session, self._pipe, self._draw = session, pipe, draw
+        self._budget = budget
         self._parcels: dict[str, _Parcel] = {}
         self._state: SessionState | None = None
-        self._stirred = asyncio.Event()
+        self._changed = asyncio.Event()
         self._quiet_until = time.monotonic() + _GRACE_SECONDS
         # Mail whose run was stopped or failed. Waking for it again would undo the Esc, or spin.
         self._bounced = 0
@@ -63,11 +64,11 @@ class Intake:
     def update(self, state: SessionState) -> None:
         self._state = state
         self._bounced = min(self._bounced, state.waiting - state.held)
-        self._stirred.set()
+        self._changed.set()
 
     def person_spoke(self) -> None:
         self._bounced = 0
-        self._stirred.set()
+        self._changed.set()
 
     def wrap(self, messages: Sequence[Message], backlog: int = 0) -> Packed:
         """Keep these claimed as one parcel. Returns what marks it in Pi's history."""
@@ -77,7 +78,7 @@ class Intake:
 
     async def wake_when_idle(self) -> None:
         while True:
-            self._stirred.clear()
+            self._changed.clear()
             with contextlib.suppress(CommsError):
                 obstacle = await self._wake()
                 if obstacle != self.obstacle:
@@ -86,7 +87,7 @@ class Intake:
             with contextlib.suppress(TimeoutError):
                 looking = self.obstacle in intake.REASONS
                 async with asyncio.timeout(_LOOK_SECONDS if looking else None):
-                    await self._stirred.wait()
+                    await self._changed.wait()
 
     async def at_boundary(self, facts: Facts) -> Packed | None:
         """The batch to add to a turn that has just ended, if there is one."""
@@ -128,7 +129,7 @@ class Intake:
             self._release(key)
         if aborted:
             self._quiet_until = time.monotonic() + _GRACE_SECONDS
-        self._stirred.set()
+        self._changed.set()
 
     async def _wake(self) -> str | None:
         """Start a run with the waiting mail, or say what is in the way."""
@@ -148,12 +149,12 @@ class Intake:
         return None
 
     async def _take(self) -> Packed | None:
-        messages, more = await take_batch(self._session, wording.BUDGET)
+        messages, more = await take_batch(self._session, self._budget)
         if not messages:
             return None
         self._bounced = 0
         details = {**self._draw(messages), **self.wrap(messages, len(messages) + more)}
-        return {"content": wording.batch(messages), "details": details}
+        return {"content": wording.batch(messages, self._budget), "details": details}
 
     def _release(self, key: str) -> None:
         if parcel := self._parcels.pop(key, None):

@@ -1,4 +1,4 @@
-"""`comms hook`. It runs around every tool call of Claude Code, so it imports next to nothing."""
+"""`comms hook`. It runs around every tool call of its host, so it imports next to nothing."""
 
 from __future__ import annotations
 
@@ -8,38 +8,30 @@ import socket
 import sys
 import time
 
-from comms.hosts.hooks.events import DOORS, WAIT, WORKER, Event
+from comms.hosts.dialect import Dialect
+from comms.hosts.events import SOCKETS, STARTED, WAIT, WORKER, Event
 from comms.protocol.errors import CommsError
 from comms.system.home import Home
 from comms.system.identity import MARK
 
-WAKE = 2  # the exit status by which a background hook wakes Claude Code
+WAKE = 2  # the exit status by which a background hook wakes its host
 _START_SECONDS = 60  # how long a server may take to start, or to come back
 
 
-def run(home: Home, wait: bool) -> int:
+def run(home: Home, dialect: Dialect, wait: bool) -> int:
     """Carry the event on stdin to the host's server. Without a server there is nothing to say."""
     try:
         payload = json.loads(sys.stdin.buffer.read())
     except ValueError:
-        payload = None
-    event = Event.of(payload, os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "1")
-    host = os.getppid()  # the plugin's commands start with `exec`
+        payload = {}
+    event, host = dialect.read(payload), dialect.host_pid()
     if wait:
         return _wait(home, host, event)
-    if event.name == "SessionStart" and (path := os.environ.get("CLAUDE_ENV_FILE")):
-        _mark_shell(path, os.environ.get(WORKER) or event.session)
+    if event.name == STARTED:
+        dialect.mark_shell(MARK, os.environ.get(WORKER) or event.session)
     if answer := _report(home, host, event):
         print(json.dumps(answer))
     return 0
-
-
-def _mark_shell(path: str, session: str) -> None:
-    """Claude Code runs this file before each of its agent's shell commands."""
-    import shlex
-
-    with open(path, "a", encoding="utf-8") as file:
-        file.write(f"export {MARK}={shlex.quote(session)}\n")
 
 
 def _wait(home: Home, host: int, event: Event) -> int:
@@ -48,7 +40,8 @@ def _wait(home: Home, host: int, event: Event) -> int:
         return 0
     event.name = WAIT
     tries = 0
-    while os.getppid() == host and tries < _START_SECONDS * 10:
+    parent = os.getppid()
+    while os.getppid() == parent and tries < _START_SECONDS * 10:
         if (answer := _report(home, host, event)) is None:
             tries += 1
             time.sleep(0.1)
@@ -61,16 +54,16 @@ def _wait(home: Home, host: int, event: Event) -> int:
 
 
 def _report(home: Home, host: int, event: Event) -> dict[str, object] | None:
-    """The answer, or None if no server gave one. Codex may run several, and all are told."""
+    """The answer, or None if no server gave one. A host may run several, and all are told."""
     try:
-        doors = [name for name in os.listdir(home / DOORS) if name.startswith(f"{host}-")]
+        servers = [name for name in os.listdir(home / SOCKETS) if name.startswith(f"{host}-")]
     except OSError:
         return None
     answer = None
-    for door in doors:
+    for server in servers:
         try:
             with socket.socket(socket.AF_UNIX) as sock, sock.makefile("rb") as lines:
-                home.connect(sock, f"{DOORS}/{door}")
+                home.connect(sock, f"{SOCKETS}/{server}")
                 sock.sendall(json.dumps(event.dump()).encode() + b"\n")
                 answer = json.loads(lines.readline())
         except (OSError, ValueError, CommsError):

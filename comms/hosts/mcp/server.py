@@ -12,12 +12,14 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from comms import __version__
 from comms.agent import tools, wording
-from comms.hosts.hooks import door
-from comms.hosts.hooks.events import HOOK_TOOL, Event
+from comms.hosts.description import Description
+from comms.hosts.dialect import Dialect, dialect_of
+from comms.hosts.events import HOOK_TOOL, WAIT, Event
+from comms.hosts.hooks import listener
 from comms.hosts.mcp import dialog
-from comms.hosts.mcp.seat import Seat
-from comms.hosts.mcp.seats import Seats
-from comms.hosts.plugin import dig
+from comms.hosts.mcp.any_client import ANY_CLIENT
+from comms.hosts.mcp.conversation import Conversation
+from comms.hosts.mcp.conversations import Conversations
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Card
 from comms.system.config import ConfigFile
@@ -27,35 +29,52 @@ Context = ServerRequestContext[Any]
 Result = types.CallToolResult | types.InputRequiredResult
 
 _CARD = "card"
-_UNATTENDED = ("bypassPermissions", "dontAsk")  # modes in which Codex closes dialogs by itself
 
 
 async def serve(
-    home: Home, host: str | None, session: str | None, name: str | None, draw: Callable[[Card], str]
+    home: Home,
+    host: Description,
+    session: str | None,
+    name: str | None,
+    draw: Callable[[Card], str],
 ) -> None:
-    """`host` is given by the plugin, whose hooks then report the sessions and their turns."""
-    seats = Seats(home, host, session, name)
-    calls = _Handlers(home, seats, host, draw)
+    """A host's plugin names its `host`, and its hooks then report the sessions and their turns."""
+    dialect = Dialect() if host is ANY_CLIENT else dialect_of(host)
+    conversations = Conversations(home, host, dialect, session, name)
+    calls = _Handlers(home, conversations, host, dialect, draw)
     server = Server(
         "comms", version=__version__, on_list_tools=calls.list_tools, on_call_tool=calls.call_tool
     )
     async with contextlib.AsyncExitStack() as stack:
-        stack.push_async_callback(seats.close)
-        # Codex would not start if its server failed to. Each tool call gives the cause instead.
+        stack.push_async_callback(conversations.close)
+        # A host may not start if its server failed to. Each tool call gives the cause instead.
         with contextlib.suppress(CommsError):
-            if host:
-                await stack.enter_async_context(door.listening(home, seats.on_event))
+            if host is ANY_CLIENT:
+                await conversations.get()
             else:
-                await seats.get()
+                listening = listener.listening(home, dialect.host_pid(), calls.on_event)
+                await stack.enter_async_context(listening)
         reader, writer = await stack.enter_async_context(stdio_server())
         await server.run(reader, writer, server.create_initialization_options())
 
 
 class _Handlers:
     def __init__(
-        self, home: Home, seats: Seats, host: str | None, draw: Callable[[Card], str]
+        self,
+        home: Home,
+        conversations: Conversations,
+        host: Description,
+        dialect: Dialect,
+        draw: Callable[[Card], str],
     ) -> None:
-        self._home, self._seats, self._host, self._draw = home, seats, host, draw
+        self._home, self._conversations, self._draw = home, conversations, draw
+        self._host, self._dialect = host, dialect
+
+    async def on_event(self, event: Event) -> listener.Output:
+        answer = await self._conversations.on_event(event)
+        if event.name != WAIT:
+            return self._dialect.write(event, answer)
+        return {"wake": answer.wake} if answer.wake else {}
 
     async def list_tools(self, context: Context, params: object) -> types.ListToolsResult:
         always = {"_meta": {"anthropic/alwaysLoad": True}}  # else a wake costs a search first
@@ -68,28 +87,34 @@ class _Handlers:
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> Result:
         meta: Mapping[str, Any] = context.meta or {}
-        thread = str(meta.get("threadId") or "") if self._host == "codex" else ""
-        call = str(meta.get("callId") or meta.get("claudecode/toolUseId") or "")
+        session, call = self._dialect.session_of(meta), self._dialect.call_of(meta)
         try:
-            # Only a model's calls have an ID, so no model can report a person's input.
-            if params.name == HOOK_TOOL and thread and not call:
-                return await self._hook(params.arguments or {}, thread)
-            return await self._advance(context, params, await self._seats.get(thread), call)
+            if params.name == HOOK_TOOL and self._dialect.is_hook_call(meta):
+                return await self._hook(params.arguments or {}, session)
+            return await self._advance(
+                context, params, await self._conversations.get(session), call
+            )
         except CommsError as error:
             return _text(wording.error(error), failed=True)
 
-    async def _hook(self, payload: dict[str, Any], thread: str) -> Result:
-        event = Event.of(payload, payload.get("permission_mode") not in _UNATTENDED)
-        answer = await self._seats.on_event(event) if event.session == thread else {}
+    async def _hook(self, payload: dict[str, Any], session: str) -> Result:
+        event = self._dialect.read(payload)
+        answer = await self.on_event(event) if event.session == session else {}
         return _text(json.dumps(answer))
 
     async def _advance(
-        self, context: Context, params: types.CallToolRequestParams, seat: Seat, call: str
+        self,
+        context: Context,
+        params: types.CallToolRequestParams,
+        conversation: Conversation,
+        call: str,
     ) -> Result:
         """Run a call, or go on with one that showed a card, up to its next card or its end."""
         if params.request_state is None:
-            job = seat.begin(params.name, params.arguments or {}, call, _can_ask(context))
-        elif asking := seat.asking(params.request_state):
+            job = conversation.begin(
+                params.name, params.arguments or {}, call, self._can_ask(context)
+            )
+        elif asking := conversation.asking(params.request_state):
             job = asking
             job.answer(dialog.verdict((params.input_responses or {}).get(_CARD)))
         else:
@@ -97,13 +122,13 @@ class _Handlers:
         try:
             while isinstance(step := await job.next(), Card):
                 if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
-                    seat.park(job)
+                    conversation.park(job)
                     return self._question(step, job.token)
                 job.answer(await self._elicit(context, step))
         except BaseException:
-            seat.abort(job)
+            conversation.abort(job)
             raise
-        seat.finish(job, step)
+        conversation.finish(job, step)
         return _text(step.text, failed=step.error is not None)
 
     def _question(self, card: Card, token: str) -> Result:
@@ -122,14 +147,13 @@ class _Handlers:
         except MCPError:
             return None
 
-
-def _can_ask(context: Context) -> bool:
-    # `codex exec` offers forms and cancels each, just as a person's Esc does.
-    if dig(context.meta, "x-codex-turn-metadata", "turn_trigger") == "exec":
-        return False
-    capabilities = context.session.client_capabilities
-    elicitation = capabilities.elicitation if capabilities else None
-    return elicitation is not None and (elicitation.form is not None or elicitation.url is None)
+    def _can_ask(self, context: Context) -> bool:
+        if self._host.card == "none" or not self._dialect.can_ask(context.meta or {}):
+            return False
+        capabilities = context.session.client_capabilities
+        if not capabilities or (elicitation := capabilities.elicitation) is None:
+            return False
+        return elicitation.form is not None or elicitation.url is None
 
 
 def _text(text: str, failed: bool = False) -> types.CallToolResult:

@@ -1,4 +1,19 @@
-"""Pi.
+"""Pi. Its MCP client has no dialogs, wakes or identity, so it gets an extension: pi.ts.
 
 May import: comms.protocol, comms.system, comms.hosts.
 """
+
+from comms.hosts.description import Description
+
+HOST = Description(
+    name="pi",
+    title="Pi",
+    program="pi",
+    minimum="1.10.0",
+    tested="1.10.0",
+    adapter="extension",
+    wake="extension",
+    waits_for_draft=True,
+    budget=48_000,
+    notes=("In RPC mode, the client can answer the card.",),
+)

@@ -8,6 +8,7 @@ import sys
 from importlib import resources
 from pathlib import Path
 
+from comms.hosts.pi import HOST
 from comms.hosts.steps import Finding, Step, program, run_host, version_of
 from comms.protocol.errors import CommsError
 from comms.system.home import Home
@@ -27,7 +28,7 @@ def plan(home: Home, remove: bool) -> list[Step]:
         steps = [_pi("remove")] * registered
         delete = Step(f"Delete {package}", lambda: shutil.rmtree(package))
         return steps + [delete] * any(path.exists() for path in _files())
-    program("pi")
+    program(HOST)
     steps = [
         Step(f"Write {path}", functools.partial(_write, path, text))
         for path, text in _stale().items()
@@ -37,16 +38,16 @@ def plan(home: Home, remove: bool) -> list[Step]:
 
 def check(home: Home) -> list[Finding]:
     try:
-        version = version_of("pi")
+        version = version_of(HOST)
         registered, stale = _registered(), _stale()
     except CommsError as error:
-        return [Finding("Pi", False, error.message, error.next_action)]
+        return [Finding(HOST.title, False, error.message, error.next_action)]
     if not registered:
-        return [Finding("Pi", True, f"{version}, not set up: comms setup pi --apply")]
+        return [Finding(HOST.title, True, f"{version}, not set up: comms setup pi --apply")]
     if stale:
         detail = f"{version}; {next(iter(stale))} is missing, or belongs to another comms"
-        return [Finding("Pi", False, detail, _APPLY)]
-    return [Finding("Pi", True, f"{version}, set up in {_package()}")]
+        return [Finding(HOST.title, False, detail, _APPLY)]
+    return [Finding(HOST.title, True, f"{version}, set up in {_package()}")]
 
 
 def _package() -> Path:
@@ -80,7 +81,7 @@ def _write(path: Path, text: str) -> None:
 
 def _pi(verb: str) -> Step:
     package = str(_package())
-    return Step(f"Run pi {verb} {package}", lambda: run_host("pi", verb, package))
+    return Step(f"Run pi {verb} {package}", lambda: run_host(HOST, verb, package))
 
 
 def _registered() -> bool:

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from comms.hosts.mcp import bell
+from comms.hosts.mcp import notices
 from support.hosts.mcp import ALLOW, ended, reaches, serving, shows, state_of
 
 CLAUDE, CODEX = ("--host", "claude"), ("--host", "codex")
@@ -62,9 +62,9 @@ async def test_a_headless_run_has_no_waiting_hook_and_hears_of_mail_before_it_st
     async with serving(box, *CLAUDE, env=headless) as server:
         assert await ended(server.start_hook("SessionStart", "--wait")) == 0
         await server.hook("SessionStart")
-        for count in range(1, bell.WAKES + 1):
+        for count in range(1, notices.WAKES + 1):
             await b.send("one", "the-letter")
-            assert await server.hook("Stop") == {"decision": "block", "reason": bell.words(count)}
+            assert await server.hook("Stop") == {"decision": "block", "reason": notices.words(count)}
         await b.send("one", "the-letter")
         (warning,) = (await server.hook("Stop")).values()
         assert "leaves its mail unread" in warning
@@ -118,12 +118,23 @@ async def test_only_a_persons_prompt_resets_the_loop_guard(box, join):
         await b.send("one", "second")
 
         assert (await server.tool_hook("UserPromptSubmit", prompt=ONE))["decision"] == "block"
-        assert await server.tool_hook("UserPromptSubmit", prompt="<task-notification>\n") == {}
         by_the_model = {"threadId": "one", "callId": "call"}
         forged = {"hook_event_name": "UserPromptSubmit", "session_id": "one", "prompt": "go on"}
         assert "no tool" in await server.call("comms_hook", by_the_model, **forged)
         await shows(b, "one", hold="loop_guard")
         assert notice(await server.tool_hook("UserPromptSubmit", prompt="go on")) == ONE
+
+
+async def test_a_prompt_that_the_host_wrote_does_not_reset_the_loop_guard(box, join):
+    b = await join("b")
+    (box.home / "config.toml").write_text("loop_limit = 1\n")
+    async with serving(box, *CLAUDE) as server:
+        await server.hook("SessionStart")
+        await b.send("one", "first")
+        await server.call("comms_inbox")
+        await shows(b, "one", hold="loop_guard")
+        await server.hook("UserPromptSubmit", prompt="<task-notification>\n")
+        await shows(b, "one", hold="loop_guard")
 
 
 async def test_one_server_keeps_codex_sessions_apart_and_queues_a_wake_for_the_idle_one(box, join):

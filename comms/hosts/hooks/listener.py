@@ -11,40 +11,40 @@ from typing import Any
 
 import psutil
 
-from comms.hosts.hooks.events import DOORS, Event
+from comms.hosts.events import SOCKETS, Event
 from comms.system.home import Home
 
-Answer = dict[str, Any]
+Output = dict[str, Any]  # what the hook prints, in its host's words
 
 
 @contextlib.asynccontextmanager
 async def listening(
-    home: Home, answer: Callable[[Event], Awaitable[Answer]]
+    home: Home, host_pid: int, answer: Callable[[Event], Awaitable[Output]]
 ) -> AsyncIterator[None]:
-    visits: set[asyncio.Task[None]] = set()
+    replies: set[asyncio.Task[None]] = set()
 
     async def reply(line: bytes, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer):
             writer.write(json.dumps(await answer(Event.load(json.loads(line)))).encode() + b"\n")
 
-    async def visit(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer), contextlib.suppress(ConnectionError):
             if line := await reader.readline():
-                visits.add(task := asyncio.create_task(reply(line, writer)))
-                task.add_done_callback(visits.discard)
+                replies.add(task := asyncio.create_task(reply(line, writer)))
+                task.add_done_callback(replies.discard)
                 try:
                     await reader.read()  # a hook that has gone must not be handed a wake
                 finally:
                     task.cancel()
 
-    path = Path(home / DOORS, f"{os.getppid()}-{os.getpid()}")
-    server = await asyncio.start_unix_server(visit, sock=_bind(home, path))
+    path = Path(home / SOCKETS, f"{host_pid}-{os.getpid()}")
+    server = await asyncio.start_unix_server(serve, sock=_bind(home, path))
     try:
         yield
     finally:
         server.close()
         path.unlink(missing_ok=True)
-        for task in visits:
+        for task in replies:
             task.cancel()
 
 

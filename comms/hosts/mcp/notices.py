@@ -1,6 +1,6 @@
 """When to tell a model that mail waits, and in what words. Pure.
 
-A host gives hook text the system's voice and a wake the user's. So a bell is fixed words and a
+A host gives hook text the system's voice and a wake the user's. So a notice is fixed words and a
 count: the peer's name, subject and text come only as the result of comms_inbox.
 """
 
@@ -9,24 +9,20 @@ import re
 from comms.protocol.records import SessionState
 
 WAKES = 3  # in a row, for a model that does not take its mail: the loop guard cannot see those
-_BELL = re.compile(r"comms: \d+ peer messages? waiting\. Call comms_inbox\.")
+_NOTICE = re.compile(r"comms: \d+ peer messages? waiting\. Call comms_inbox\.")
 
 
 def words(count: int) -> str:
-    return f"comms: {count} peer message{'s' * (count != 1)} waiting. Call comms_inbox."
+    noun = "message" if count == 1 else "messages"
+    return f"comms: {count} peer {noun} waiting. Call comms_inbox."
 
 
-def is_bell(prompt: str) -> bool:
-    return _BELL.fullmatch(prompt.strip()) is not None
+def is_notice(prompt: str) -> bool:
+    return _NOTICE.fullmatch(prompt.strip()) is not None
 
 
-def is_human(prompt: str) -> bool:
-    """Wakes come through the prompt hook too. Claude Code wraps its own in a notification."""
-    return not (is_bell(prompt) or prompt.lstrip().startswith("<task-notification>"))
-
-
-class Bell:
-    """It rings once for new mail, so a model that ignores it is not woken for ever."""
+class Notices:
+    """New mail is announced once, so a model that ignores it is not woken for ever."""
 
     def __init__(self) -> None:
         self._told = self._wakes = 0

@@ -1,4 +1,9 @@
-"""One session inside an MCP server: its tool calls, its turns, and its wakes."""
+"""One of a host's conversations inside an MCP server: its tool calls, its turns, and its wakes.
+
+MCP cannot hand a model a message. So the model is told that mail waits, in a hook's answer while
+it works and by a wake while it is idle, and it takes the mail with comms_inbox. The hooks also
+show when a result has reached the model, which is when its mail is admitted.
+"""
 
 import asyncio
 import contextlib
@@ -8,9 +13,11 @@ from typing import Any
 
 from comms.agent.tools import INBOX, Toolbox, ToolResult
 from comms.client.session import Session, attach
-from comms.hosts.hooks.door import Answer
-from comms.hosts.hooks.events import Event
-from comms.hosts.mcp import bell
+from comms.hosts import events
+from comms.hosts.description import Description
+from comms.hosts.dialect import Dialect
+from comms.hosts.events import Answer, Event
+from comms.hosts.mcp import notices
 from comms.hosts.mcp.claims import Claims
 from comms.hosts.mcp.dialog import Job
 from comms.hosts.steps import run_host
@@ -18,32 +25,29 @@ from comms.protocol.errors import CommsError
 from comms.protocol.records import Card, SessionState
 from comms.system.home import Home
 
-# Codex cuts a result near 12 KB, and Claude Code moves one of 25,000 tokens to a file.
-_BUDGETS = {"claude": 24_000}
-_BUDGET = 10_000
 _CARD_SECONDS = 600
 
 
-class Seat:
+class Conversation:
     session: Session
 
-    def __init__(self, host: str | None, receiver: bool) -> None:
-        self._host, self._receiver = host, receiver
+    def __init__(self, host: Description, dialect: Dialect, receiver: bool) -> None:
+        self._host, self._dialect, self._receiver = host, dialect, receiver
         self._stack = contextlib.AsyncExitStack()
-        self._bell, self._claims = bell.Bell(), Claims()
+        self._notices, self._claims = notices.Notices(), Claims()
         self._jobs: set[Job] = set()
         self._children: set[str] = set()  # the comms calls that a subagent has begun
         self._hooked = self._attended = False
         self._title = ""
-        self._waiter: asyncio.Future[Answer] | None = None  # Claude Code's waking hook
-        self._queueable = False  # whether Codex would start a queued turn now
-        self._ringing = asyncio.Lock()
+        self._waiter: asyncio.Future[Answer] | None = None  # the hook that waits for a wake
+        self._queueable = False  # whether the host's command would start a turn now
+        self._waking = asyncio.Lock()
 
     async def open(self, hello: dict[str, Any], home: Home) -> None:
         approve = self._approve if self._receiver else None
         self.session = await self._stack.enter_async_context(attach(hello, home, approve))
-        self._tools = Toolbox(self.session, True, _BUDGETS.get(self._host or "", _BUDGET))
-        if self._host and self._receiver:
+        self._tools = Toolbox(self.session, True, self._host.budget)
+        if self._receiver:
             self._stack.callback(asyncio.create_task(self._follow()).cancel)
 
     async def close(self) -> None:
@@ -83,14 +87,14 @@ class Seat:
         self._jobs.discard(job)
         self._tell("release", job.cancel(), unseen=True)
         if self._hooked and job.call not in self._claims.detached:
-            self.session.pulse(False)  # Esc, of which Claude Code says nothing else
+            self.session.pulse(False)  # Esc, for which some hosts have no hook
 
     async def _work(self, name: str, arguments: Mapping[str, Any], call: str) -> ToolResult:
         if name == INBOX.name and call in self._children:
             return ToolResult("No messages: this session's mail is for its main agent.")
         result = await self._tools.call(name, arguments)
         if name == INBOX.name:
-            self._bell.reset()
+            self._notices.reset()
         return result
 
     async def _approve(self, card: Card) -> bool:
@@ -111,30 +115,30 @@ class Seat:
     async def on_event(self, event: Event) -> Answer:
         self._hooked, self._attended = True, event.attended
         if event.child:
-            if event.name == "PreToolUse" and event.tool.startswith("comms_"):
+            if event.name == events.BEFORE_TOOL and event.tool.startswith("comms_"):
                 self._children.add(event.call)
                 self._claims.detached.add(event.call)
-            return {}
+            return Answer()
         await self._name(event.title)
         match event.name:
-            case "UserPromptSubmit":
+            case events.PROMPTED:
                 return await self._prompted(event.prompt)
-            case "PreToolUse":
+            case events.BEFORE_TOOL:
                 self._model_acted()
                 self.session.pulse(True, event.tool)
-            case "PostToolUse" | "PostToolUseFailure":
+            case events.AFTER_TOOL | events.TOOL_FAILED:
                 self._claims.recorded(event.call)
                 if any(job.call == event.call for job in self._jobs):
-                    self._claims.detached.add(event.call)  # Claude Code moved it to the background
+                    self._claims.detached.add(event.call)  # the host moved it to the background
                 self.session.pulse(True)
                 state = await self._state()
-                return self._answer(event.name, state, self._bell.notice(state))
-            case "Stop":
+                return self._answer(state, self._notices.notice(state))
+            case events.STOPPING:
                 return await self._stopped()
-            case "Interrupt" | "StopFailure" | "Notification":
+            case events.INTERRUPTED | events.TURN_FAILED | events.IDLE:
                 self._end_turn()
                 self.session.pulse(False)
-        return {}
+        return Answer()
 
     async def _name(self, title: str) -> None:
         if title.strip() and title != self._title and self._receiver:
@@ -145,29 +149,29 @@ class Seat:
     async def _prompted(self, prompt: str) -> Answer:
         self._end_turn()
         self._queueable = False
-        if bell.is_human(prompt) and self.session.approve:
-            await self.session.human_input()
-        if bell.is_human(prompt):
-            self._bell.reset()
+        # Wakes come through the prompt hook too.
+        if not (notices.is_notice(prompt) or self._dialect.is_machine_prompt(prompt)):
+            if self.session.approve:
+                await self.session.human_input()
+            self._notices.reset()
         state = await self._state()
-        if bell.is_bell(prompt) and not state.ready:
-            # Codex keeps a wake queued, while the mail may be taken, cancelled or paused.
-            self._queueable = True
-            return {"decision": "block", "reason": "comms: that mail no longer waits."}
+        if notices.is_notice(prompt) and not state.ready:
+            # A host keeps a wake queued, while the mail may be taken, cancelled or paused.
+            self._queueable = self._host.wake == "command"
+            return Answer(block="comms: that mail no longer waits.")
         self.session.pulse(True)
-        return self._answer("UserPromptSubmit", state, self._bell.notice(state))
+        return self._answer(state, self._notices.notice(state))
 
     async def _stopped(self) -> Answer:
         self._model_acted()
         self._end_turn()
-        # Claude Code shows a blocked stop as a problem, so there the waking hook goes on instead.
-        blocks = self._receiver and not (self._host == "claude" and self._attended)
-        self._queueable = self._host == "codex"
+        blocks = self._receiver and self._dialect.may_block_stop(self._attended)
+        self._queueable = self._host.wake == "command"
         state = await self._state()
-        answer = self._answer("Stop", state, None)
-        if blocks and (words := self._bell.wake(state)):
+        answer = self._answer(state, None)
+        if blocks and (words := self._notices.wake(state)):
             self._queueable = False
-            return {**answer, "decision": "block", "reason": words}
+            return Answer(block=words, shown=answer.shown)
         self.session.pulse(False)
         return answer
 
@@ -181,13 +185,8 @@ class Seat:
                 self.abort(job)  # its card went with the turn
         self._tell("release", self._claims.dropped())
 
-    def _answer(self, event: str, state: SessionState, words: str | None) -> Answer:
-        answer: Answer = {}
-        if words:
-            answer["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": words}
-        if warning := self._bell.warning(state):
-            answer["systemMessage"] = warning
-        return answer
+    def _answer(self, state: SessionState, words: str | None) -> Answer:
+        return Answer(context=words or "", shown=self._notices.warning(state) or "")
 
     async def _state(self) -> SessionState:
         state = (await self.session.status()).session
@@ -197,7 +196,7 @@ class Seat:
     # Waking
 
     async def wait(self, event: Event) -> Answer:
-        """Hold Claude Code's waking hook until there is mail, or a newer one takes its place.
+        """Hold the waiting hook until there is mail, or a newer one takes its place.
 
         It is let go during a turn too, since Esc ends one with no hook; the host keeps the wake
         until the running tool has ended.
@@ -209,33 +208,33 @@ class Seat:
         try:
             if not self._hooked:  # SessionStart's other hook ran before this server was up
                 await self._name(event.title)
-            await self._ring()
+            await self._wake()
             return await waiter
         finally:
             waiter.cancel()
 
     def _dismiss_waiter(self) -> None:
         if self._waiter and not self._waiter.done():
-            self._waiter.set_result({})
+            self._waiter.set_result(Answer())
 
     async def _follow(self) -> None:
         with contextlib.suppress(CommsError):  # the next tool call gives the cause
             async for status in self.session.watch():
                 assert status.session
-                self._bell.follow(status.session)
+                self._notices.follow(status.session)
                 if status.session.ready:
-                    await self._ring()
+                    await self._wake()
 
-    async def _ring(self) -> None:
-        async with self._ringing:
+    async def _wake(self) -> None:
+        async with self._waking:
             try:
                 state = await self._state()
                 if self._waiter and not self._waiter.done():
-                    if words := self._bell.wake(state):
-                        self._waiter.set_result({"wake": words})
-                elif self._queueable and (words := self._bell.wake(state)):
-                    queue = "queue", "--thread", self.session.id, "--message", words
-                    await asyncio.to_thread(run_host, "codex", *queue)
+                    if words := self._notices.wake(state):
+                        self._waiter.set_result(Answer(wake=words))
+                elif self._queueable and (words := self._notices.wake(state)):
+                    arguments = self._dialect.wake_arguments(self.session.id, words)
+                    await asyncio.to_thread(run_host, self._host, *arguments)
                     self._queueable = False
             except CommsError as error:
                 logging.getLogger("comms").warning("No wake, so the mail waits: %s", error)

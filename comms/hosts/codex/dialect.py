@@ -1,0 +1,44 @@
+"""How Codex words its calls and hooks. A session is a thread, and each call names its own."""
+
+from __future__ import annotations
+
+from comms.hosts.dialect import Dialect, text, whole_text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from comms.hosts.dialect import Json
+
+_UNATTENDED = ("bypassPermissions", "dontAsk")  # modes in which it closes dialogs by itself
+_PATCH_HEADINGS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
+
+
+class CodexDialect(Dialect):
+    def session_of(self, meta: Json) -> str:
+        return text(meta, "threadId")
+
+    def call_of(self, meta: Json) -> str:
+        return text(meta, "callId")
+
+    def can_ask(self, meta: Json) -> bool:
+        """`codex exec` offers forms and cancels each, just as a person's Esc does."""
+        return text(meta, "x-codex-turn-metadata", "turn_trigger") != "exec"
+
+    def is_hook_call(self, meta: Json) -> bool:
+        """Only a model's calls have an ID, so no model can report a person's input."""
+        return bool(self.session_of(meta)) and not self.call_of(meta)
+
+    def attended(self, payload: Json) -> bool:
+        return text(payload, "permission_mode") not in _UNATTENDED
+
+    def writes(self, payload: Json) -> list[str]:
+        if text(payload, "tool_name") != "apply_patch":
+            return []
+        lines = whole_text(payload, "tool_input", "command").split("\n")
+        headings = [line for line in lines if line.startswith(_PATCH_HEADINGS)]
+        return [heading.partition(": ")[2].strip() for heading in headings]
+
+    def wake_arguments(self, session: str, words: str) -> list[str]:
+        return ["queue", "--thread", session, "--message", words]
+
+
+DIALECT = CodexDialect()

@@ -1,0 +1,54 @@
+"""What comms knows about one agent host, as plain data.
+
+The adapters act on these facts, the table in docs/hosts.md is drawn from them, and the tests of
+the real hosts check them. So the table cannot promise what the code does not do.
+
+Every hook imports a description, so neither this file nor a host's `__init__` imports anything
+heavy. The rest of a host's folder is loaded by `part`, when it is needed.
+"""
+
+from __future__ import annotations
+
+import sys
+
+from comms.protocol.records import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Literal
+
+
+class Description(Record):
+    name: str  # of its folder, of its sessions' kind, and in `comms setup NAME`
+    title: str  # as people write it
+    program: str  # on PATH
+    minimum: str  # the oldest version that has what comms relies on
+    tested: str  # the version that the tests run
+    scratch_variables: tuple[str, ...] = ()  # they name folders that even `--version` writes to
+    adapter: Literal["mcp", "extension"]
+
+    # Identity
+    many_sessions: bool = False  # one server has several at once, and each call names its own
+    listed_from_start: bool = True  # or else only after its first prompt
+    shell_variable: str = ""  # it gives its agent's shell commands their session's ID in this
+    own_variables: tuple[str, ...] = ()  # they say "inside this host", so no worker inherits them
+
+    # The card. With "none", a first contact waits for `comms approve`.
+    card: Literal["whole", "brief", "none"] = "whole"
+    asks_in_bypass: bool = True  # in its auto-approve mode, the card still reaches a person
+
+    # Mail. An idle agent is woken by a hook that waits (`comms hook --wait`), by a command of the
+    # host's (`Dialect.wake_arguments`), or by an extension that is handed the mail itself.
+    wake: Literal["hook", "command", "extension", "none"] = "none"
+    waits_for_draft: bool = False  # no wake comes while the person is typing
+    shows_mail: bool = True  # the person sees each message, in and out, on the host's screen
+    budget: int = 10_000  # the most bytes that it takes whole in a tool's result
+
+    no_worker: str = ""  # why it cannot be held to a profile, if it cannot
+    notes: tuple[str, ...] = ()  # limits that its users should know, for docs/hosts.md
+
+    def part(self, name: str) -> Any:
+        """A module of this host's folder."""
+        module = f"comms.hosts.{self.name}.{name}"
+        __import__(module)
+        return sys.modules[module]

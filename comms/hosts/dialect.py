@@ -1,0 +1,147 @@
+"""How a host that speaks MCP words its tool calls and its hooks.
+
+This class reads the format that most hosts share, and serves as it is for a client that comms does
+not know. A host's own dialect.py overrides what differs, and gives an instance as DIALECT.
+
+Every hook imports a dialect, so neither this file nor a host's imports anything heavy.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+
+from comms.hosts import events
+from comms.hosts.description import Description
+from comms.hosts.events import Answer, Event
+from comms.protocol.errors import CommsError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+    Json = Mapping[str, Any]
+
+_LONGEST = 200  # of a text in an event
+
+
+class Dialect:
+    # Processes
+
+    def host_pid(self) -> int:
+        """The host's process, as its server and its hooks see it. By this they find each other."""
+        return os.getppid()
+
+    def first_session(self) -> str:
+        """The session that the server is started for, if the host says."""
+        return ""
+
+    # Tool calls. `meta` is a request's `_meta`.
+
+    def session_of(self, meta: Json) -> str:
+        """The session that makes a call. Without one, it is that of the latest hook."""
+        return ""
+
+    def call_of(self, meta: Json) -> str:
+        """The ID by which hooks name this call. Without one, returned mail counts as admitted."""
+        return ""
+
+    def can_ask(self, meta: Json) -> bool:
+        """False if the host offers dialogs for this call, and yet would close them by itself."""
+        return True
+
+    def is_hook_call(self, meta: Json) -> bool:
+        """Whether a call of HOOK_TOOL is proved to come from the host, and not from its model."""
+        return False
+
+    # Hooks. `payload` is a hook's input.
+
+    def read(self, payload: Json) -> Event:
+        name, session = text(payload, "hook_event_name"), text(payload, "session_id")
+        if not (name and session):
+            cause = "A hook's input is a JSON object with hook_event_name and session_id."
+            raise CommsError("BAD_INPUT", cause, "Let the host run this: see comms setup.")
+        folder = whole_text(payload, "cwd")
+        return Event(
+            name=name,
+            session=session,
+            at=time.clock_gettime(time.CLOCK_MONOTONIC),
+            attended=self.attended(payload),
+            child=bool(text(payload, "agent_id")),
+            call=text(payload, "tool_use_id"),
+            tool=text(payload, "tool_name").rpartition("__")[2],
+            prompt=text(payload, "prompt"),
+            title=text(payload, "session_title"),
+            cleared=text(payload, "source") == "clear",
+            writes=[os.path.join(folder, path) for path in self.writes(payload) if path],
+            model=text(payload, "model"),
+        )
+
+    def attended(self, payload: Json) -> bool:
+        """Whether a person is at the host, so that a closed dialog means No."""
+        return False
+
+    def writes(self, payload: Json) -> list[str]:
+        """The files that the hook's tool changes, absolute or from the session's folder."""
+        return []
+
+    def write(self, event: Event, answer: Answer) -> dict[str, Any]:
+        """The hook's output. Nothing is printed for an empty one."""
+        output: dict[str, Any] = {}
+        specific = {}
+        if answer.context:
+            specific["additionalContext"] = answer.context
+        if answer.block and event.name == events.BEFORE_TOOL:
+            specific |= {"permissionDecision": "deny", "permissionDecisionReason": answer.block}
+        elif answer.block:
+            output |= {"decision": "block", "reason": answer.block}
+        if specific:
+            output["hookSpecificOutput"] = {"hookEventName": event.name, **specific}
+        if answer.shown:
+            output["systemMessage"] = answer.shown
+        return output
+
+    def mark_shell(self, variable: str, session: str) -> None:
+        """In a hook, as a session starts: have the agent's shell commands get this variable."""
+
+    # Turns
+
+    def is_machine_prompt(self, prompt: str) -> bool:
+        """Whether the host wrote this prompt itself, so that it is no sign of a person."""
+        return False
+
+    def may_block_stop(self, attended: bool) -> bool:
+        """Whether to keep a finished model going by the stop hook. Else it is left to the wake."""
+        return True
+
+    def wake_arguments(self, session: str, words: str) -> list[str]:
+        """For `wake="command"`: the arguments by which the host's program starts a turn."""
+        raise NotImplementedError
+
+
+def dialect_of(host: Description) -> Dialect:
+    found: Dialect = host.part("dialect").DIALECT
+    return found
+
+
+def dig(value: object, *keys: str) -> Any:
+    """A nested field of what a host wrote, or None."""
+    for key in keys:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value
+
+
+def whole_text(payload: object, *keys: str) -> str:
+    """A nested text, fit to be encoded. Empty if there is none."""
+    value = dig(payload, *keys)
+    if not isinstance(value, str):
+        return ""
+    return value.encode(errors="replace").decode()
+
+
+def text(payload: object, *keys: str) -> str:
+    """The start of a nested text."""
+    return whole_text(payload, *keys)[:_LONGEST]

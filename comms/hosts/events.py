@@ -1,0 +1,57 @@
+"""What a host reports about a session's turns, and what comms answers, in no host's own words.
+
+A host's `Dialect` turns a hook's input into an `Event`, and an `Answer` into the hook's output.
+The MCP server decides everything in between. A command hook only carries the event to it, as one
+line of JSON over a socket in the home, and prints the line that comes back.
+
+A server that is running outlives an upgrade of comms, so a new field here needs a default.
+"""
+
+from __future__ import annotations
+
+from comms.protocol.records import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+WORKER = "COMMS_WORKER"  # set for a worker's host: the session that it acts as
+SOCKETS = "hooks"  # the home's folder of the servers' sockets, each named HOST_PID-SERVER_PID
+HOOK_TOOL = "comms_hook"  # for hooks that call the server as a tool. No model is offered it.
+
+# The events, under the names that most hosts give them.
+STARTED = "SessionStart"
+ENDED = "SessionEnd"
+PROMPTED = "UserPromptSubmit"
+BEFORE_TOOL = "PreToolUse"
+AFTER_TOOL = "PostToolUse"
+TOOL_FAILED = "PostToolUseFailure"
+STOPPING = "Stop"  # the model has finished, and the answer may make it go on
+INTERRUPTED = "Interrupt"  # the turn was cut short
+TURN_FAILED = "StopFailure"
+IDLE = "Notification"
+WAIT = "Wait"  # no host's event: the hook that stays until there is a wake
+
+
+class Event(Record):
+    name: str
+    session: str  # the host's own ID for the conversation
+    at: float  # on the monotonic clock: hooks run side by side, so they can arrive out of order
+    attended: bool  # whether a dialog would reach a person
+    child: bool = False  # it comes from a subagent
+    call: str = ""  # the host's ID for a tool call
+    tool: str = ""
+    prompt: str = ""  # only its start
+    title: str = ""  # the name that the person gave the conversation
+    cleared: bool = False  # it started by /clear or /new, not by a launch, a resume or a fork
+    writes: Sequence[str] = ()  # the files that the tool changes, as absolute paths
+    model: str = ""
+
+
+class Answer(Record):
+    """Only `shown` may hold a peer's words: a host gives all the rest the system's voice."""
+
+    context: str = ""  # for the model, in the turn that runs anyway
+    block: str = ""  # why the prompt or the tool is refused, or why the model must not stop yet
+    shown: str = ""  # for the person alone
+    wake: str = ""  # for the waiting hook: the words that start a turn
