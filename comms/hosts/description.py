@@ -37,14 +37,17 @@ class Description(Record):
     card: Literal["whole", "brief", "none"] = "whole"
     asks_in_bypass: bool = True  # in its auto-approve mode, the card still reaches a person
 
-    # Mail. An idle agent is woken by a hook that waits (`comms hook --wait`), by a command of the
-    # host's (`Dialect.wake_arguments`), or by an extension that is handed the mail itself.
-    wake: Literal["hook", "command", "extension", "none"] = "none"
+    # Mail. An idle agent is woken by a hook that waits (`comms hook --wait`), by a request to the
+    # host (`Dialect.start_turn`), or by an extension that is handed the mail itself.
+    wake: Literal["hook", "request", "extension", "none"] = "none"
     waits_for_draft: bool = False  # no wake comes while the person is typing
     shows_mail: bool = True  # the person sees each message, in and out, on the host's screen
     budget: int = 10_000  # the most bytes that it takes whole in a tool's result
 
-    no_worker: str = ""  # why it cannot be held to a profile, if it cannot
+    # Workers. One of these two is given.
+    driver: str = ""  # the name of the class in its worker.py
+    no_worker: str = ""  # why it cannot be held to a profile
+
     notes: tuple[str, ...] = ()  # limits that its users should know, for docs/hosts.md
 
     def part(self, name: str) -> Any:

@@ -51,6 +51,10 @@ class Dialect:
         """False if the host offers dialogs for this call, and yet would close them by itself."""
         return True
 
+    def is_subagent(self, meta: Json) -> bool:
+        """Whether a subagent makes this call. A hook before the call can say so instead."""
+        return False
+
     def is_hook_call(self, meta: Json) -> bool:
         """Whether a call of HOOK_TOOL is proved to come from the host, and not from its model."""
         return False
@@ -74,6 +78,7 @@ class Dialect:
             prompt=text(payload, "prompt"),
             title=text(payload, "session_title"),
             cleared=text(payload, "source") == "clear",
+            previous=text(payload, "previous"),
             writes=[os.path.join(folder, path) for path in self.writes(payload) if path],
             model=text(payload, "model"),
         )
@@ -115,8 +120,8 @@ class Dialect:
         """Whether to keep a finished model going by the stop hook. Else it is left to the wake."""
         return True
 
-    def wake_arguments(self, session: str, words: str) -> list[str]:
-        """For `wake="command"`: the arguments by which the host's program starts a turn."""
+    def start_turn(self, session: str, words: str) -> None:
+        """For `wake="request"`: prompt an idle session. It may block, and raise CommsError."""
         raise NotImplementedError
 
 

@@ -44,6 +44,7 @@ class Event(Record):
     prompt: str = ""  # only its start
     title: str = ""  # the name that the person gave the conversation
     cleared: bool = False  # it started by /clear or /new, not by a launch, a resume or a fork
+    previous: str = ""  # the conversation that /clear or /new left, if the host says
     writes: Sequence[str] = ()  # the files that the tool changes, as absolute paths
     model: str = ""
 

@@ -7,6 +7,10 @@ import sys
 from comms.hosts.description import Description
 from comms.protocol.errors import CommsError
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from comms.hosts.headless import Driver
+
 NAMES = (
     "pi",
     "claude",
@@ -31,20 +35,20 @@ def hosts() -> list[Description]:
     return [host(name) for name in NAMES]
 
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from comms.hosts.headless import Host
+def drivers() -> dict[str, type[Driver]]:
+    """How each host is run as a worker, by its name. Those that cannot be are left out."""
+    found = {}
+    for each in hosts():
+        if not each.no_worker:
+            found[each.name] = getattr(each.part("worker"), each.driver)
+    return found
 
-    HOSTS: dict[str, type[Host]]
+
+if TYPE_CHECKING:
+    HOSTS: dict[str, type[Driver]]
 else:
 
     def __getattr__(name):
-        """HOSTS, the workers' drivers by name. They are too heavy to import with this file."""
         if name != "HOSTS":
             raise AttributeError(name)
-        able = [each for each in hosts() if not each.no_worker]
-        return {each.name: _driver(each) for each in able}
-
-    def _driver(each):
-        module = each.part("worker")
-        return getattr(module, "DRIVER", None) or getattr(module, each.name.title())
+        return drivers()

@@ -16,6 +16,7 @@ HOST = Description(
     card="brief",
     wake="hook",
     budget=24_000,  # it moves a result of 25,000 tokens to a file
+    driver="Claude",
     notes=(
         "It moves an ask to the background after two minutes. The reply still arrives once.",
         "The tools take about a second to start, and its screen does not wait, so a prompt sent in"

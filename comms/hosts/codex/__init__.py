@@ -17,8 +17,9 @@ HOST = Description(
     listed_from_start=False,
     shell_variable="CODEX_THREAD_ID",
     asks_in_bypass=False,
-    wake="command",
+    wake="request",
     budget=10_000,  # it cuts a result near 12 KB
+    driver="Codex",
     notes=(
         "Trust its hooks when it next starts, or in `/hooks`. Until then the tools work, but mail"
         " wakes nothing.",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from comms.hosts.codex import HOST
 from comms.hosts.dialect import Dialect, text, whole_text
 
 TYPE_CHECKING = False
@@ -37,8 +38,10 @@ class CodexDialect(Dialect):
         headings = [line for line in lines if line.startswith(_PATCH_HEADINGS)]
         return [heading.partition(": ")[2].strip() for heading in headings]
 
-    def wake_arguments(self, session: str, words: str) -> list[str]:
-        return ["queue", "--thread", session, "--message", words]
+    def start_turn(self, session: str, words: str) -> None:
+        from comms.hosts.steps import run_host
+
+        run_host(HOST, "queue", "--thread", session, "--message", words)
 
 
 DIALECT = CodexDialect()

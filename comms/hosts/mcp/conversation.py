@@ -20,12 +20,13 @@ from comms.hosts.events import Answer, Event
 from comms.hosts.mcp import notices
 from comms.hosts.mcp.claims import Claims
 from comms.hosts.mcp.dialog import Job
-from comms.hosts.steps import run_host
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Card, SessionState
 from comms.system.home import Home
 
 _CARD_SECONDS = 600
+
+Json = Mapping[str, Any]
 
 
 class Conversation:
@@ -40,7 +41,7 @@ class Conversation:
         self._hooked = self._attended = False
         self._title = ""
         self._waiter: asyncio.Future[Answer] | None = None  # the hook that waits for a wake
-        self._queueable = False  # whether the host's command would start a turn now
+        self._queueable = False  # whether a request would start a turn now
         self._waking = asyncio.Lock()
 
     async def open(self, hello: dict[str, Any], home: Home) -> None:
@@ -59,8 +60,13 @@ class Conversation:
 
     # Tool calls
 
-    def begin(self, name: str, arguments: Mapping[str, Any], call: str, can_ask: bool) -> Job:
-        self._jobs.add(job := Job(call, can_ask, self._work(name, arguments, call)))
+    def begin(self, name: str, arguments: Mapping[str, Any], meta: Json, can_ask: bool) -> Job:
+        call = self._dialect.call_of(meta)
+        subagent = self._dialect.is_subagent(meta) or call in self._children
+        if subagent and call:
+            self._claims.detached.add(call)
+        job = Job(call, can_ask, self._work(name, arguments, subagent))
+        self._jobs.add(job)
         return job
 
     def park(self, job: Job) -> None:
@@ -89,8 +95,8 @@ class Conversation:
         if self._hooked and job.call not in self._claims.detached:
             self.session.pulse(False)  # Esc, for which some hosts have no hook
 
-    async def _work(self, name: str, arguments: Mapping[str, Any], call: str) -> ToolResult:
-        if name == INBOX.name and call in self._children:
+    async def _work(self, name: str, arguments: Mapping[str, Any], subagent: bool) -> ToolResult:
+        if name == INBOX.name and subagent:
             return ToolResult("No messages: this session's mail is for its main agent.")
         result = await self._tools.call(name, arguments)
         if name == INBOX.name:
@@ -115,9 +121,8 @@ class Conversation:
     async def on_event(self, event: Event) -> Answer:
         self._hooked, self._attended = True, event.attended
         if event.child:
-            if event.name == events.BEFORE_TOOL and event.tool.startswith("comms_"):
+            if event.name == events.BEFORE_TOOL and event.tool.startswith("comms_") and event.call:
                 self._children.add(event.call)
-                self._claims.detached.add(event.call)
             return Answer()
         await self._name(event.title)
         match event.name:
@@ -157,7 +162,7 @@ class Conversation:
         state = await self._state()
         if notices.is_notice(prompt) and not state.ready:
             # A host keeps a wake queued, while the mail may be taken, cancelled or paused.
-            self._queueable = self._host.wake == "command"
+            self._queueable = self._host.wake == "request"
             return Answer(block="comms: that mail no longer waits.")
         self.session.pulse(True)
         return self._answer(state, self._notices.notice(state))
@@ -166,7 +171,7 @@ class Conversation:
         self._model_acted()
         self._end_turn()
         blocks = self._receiver and self._dialect.may_block_stop(self._attended)
-        self._queueable = self._host.wake == "command"
+        self._queueable = self._host.wake == "request"
         state = await self._state()
         answer = self._answer(state, None)
         if blocks and (words := self._notices.wake(state)):
@@ -233,8 +238,7 @@ class Conversation:
                     if words := self._notices.wake(state):
                         self._waiter.set_result(Answer(wake=words))
                 elif self._queueable and (words := self._notices.wake(state)):
-                    arguments = self._dialect.wake_arguments(self.session.id, words)
-                    await asyncio.to_thread(run_host, self._host, *arguments)
+                    await asyncio.to_thread(self._dialect.start_turn, self.session.id, words)
                     self._queueable = False
             except CommsError as error:
                 logging.getLogger("comms").warning("No wake, so the mail waits: %s", error)

@@ -87,19 +87,17 @@ class _Handlers:
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> Result:
         meta: Mapping[str, Any] = context.meta or {}
-        session, call = self._dialect.session_of(meta), self._dialect.call_of(meta)
+        session = self._dialect.session_of(meta)
         try:
             if params.name == HOOK_TOOL and self._dialect.is_hook_call(meta):
                 return await self._hook(params.arguments or {}, session)
-            return await self._advance(
-                context, params, await self._conversations.get(session), call
-            )
+            return await self._advance(context, params, await self._conversations.get(session))
         except CommsError as error:
             return _text(wording.error(error), failed=True)
 
     async def _hook(self, payload: dict[str, Any], session: str) -> Result:
         event = self._dialect.read(payload)
-        answer = await self.on_event(event) if event.session == session else {}
+        answer = await self.on_event(event) if session in ("", event.session) else {}
         return _text(json.dumps(answer))
 
     async def _advance(
@@ -107,12 +105,11 @@ class _Handlers:
         context: Context,
         params: types.CallToolRequestParams,
         conversation: Conversation,
-        call: str,
     ) -> Result:
         """Run a call, or go on with one that showed a card, up to its next card or its end."""
         if params.request_state is None:
             job = conversation.begin(
-                params.name, params.arguments or {}, call, self._can_ask(context)
+                params.name, params.arguments or {}, context.meta or {}, self._can_ask(context)
             )
         elif asking := conversation.asking(params.request_state):
             job = asking

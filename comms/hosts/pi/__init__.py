@@ -15,5 +15,6 @@ HOST = Description(
     wake="extension",
     waits_for_draft=True,
     budget=48_000,
+    driver="Pi",
     notes=("In RPC mode, the client can answer the card.",),
 )

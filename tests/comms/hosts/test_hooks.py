@@ -64,7 +64,10 @@ async def test_a_headless_run_has_no_waiting_hook_and_hears_of_mail_before_it_st
         await server.hook("SessionStart")
         for count in range(1, notices.WAKES + 1):
             await b.send("one", "the-letter")
-            assert await server.hook("Stop") == {"decision": "block", "reason": notices.words(count)}
+            assert await server.hook("Stop") == {
+                "decision": "block",
+                "reason": notices.words(count),
+            }
         await b.send("one", "the-letter")
         (warning,) = (await server.hook("Stop")).values()
         assert "leaves its mail unread" in warning
