@@ -1,1 +1,10 @@
-"""Everything that a person sees."""
+"""Everything that a person sees, in layers. Each imports only those above it in this list:
+
+    render    records as styled lines
+    screens   what takes the keyboard: cards, the inspector, the hub
+    slash     the `/comms` commands
+    console   `comms join`;   pi   the same commands and cards on Pi's screen
+    cli       the `comms` command
+
+May import: comms.
+"""

@@ -1,4 +1,10 @@
-"""The `comms` command. Only the chosen command's module is imported, and its parser built."""
+"""The `comms` command: `table` lists the commands, `command` declares one, `run` serves it.
+
+Only the chosen command's module is imported and its parser built. A one-shot command must not
+import asyncio, typing, pydantic or prompt-toolkit, so the others import them where they are used.
+
+May import: comms, ui.render, ui.screens, ui.slash, ui.console, ui.pi.
+"""
 
 from __future__ import annotations
 
@@ -13,15 +19,33 @@ from .run import Run
 from .table import load, overview
 
 
+def _split(argv: list[str]) -> tuple[str, list[str]]:
+    """The command's name and its arguments. The options that all commands take may come first."""
+    index = 0
+    while index < len(argv):
+        word = argv[index]
+        if word == "--session" and argv[index + 1 :]:
+            index += 2
+        elif word == "--json" or word.startswith("--session="):
+            index += 1
+        elif word.startswith("-") and word not in ("-h", "--help", "--version"):
+            cause = f"Expected a command, but found {word}."
+            raise CommsError("USAGE", cause, "Put the command first, as in: comms peers --known")
+        else:
+            return word, argv[:index] + argv[index + 1 :]
+    if argv:
+        raise CommsError("USAGE", "The command is missing.")
+    return "help", []
+
+
 def _dispatch(run: Run, argv: list[str]) -> int:
-    start = 2 if argv[:1] == ["--session"] else int(bool(argv) and argv[0].startswith("--session="))
-    name, rest = "".join(argv[start : start + 1]), argv[:start] + argv[start + 1 :]
+    name, rest = _split(argv)
     if name == "--version":
         print(f"comms {__version__}")
         return 0
-    if name == "help" and rest:
+    if name == "help" and rest and not rest[0].startswith("-"):
         name, rest = rest[0], ["--help"]
-    if name in ("", "help", "-h", "--help"):
+    if name in ("help", "-h", "--help"):
         run.out(overview(run.width))
         return 0
     command = load(name)
@@ -39,7 +63,8 @@ def _dispatch(run: Run, argv: list[str]) -> int:
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
-    run = Run(json="--json" in argv[: argv.index("--") if "--" in argv else None])
+    options = argv[: argv.index("--")] if "--" in argv else argv
+    run = Run(json="--json" in options)
     try:
         try:
             return _dispatch(run, argv)

@@ -11,7 +11,8 @@ from comms.protocol.records import Peer
 
 from ..render import lists
 from .run import Run
-from .table import COMMANDS, GROUPS, arg, command, load
+from .command import arg, command
+from .table import COMMANDS, GROUPS, load
 
 SCRIPTS = {
     "bash": """\

@@ -9,7 +9,7 @@ from comms.system import identity
 
 from ..render import lists
 from .run import PREFIX, Run
-from .table import arg, command, flag
+from .command import arg, command, flag
 
 
 @command("comms peers", flag("--known", "list offline sessions too"))

@@ -1,23 +1,18 @@
-"""Every command: its module, its line of help, and how its arguments are read."""
+"""Every command: its group, its module and its line of help. A new command adds one row here.
+
+A module is imported only when one of its commands is chosen.
+"""
 
 from __future__ import annotations
 
-import argparse
 import sys
 
 from comms.protocol.errors import CommsError
 
 from ..render.text import Line, flow
+from .command import Command, arg, command, flag
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any, NoReturn
-
-    from .run import Run
-
-    Argument = tuple[tuple[str, ...], dict[str, Any]]
-    Function = Callable[[Run, argparse.Namespace], int | None]
+__all__ = ["COMMANDS", "GROUPS", "arg", "command", "flag", "load", "overview"]
 
 # heading: {command: (its module in this package, summary)}. Commands under "" are not listed.
 GROUPS = {
@@ -69,90 +64,26 @@ GROUPS = {
     },
 }
 COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
-_LITERAL = "\0"  # no real argument holds this, so it can shield those after `--` from argparse
-
-
-def arg(*names: str, **options: Any) -> Argument:
-    return names, options
-
-
-def flag(name: str, help: str) -> Argument:
-    return arg(name, action="store_true", help=help)
-
-
-COMMON = (
-    flag("--json", "print one JSON object"),
-    arg(
-        "--session",
-        metavar="ID",
-        help="act as this session (default: $COMMS_SESSION, or this terminal's)",
-    ),
-)
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        hint = " Put text in quotes, and after -- if it starts with a dash." * (
-            "unrecognized" in message
-        )
-        cause = f"{self.prog}: {message.replace(_LITERAL, '')}.{hint}"
-        raise CommsError("USAGE", cause, f"Run {self.prog} --help for an example.")
-
-
-class Command:
-    def __init__(self, function: Function, example: str, arguments: tuple[Argument, ...]) -> None:
-        self.function, self.example, self.arguments = function, example, (*arguments, *COMMON)
-
-    def parse(self, argv: list[str]) -> argparse.Namespace:
-        if "--" in argv:
-            end = argv.index("--")
-            argv = argv[:end] + [_LITERAL + word for word in argv[end + 1 :]]
-        name, helping = self.function.__name__, "-h" in argv or "--help" in argv
-        parser = _Parser(
-            prog=f"comms {name}",
-            usage=None if helping else "-",  # composing it takes a millisecond
-            description=f"{COMMANDS[name][1]}. {self.function.__doc__ or ''}".replace(
-                "\n    ", "\n"
-            ),
-            epilog="example:\n  " + self.example.replace("\n", "\n  "),
-            # Given a width, argparse does not import shutil to find one.
-            formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(
-                prog, width=None if helping else 80
-            ),
-            allow_abbrev=False,
-        )
-        for names, options in self.arguments:
-            parser.add_argument(*names, **options)
-        args = parser.parse_intermixed_args(argv)
-        for key, value in vars(args).items():
-            if isinstance(value, str):
-                setattr(args, key, value.removeprefix(_LITERAL))
-            elif isinstance(value, list):
-                setattr(args, key, [word.removeprefix(_LITERAL) for word in value])
-        return args
-
-
-def command(example: str, *arguments: Argument) -> Callable[[Function], Command]:
-    """The function's name is the command's, and its docstring goes into the help."""
-    return lambda function: Command(function, example, arguments)
 
 
 def load(name: str) -> Command:
     if name not in COMMANDS:
         import difflib
 
-        near = "".join(
-            f" Did you mean {word}?" for word in difflib.get_close_matches(name, COMMANDS, 1)
-        )
-        raise CommsError("USAGE", f"comms has no command {name!r}.{near}")
-    module = f"{__package__}.{COMMANDS[name][0]}"
+        cause = f"comms has no command {name!r}."
+        for near in difflib.get_close_matches(name, COMMANDS, 1):
+            cause += f" Did you mean {near}?"
+        raise CommsError("USAGE", cause)
+    module_name, summary = COMMANDS[name]
+    module = f"{__package__}.{module_name}"
     __import__(module)
     found: Command = getattr(sys.modules[module], name)
+    found.summary = summary
     return found
 
 
 def overview(width: int) -> list[Line]:
-    about = "Sessions on one machine find each other, ask and answer, once you approve."
+    about = "Agent sessions find each other, ask and answer, once you approve."
     lines = [
         [("", "usage: comms COMMAND [--json] [--session ID] ...")],
         [],

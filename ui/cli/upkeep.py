@@ -10,7 +10,7 @@ from comms.system.home import Home
 
 from ..render.text import count
 from .run import Run
-from .table import arg, command, flag
+from .command import arg, command, flag
 
 
 @command("comms demo")

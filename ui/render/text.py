@@ -1,4 +1,9 @@
-"""Styled lines: measuring, clipping, wrapping and painting. All text is made inert here."""
+"""Styled lines: measuring, clipping, wrapping and painting.
+
+A line is a list of spans, and a span is the name of a style and some text. Every function here
+that takes a line makes its text inert first, so a caller may put a peer's raw words in a span.
+Widths are in terminal cells, and no line is ever cut inside what a terminal draws as one glyph.
+"""
 
 from __future__ import annotations
 
@@ -18,25 +23,35 @@ UNLIMITED = 1 << 30  # the width of a pipe
 _STYLES = {
     "dim": "2",
     "bold": "1",
+    "italic": "3",
     "name": "1;36",
     "key": "36",
     "ok": "32",
     "warn": "33",
     "bad": "31",
+    "keyword": "35",
 }
+# What comms itself draws with. Each takes one cell, so ordinary screens need no Unicode tables.
+_OWN_SIGNS = dict.fromkeys(map(ord, "╭╰│├─▌▏·•…→↑↓↪›—✓✗✉●○◌◐◓◑◒"), ".")
 
 
-def _cells(char: str) -> int:
-    import unicodedata
+def _one_cell_each(text: str) -> bool:
+    return text.isascii() or text.translate(_OWN_SIGNS).isascii()
 
-    if unicodedata.category(char) in ("Mn", "Me", "Cf"):
-        return int(char == "\ufe0f")  # this one widens the symbol before it to an emoji
-    return 2 if unicodedata.east_asian_width(char) in "WF" else 1
+
+def _glyphs(text: str) -> Iterator[tuple[int, int]]:
+    """The characters and the cells of each glyph. A joined emoji or a flag is one glyph."""
+    import wcwidth  # its tables take longer to load than a whole command may
+
+    for glyph in wcwidth.iter_graphemes(text):
+        yield len(glyph), max(0, wcwidth.wcswidth(glyph))
 
 
 def cells(text: str) -> int:
     """How many terminal cells the text takes."""
-    return len(text) if text.isascii() else sum(map(_cells, text))
+    if _one_cell_each(text):
+        return len(text)
+    return sum(width for _, width in _glyphs(text))
 
 
 def measure(line: Iterable[Span]) -> int:
@@ -45,13 +60,18 @@ def measure(line: Iterable[Span]) -> int:
 
 def _reach(text: str, start: int, width: int) -> int:
     """Where the text from `start` has to end to fit."""
-    if text[start : start + width + 1].isascii():
+    if width > UNLIMITED // 2:
+        return len(text)
+    if _one_cell_each(text[start : start + width + 1]):
         return min(len(text), start + width)
-    for index in range(start, len(text)):
-        width -= _cells(text[index])
+    end = start
+    # Only a heap of combining marks has more characters to a cell than this window allows.
+    for length, glyph_width in _glyphs(text[start : start + 16 * (width + 1)]):
+        width -= glyph_width
         if width < 0:
-            return index
-    return len(text)
+            break
+        end += length
+    return end
 
 
 def _cut(line: Line, start: int, end: int) -> Line:
@@ -68,7 +88,9 @@ def clip(line: Iterable[Span], width: int) -> Line:
     plain = "".join(text for _, text in spans)
     if _reach(plain, 0, max(0, width)) == len(plain):
         return spans
-    return [*_cut(spans, 0, _reach(plain, 0, width - 1)), ("dim", "…")] if width > 0 else []
+    if width <= 0:
+        return []
+    return [*_cut(spans, 0, _reach(plain, 0, width - 1)), ("dim", "…")]
 
 
 def pad(line: Iterable[Span], width: int) -> Line:
@@ -87,21 +109,29 @@ def spread(left: Line, right: Line, width: int) -> Line:
 
 
 def flow(
-    line: Iterable[Span], width: int, first: Line | None = None, rest: Line | None = None
+    line: Iterable[Span],
+    width: int,
+    first: Line | None = None,
+    rest: Line | None = None,
+    *,
+    at_spaces: bool = True,
 ) -> list[Line]:
     """Wrap one paragraph, with `first` before its first line and `rest` before the others."""
     spans = [(style, one_line(text)) for style, text in line]
     plain = "".join(text for _, text in spans)
-    lead, lines, start = first or [], [], 0
+    lead = first or []
+    if rest is None:
+        rest = [("", " " * measure(lead))]
+    lines, start = [], 0
     while True:
         end = max(start + 1, _reach(plain, start, max(1, width - measure(lead))))
-        skip = 0
-        if end < len(plain) and (space := plain.rfind(" ", start + 1, end + 1)) > 0:
-            end, skip = space, 1
+        resume = end
+        if at_spaces and end < len(plain) and (space := plain.rfind(" ", start + 1, end + 1)) > 0:
+            end, resume = space, space + 1
         lines.append([*lead, *_cut(spans, start, end)])
-        if (start := end + skip) >= len(plain):
+        if resume >= len(plain):
             return lines
-        lead = rest if rest is not None else [("", " " * measure(lead))]
+        lead, start = rest, resume
 
 
 def quote(text: str, width: int, gutter: Line, style: str = "") -> Iterator[Line]:
@@ -113,21 +143,35 @@ def quote(text: str, width: int, gutter: Line, style: str = "") -> Iterator[Line
 def table(rows: Sequence[Sequence[Line]], width: int, indent: int = 0) -> list[Line]:
     """Aligned columns, the most important first: those on the right give way when it is narrow."""
     wanted = [max(map(measure, column)) for column in zip(*rows, strict=True)]
-    widths, room = [], width - indent
-    for index, cell in enumerate(wanted):
-        share = min(cell, room, max(14, width * 3 // 8) if index == 0 else room)
-        fits = share == cell or index == 0 or (share >= 12 and index == len(wanted) - 1)
-        widths.append(share if fits else 0)
-        room -= share + 2 if fits and share else 0
+    widths = _share_out(wanted, width, width - indent)
     lines = []
     for row in rows:
         line: Line = [("", " " * indent)]
-        for cell_spans, cell in zip(row, widths, strict=True):
-            line += [*pad(cell_spans, cell), ("", "  ")] if cell else []
+        for cell, cell_width in zip(row, widths, strict=True):
+            if cell_width:
+                line += [*pad(cell, cell_width), ("", "  ")]
         while line and not line[-1][1].strip():
             line.pop()
         lines.append(line)
     return lines
+
+
+def _share_out(wanted: list[int], width: int, room: int) -> list[int]:
+    """A column is shown whole or not at all. Only the first and the last may be cut short."""
+    widths = []
+    for index, cell in enumerate(wanted):
+        if index == 0:
+            share = min(cell, room, max(14, width * 3 // 8))
+        elif cell <= room:
+            share = cell
+        elif index == len(wanted) - 1 and room >= 12:
+            share = room
+        else:
+            share = 0
+        widths.append(share)
+        if share:
+            room -= share + 2
+    return widths
 
 
 def paint(lines: Iterable[Line], colour: bool) -> str:
@@ -135,7 +179,9 @@ def paint(lines: Iterable[Line], colour: bool) -> str:
 
     def span(style: str, text: str) -> str:
         text = one_line(text)
-        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if colour and style and text else text
+        if colour and style and text:
+            return f"\x1b[{_STYLES[style]}m{text}\x1b[0m"
+        return text
 
     return "\n".join("".join(span(*each) for each in line) for line in lines)
 
@@ -163,9 +209,13 @@ def clock(moment: float) -> str:
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {plural or noun + 's'}"
 
 
 def folder(path: str) -> str:
     home = os.path.expanduser("~")
-    return "~" + path[len(home) :] if f"{path}/".startswith(f"{home}/") else path
+    if f"{path}/".startswith(f"{home}/"):
+        return "~" + path[len(home) :]
+    return path
