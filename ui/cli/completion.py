@@ -10,8 +10,8 @@ from comms.protocol.errors import CommsError
 from comms.protocol.records import Peer
 
 from ..render import lists
-from .run import Run
 from .command import arg, command
+from .run import Run
 from .table import COMMANDS, GROUPS, load
 
 SCRIPTS = {

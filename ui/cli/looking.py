@@ -8,8 +8,8 @@ from comms.protocol.records import Card, Grant, Peer, Status, View, Who
 from comms.system import identity
 
 from ..render import lists
-from .run import PREFIX, Run
 from .command import arg, command, flag
+from .run import PREFIX, Run
 
 
 @command("comms peers", flag("--known", "list offline sessions too"))

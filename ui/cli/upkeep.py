@@ -9,8 +9,8 @@ from comms.protocol import durations
 from comms.system.home import Home
 
 from ..render.text import count
-from .run import Run
 from .command import arg, command, flag
+from .run import Run
 
 
 @command("comms demo")

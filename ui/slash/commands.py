@@ -70,8 +70,8 @@ async def _help(context: Context, words: Words) -> None:
 
 
 COMMANDS: dict[str, Command] = {
-    **talking.COMMANDS,
     **looking.COMMANDS,
+    **talking.COMMANDS,
     **deciding.COMMANDS,
     "help": Command(_help, "[COMMAND]", "this list, or a command's options"),
 }
