@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from comms.protocol import intake
+from comms.protocol import intake, reminders
 from comms.protocol.errors import CommsError
 from comms.protocol.inert import one_line
 from comms.protocol.records import (
@@ -15,6 +15,8 @@ from comms.protocol.records import (
     SessionState,
     View,
 )
+
+reminder, is_reminder = reminders.words, reminders.is_reminder
 
 BUDGET = 48_000  # bytes in one result, unless the host takes fewer
 _LEAST = 120  # of each text, however many share the budget

@@ -13,7 +13,13 @@ from comms.system.home import Home
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from _socket import socket
-    from typing import Any
+    from typing import Any, TypeVar
+
+    from comms.protocol.operations import Operation
+    from comms.protocol.operations.sessions import Hello
+    from comms.protocol.records import Record
+
+    R = TypeVar("R", bound=Record)
 
 
 class Client:
@@ -22,13 +28,19 @@ class Client:
     With `start=False` it never starts a broker, and fails at once where there is none.
     """
 
-    def __init__(self, hello: dict[str, Any], home: Home | None = None, start: bool = True) -> None:
+    def __init__(
+        self, hello: Hello | dict[str, Any], home: Home | None = None, start: bool = True
+    ) -> None:
         self.calls = Calls(home or Home(), hello)
         self.sock: socket | None = None
         self._start = start
         self._heard = 0.0
 
+    def request(self, operation: Operation[R]) -> R:
+        return operation.read(self.wait(self.calls.start(operation)))
+
     def call(self, op: str, **args: Any) -> dict[str, Any]:
+        """As `request`, for an operation given by its name on the wire."""
         return self.wait(self.calls.begin(op, args))
 
     def wait(self, call: Call) -> dict[str, Any]:
@@ -53,7 +65,8 @@ class Client:
             self.sock = None
 
     def _connect(self) -> socket:
-        self.sock = (launch.reach if self._start else launch.dial)(self.calls.home)
+        home = self.calls.home
+        self.sock = launch.reach(home) if self._start else launch.dial(home)
         if not self.sock:
             self.calls.close(CommsError("BROKER_UNREACHABLE", "No broker is running."))
             raise ConnectionError

@@ -1,7 +1,11 @@
 """The client's side of the protocol, without I/O. The blocking and asyncio clients wrap it.
 
 Every call is safe to repeat. So after a lost connection a client just says hello again and
-repeats its open calls: sends settle under their IDs, and asks and takes go on waiting.
+repeats its open calls: sends settle under their IDs, and asks and takes go on waiting. The hello
+also names the messages that the client has in hand, so that nobody is offered them again.
+
+A broker keeps only so many calls of one connection waiting. Beyond that, the calls that may wait
+queue here, and go out in order as earlier ones end.
 """
 
 from __future__ import annotations
@@ -11,6 +15,8 @@ import time
 
 from comms.protocol import limits, wire
 from comms.protocol.errors import CommsError
+from comms.protocol.operations import Operation
+from comms.protocol.operations.mail import Ask, Release, Send
 from comms.protocol.records import AskResult, Card, Draft, Message, Receipt, Welcome
 from comms.system import uncertain
 from comms.system.home import Home
@@ -19,10 +25,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from comms.protocol.fields import Approval
+    from comms.protocol.operations.sessions import Hello
+
 QUIET_SECONDS = 7.0  # this much silence earns a ping, and as much again means a silent broker
 OUTAGE_SECONDS = 10.0  # how long a call waits for a lost broker to come back
-_UNSETTLED = 10_000  # fits in a hello, and is more than a broker works on ahead of its answers
 _PASSING = ("BROKER_", "STORE_", "START_")  # causes that may pass while a client reconnects
+# Programs start these by the thousand. Sends queue with the asks, to keep their order.
+_QUEUED = frozenset(("send", "ask", "wait_idle", "worker_wait"))
+_WINDOW = limits.OPEN_CALLS - 100  # the rest is left for takes, watches and cards
 
 
 class Call:
@@ -46,11 +57,28 @@ class Call:
         """Whether it has a message that an earlier broker may have stored."""
         return self.in_doubt and self.op in ("send", "ask")
 
+    @property
+    def claimed(self) -> list[str]:
+        """The messages that its answer has put in this client's hands."""
+        if self.op == "take":
+            return [message["id"] for message in self.value.get("messages", ())]
+        # A worker's record shows its result to anyone, and says whether this call claimed it.
+        if self.value and (self.op == "ask" or self.value.get("claimed") is True):
+            return [self.value["reply"]["id"]] if self.value.get("reply") else []
+        return []
+
     def frame(self) -> bytes:
         try:
-            return wire.pack({"n": self.n, "op": self.op, **self.args})
+            frame = wire.pack({"n": self.n, "op": self.op, **self.args})
         except UnicodeEncodeError:
             raise limits.not_utf8("An argument") from None
+        except (AttributeError, TypeError, ValueError, OverflowError):
+            cause = "An argument is neither plain data nor a number that fits in 64 bits."
+            raise CommsError("BAD_INPUT", cause) from None
+        if len(frame) > limits.FRAME_BYTES:  # the broker would hang up on all the other calls too
+            cause = f"The request is over the limit of {limits.FRAME_BYTES >> 20} MiB."
+            raise CommsError("TOO_LARGE", cause)
+        return frame
 
     def result(self) -> dict[str, Any]:
         if self.error:
@@ -77,7 +105,7 @@ class Call:
 
 
 class Calls:
-    def __init__(self, home: Home, hello: dict[str, Any]) -> None:
+    def __init__(self, home: Home, hello: Hello | dict[str, Any]) -> None:
         self.home = home
         self.open: dict[int, Call] = {}
         self.welcome: Welcome | None = None
@@ -88,26 +116,45 @@ class Calls:
             "protocol": wire.PROTOCOL,
             "revision": wire.REVISION,
             "client": os.urandom(8).hex(),
-            **hello,
+            **(hello.dump() if isinstance(hello, Operation) else hello),
         }
+        self.cwd: str = self._hello.get("cwd", "")
         self._claims: set[str] = set()
+        self._queue: dict[int, Call] = {}  # those of `open` that wait for room, oldest first
+        self._room = _WINDOW
         self._count = 0
         self._serial = int.from_bytes(os.urandom(4))
-        self._decoder: wire.Decoder | None = None
+        self._decoder: wire.Decoder | None = None  # there is one while connected
         self._pinged = False
         self._down_since: float | None = None
         self._delay = 0.0
 
-    def draft(self, draft: Draft, **options: Any) -> dict[str, Any]:
-        """The arguments of a send or ask, checked, under an ID that sorts by time."""
-        limits.check_draft(draft)
+    # Making requests
+
+    def new_id(self) -> str:
+        """A message ID. These sort by time."""
         self._serial = (self._serial + 1) & 0xFFFFFFFF
+        return f"m-{time.time_ns() // 1_000_000:011x}{self._serial:08x}"
+
+    def draft(self, draft: Draft, **options: Any) -> dict[str, Any]:
+        """The arguments of a send or ask, checked, under the draft's ID or a new one."""
+        limits.check_draft(draft)
         args = {name: value for name, value in vars(draft).items() if value}
         if draft.refs:
             args["refs"] = list(draft.refs)
-        return {"id": f"m-{time.time_ns() // 1_000_000:011x}{self._serial:08x}", **args, **options}
+        return {"id": self.new_id(), **args, **options}
+
+    def sending(self, draft: Draft, approval: Approval) -> Send:
+        return Send(**self.draft(draft), approval=approval)
+
+    def asking(self, draft: Draft, approval: Approval, timeout: float, progress: bool) -> Ask:
+        return Ask(**self.draft(draft), approval=approval, timeout=timeout, progress=progress)
+
+    def start(self, operation: Operation[Any]) -> Call:
+        return self.begin(operation.op, operation.dump())
 
     def begin(self, op: str, args: dict[str, Any]) -> Call:
+        """As `start`, for an operation given by its name on the wire."""
         if self.fatal:
             raise self.fatal
         self._count += 1
@@ -115,16 +162,22 @@ class Calls:
         frame = call.frame()
         self.open[call.n] = call
         if self._decoder:
-            self.outgoing += frame
-            call.sent = True
+            self._dispatch(call, frame)
         return call
 
     def abandon(self, call: Call, unseen: bool = True) -> None:
         """Stop waiting for a call. Mail that it claimed meanwhile goes back to the queue."""
-        self.open.pop(call.n, None)
-        self._claims.difference_update(_claimed(call))
-        if self._decoder:
-            self.begin("abandon", {"call": call.n, "unseen": unseen})
+        # By ID, since a broker that started after the answer does not know the call's number.
+        if claimed := [each for each in call.claimed if each in self._claims]:
+            self._claims.difference_update(claimed)
+            if self._decoder:
+                self.start(Release(ids=claimed, unseen=unseen))
+        elif call.n in self.open:
+            if call.sent:
+                self.begin("abandon", {"call": call.n, "unseen": unseen})
+            self._forget(call)
+
+    # What the I/O shell reports
 
     def connected(self) -> None:
         self._decoder = wire.Decoder(256 << 20)
@@ -133,12 +186,11 @@ class Calls:
         released = (call.args["ids"] for call in self.open.values() if call.op == "release")
         resumed = {
             "claims": list(self._claims.difference(*released)),
-            "unsettled": [c.args["id"] for c in self.open.values() if c.unsettled][:_UNSETTLED],
+            "unsettled": [call.args["id"] for call in self.open.values() if call.unsettled],
         }
         self.outgoing = bytearray(Call(0, "hello", self._hello | resumed).frame())
         for call in self.open.values():
-            self.outgoing += call.frame()
-            call.sent = True
+            self._dispatch(call, call.frame())
 
     def feed(self, data: bytes) -> None:
         """Take bytes from the broker. If this raises, close the connection and call `lost`."""
@@ -161,11 +213,7 @@ class Calls:
 
     def lost(self, cause: CommsError | None = None) -> float:
         """A connection ended or could not be made. Returns the seconds to wait before the next."""
-        self._decoder = None
-        self.outgoing.clear()
-        for call in self.open.values():
-            call.in_doubt |= call.sent
-            call.sent, call.card = False, None
+        self._disconnect()
         if self.welcome and not os.path.isdir(self.home.path):
             cause = CommsError("HOME_UNUSABLE", f"The comms home {self.home.path} was deleted.")
         if cause and cause.code == "BROKER_OUTDATED":
@@ -183,8 +231,43 @@ class Calls:
         return delay
 
     def close(self, cause: CommsError) -> None:
+        """Fail every open call, and each later one."""
         self.fatal = cause
+        self._queue.clear()
         self._fail(list(self.open.values()), cause)
+
+    # Going out
+
+    def _dispatch(self, call: Call, frame: bytes) -> None:
+        if call.op in _QUEUED:
+            if not self._room:
+                self._queue[call.n] = call
+                return
+            self._room -= 1
+        self.outgoing += frame
+        call.sent = True
+
+    def _forget(self, call: Call) -> None:
+        """Close the call, and give its room to the oldest that waits for some."""
+        del self.open[call.n]
+        if not call.sent:
+            self._queue.pop(call.n, None)
+        elif call.op in _QUEUED:
+            self._room += 1
+            if self._queue:
+                oldest = self._queue.pop(next(iter(self._queue)))
+                self._dispatch(oldest, oldest.frame())
+
+    def _disconnect(self) -> None:
+        self._decoder = None
+        self.outgoing.clear()
+        self._queue.clear()
+        self._room = _WINDOW
+        for call in self.open.values():
+            call.in_doubt |= call.sent
+            call.sent, call.card = False, None
+
+    # Coming in
 
     def _greeted(self, frame: dict[str, Any]) -> None:
         if "error" in frame:
@@ -203,12 +286,7 @@ class Calls:
 
     def _answered(self, call: Call, frame: dict[str, Any]) -> None:
         if progress := frame.get("progress"):
-            call.args["pinned"] = progress["peer"]
-            call.card = Card.load(progress["card"]) if "card" in progress else None
-            if "receipt" in progress:
-                call.receipt = Receipt.load(progress["receipt"])
-            self.finished.append(call)
-            return
+            return self._progressed(call, progress)
         if "error" in frame:
             call.error = CommsError.load(frame["error"])
             if call.patient and call.error.code == "STORE_FAILED":
@@ -218,12 +296,23 @@ class Calls:
                 return self._fail([call], call.error)  # an earlier broker may have stored it
         else:
             call.value = frame["ok"]
-            self._claims.update(_claimed(call))
+            self._claims.update(call.claimed)
         if call.op == "send":
             self._claims.discard(call.value.get("reply_to", ""))  # a reply admits its request
         elif call.op in ("admit", "release"):
             self._claims.difference_update(call.args["ids"])
         self._finish(call)
+
+    def _progressed(self, call: Call, progress: dict[str, Any]) -> None:
+        # A repeat of the call must mean the same peer, and wait for the same event.
+        if "peer" in progress:
+            call.args["pinned"] = progress["peer"]
+        if "since" in progress:
+            call.args["since"] = progress["since"]
+        call.card = Card.load(progress["card"]) if "card" in progress else None
+        if "receipt" in progress:
+            call.receipt = Receipt.load(progress["receipt"])
+        self.finished.append(call)
 
     def _fail(self, calls: list[Call], cause: CommsError) -> None:
         for call in calls:
@@ -241,11 +330,5 @@ class Calls:
 
     def _finish(self, call: Call) -> None:
         call.done, call.card = True, None
-        del self.open[call.n]
+        self._forget(call)
         self.finished.append(call)
-
-
-def _claimed(call: Call) -> list[str]:
-    if call.op == "take":
-        return [message["id"] for message in call.value.get("messages", ())]
-    return [call.value["reply"]["id"]] if call.op == "ask" and call.value else []

@@ -1,20 +1,24 @@
 """The Python client: `comms.connect()` and the session that it gives."""
 
-import asyncio
 import contextlib
 import functools
 import os
-import time
-from collections import deque
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from comms.client.approvals import Approvals, Approve
-from comms.client.calls import Call
+from comms.client.approvals import Approve
+from comms.client.caller import Caller
 from comms.client.link import Link, OnProgress
 from comms.client.pulse import pulse
-from comms.protocol import limits
+from comms.client.streams import Messages, Statuses
+from comms.protocol import limits, reminders
 from comms.protocol.errors import CommsError
+from comms.protocol.operations import consent
+from comms.protocol.operations.connection import GetStatus, Ping
+from comms.protocol.operations.inspection import Inspect
+from comms.protocol.operations.mail import Admit, Cancel, Take
+from comms.protocol.operations.sessions import Hello, ListPeers, Rename
+from comms.protocol.operations.turns import EndTurn, Idle, StartTurn, WaitIdle
 from comms.protocol.records import (
     AskResult,
     Card,
@@ -34,10 +38,6 @@ if TYPE_CHECKING:
     from comms.client.workers import Workers
 
 Request = Draft | tuple[str, str] | Mapping[str, Any]
-
-# A fast reader claims ahead, up to this many messages. It gives back what it has not reached
-# after this long, so that Pause, revoke and cancel still catch them.
-_AHEAD, _AHEAD_SECONDS = 256, 0.05
 
 
 @contextlib.asynccontextmanager
@@ -72,36 +72,28 @@ async def connect(
 
 @contextlib.asynccontextmanager
 async def attach(
-    hello: dict[str, Any], home: Home, approve: Approve | None = None
+    hello: Hello | dict[str, Any], home: Home, approve: Approve | None = None
 ) -> AsyncIterator["Session"]:
     """`connect` for front ends, which write their own hello (see docs/protocol.md)."""
     link = Link(hello, home)
     try:
-        await link.call("ping")
+        await link.request(Ping())
         session = Session(link, approve)
         try:
             yield session
-            session._admit_current()
+            session._mail.admit_in_hand()
         finally:
             await session._settle()
     finally:
         await link.close()
 
 
-class Session:
+class Session(Caller):
     """One session's calls. Any number may run at once. Failures raise `CommsError`."""
 
     def __init__(self, link: Link, approve: Approve | None) -> None:
-        welcome = link.calls.welcome
-        assert welcome
-        state = welcome.status.session
-        self.id, self.name = (state.id, state.name) if state else ("", "")
-        self.link = link
-        self.approve = None if welcome.marked else approve
-        self._approvals = self.approve and Approvals(link, self.approve)
-        self._current: str | None = None
-        self._ahead: deque[Message] = deque()
-        self._seen: list[str] = []
+        super().__init__(link, approve)
+        self._mail = Messages(link)
 
     @functools.cached_property
     def workers(self) -> "Workers":
@@ -126,11 +118,11 @@ class Session:
 
         `everywhere` lists all scopes, for a `human` only.
         """
-        listed = await self.link.call("peers", known=known, everywhere=everywhere, human=human)
-        return [Peer.load(peer) for peer in listed["peers"]]
+        listing = ListPeers(known=known, everywhere=everywhere, human=human)
+        return (await self.link.request(listing)).peers
 
     async def rename(self, name: str) -> None:
-        self.name = (await self.link.call("name", name=name))["name"]
+        self.name = (await self.link.request(Rename(name=name))).name
 
     async def send(
         self,
@@ -155,10 +147,9 @@ class Session:
 
     async def post(self, draft: Draft, *, wait_approval: bool = False) -> Receipt:
         """Send or reply. A draft with an `id` of your own is stored once however often posted."""
-        args = self.link.calls.draft(draft, approval=self._approval(wait_approval))
-        receipt = Receipt.load((await self._wait(self.link.begin("send", args))).result())
-        if receipt.reply_to == self._current:
-            self._current = None  # the reply has admitted it
+        send = self.link.calls.sending(draft, self._approval(wait_approval))
+        receipt = send.read((await self._wait(self.link.start(send))).result())
+        self._mail.answered(receipt.reply_to)
         return receipt
 
     async def ask(
@@ -191,81 +182,66 @@ class Session:
         """
         drafts = [_as_draft(request) for request in requests]
         limits.check_ask(len(drafts), timeout)
-        options = {"timeout": timeout, "approval": self._approval(wait_approval)}
-        checked = [
-            self.link.calls.draft(draft, progress=bool(on_progress), **options) for draft in drafts
-        ]
-        calls = [self.link.begin("ask", args) for args in checked]
-        try:
-            if len(calls) == 1:
-                await self._wait(calls[0], on_progress)
-            else:
-                async with asyncio.TaskGroup() as group:
-                    for call in calls:
-                        group.create_task(self._wait(call, on_progress))
-        except BaseException:
-            for call in calls:
-                self.link.abandon(call)  # replies that had come go to ordinary intake
-            raise
+        approval, progress = self._approval(wait_approval), bool(on_progress)
+        # All are checked before the first goes out.
+        asks = [self.link.calls.asking(draft, approval, timeout, progress) for draft in drafts]
+        calls = [self.link.start(ask) for ask in asks]
+        await self._wait_all(calls, on_progress)
         results = [call.ask_result(alone=len(calls) == 1) for call in calls]
         if admit and (replies := [result.reply.id for result in results if result.reply]):
-            self.link.begin("admit", {"ids": replies})
+            self.link.tell(Admit(ids=replies))
         return results
 
     async def cancel(self, message_id: str) -> Receipt:
         """Withdraw a message that has not been offered yet; TOO_LATE otherwise."""
-        return Receipt.load(await self.link.call("cancel", id=message_id))
+        return await self.link.request(Cancel(id=message_id))
 
     # Receiving
 
-    async def messages(self) -> AsyncIterator[Message]:
-        """Each message as it arrives.
+    def messages(self) -> AsyncIterator[Message]:
+        """Each message as it arrives. A timeout or a cancelled step does not end the iterator.
 
         One is admitted when you reply to it, ask for the next, or leave `connect` without an
         error. Otherwise it comes again, marked `redelivered`.
         """
-        limit, taken_at = 1, 0.0
-        while True:
-            self._admit_current()
-            if time.monotonic() - taken_at > _AHEAD_SECONDS:
-                self._give_back()
-                limit = 1
-            if not self._ahead:
-                self._flush_seen()
-                self._ahead.extend(await self.take(limit, wait=None))
-                taken_at = time.monotonic()
-                limit = min(_AHEAD, 2 * len(self._ahead))
-            message = self._ahead.popleft()
-            self._current = message.id
-            yield message
+        return self._mail
 
     async def take(self, limit: int = 1000, *, wait: float | None = 0) -> list[Message]:
         """Claim waiting messages, waiting up to `wait` seconds (None: for ever) for the first.
 
         Then `admit` them once they are shown, or `release` them.
         """
-        taken = await self.link.call("take", limit=limit, wait=wait)
-        return [Message.load(message) for message in taken["messages"]]
+        return (await self.link.request(Take(limit=limit, wait=wait))).messages
 
-    async def admit(self, ids: Iterable[str]) -> None:
-        await self.link.call("admit", ids=list(ids))
+    # Turns
 
-    async def release(self, ids: Iterable[str], *, unseen: bool = False) -> None:
-        """Put claimed messages back. They come again marked `redelivered`, unless `unseen`."""
-        await self.link.call("release", ids=list(ids), unseen=unseen)
+    async def wait_idle(self, peer: str, *, timeout: float = limits.IDLE_TIMEOUT_DEFAULT) -> Idle:
+        """Wait until that contact's turn ends. Fails with TIMEOUT, or PEER_OFFLINE if it leaves."""
+        return await self.link.request(WaitIdle(peer=peer, timeout=timeout))
+
+    async def turn_started(self) -> None:
+        """For agent hosts: the model has begun to work."""
+        await self.link.request(StartTurn())
+
+    async def turn_ended(self, *, can_remind: bool = True, interrupted: bool = False) -> str | None:
+        """For agent hosts: the model has stopped. Admit the mail that it has read first.
+
+        If this gives words, an ask is unanswered and the turn is not over: give them to the model,
+        and call this again when it next stops. `interrupted` says that it did not stop by choice.
+        """
+        self._mail.settle()
+        end = EndTurn(key=os.urandom(8).hex(), can_remind=can_remind, interrupted=interrupted)
+        handles = (await self.link.request(end)).remind
+        return reminders.words(handles) if handles else None
 
     # Looking. `human=True` asks for the human projection: never hand that to a model.
 
     async def status(self) -> Status:
-        return Status.load(await self.link.call("status"))
+        return await self.link.request(GetStatus())
 
-    async def watch(self, *, everything: bool = False) -> AsyncIterator[Status]:
+    def watch(self, *, everything: bool = False) -> AsyncIterator[Status]:
         """The status now, and after each change to this session, or to `everything`."""
-        revision = None
-        while True:
-            status = Status.load(await self.link.call("watch", after=revision, all=everything))
-            revision = status.revision
-            yield status
+        return Statuses(self.link, everything)
 
     async def inspect(
         self,
@@ -280,9 +256,17 @@ class Session:
         human: bool = False,
     ) -> View:
         """The overview, or one other view. Pass a view's `next_page` as `page` for more."""
-        query = {"id": id, "peer": peer, "requests": list(requests), "search": search}
-        which = {"waiting": waiting, "held": held, "page": page, "human": human}
-        return View.load(await self.link.call("inspect", **query, **which))
+        query = Inspect(
+            id=id,
+            peer=peer,
+            requests=list(requests),
+            search=search,
+            waiting=waiting,
+            held=held,
+            page=page,
+            human=human,
+        )
+        return await self.link.request(query)
 
     def pulse(self, busy: bool, tool: str | None = None) -> None:
         """Show peers what this session is doing."""
@@ -291,90 +275,68 @@ class Session:
     # Control. `session=` acts for another session, which needs a person.
 
     async def requests(self, *, human: bool = False) -> list[Card]:
-        listed = await self.link.call("requests", human=human)
-        return [Card.load(card) for card in listed["requests"]]
+        return (await self.link.request(consent.ListRequests(human=human))).requests
 
     async def decide(self, card: Card) -> bool:
         """Show a waiting request to `approve`, and record the answer."""
         yes = await self._ask_human(card)
-        await self._control("decide", request=card.id, answer="yes" if yes else "no")
+        decision = consent.Decide(request=card.id, answer="yes" if yes else "no", human=True)
+        await self.link.request(decision)
         return yes
 
     async def pair(self, peer: str, *, session: str | None = None) -> bool:
         """Approve a contact ahead of any message, or again after a revoke. Shows a card."""
-        card = (await self._control("pair", peer=peer, session=session))["card"]
-        return card is None or await self.decide(Card.load(card))
+        pair = consent.Pair(peer=peer, session=session, human=self._attended)
+        card = (await self.link.request(pair)).card
+        return card is None or await self.decide(card)
 
     async def grant(
         self, seconds: float, *, folder: str | None = None, scope: str | None = None
     ) -> Grant | None:
         """Cover first contacts within a folder or a scope for a while. Shows a card."""
-        terms = {"seconds": seconds, "folder": folder and os.path.realpath(folder), "scope": scope}
-        if not await self._ask_human(Card.load(await self._control("grant_card", **terms))):
+        folder = folder and os.path.realpath(folder)
+        card = await self.link.request(
+            consent.GetGrantCard(seconds=seconds, folder=folder, scope=scope, human=self._attended)
+        )
+        if not await self._ask_human(card):
             return None
-        return Grant.load(await self._control("grant", **terms))
+        grant = consent.MakeGrant(seconds=seconds, folder=folder, scope=scope, human=True)
+        return await self.link.request(grant)
 
     async def end_grant(self, grant_id: str) -> None:
-        await self._control("end_grant", grant=grant_id)
+        await self.link.request(consent.EndGrant(grant=grant_id, human=self._attended))
 
     async def revoke(self, peer: str | None = None, *, session: str | None = None) -> list[Peer]:
         """Revoke one contact, or all of this session's. Returns the peers."""
-        revoked = await self._control("revoke", peer=peer, session=session)
-        return [Peer.load(peer) for peer in revoked["peers"]]
+        revoke = consent.Revoke(peer=peer, session=session, human=self._attended)
+        return (await self.link.request(revoke)).peers
 
     async def pause(self, *, session: str | None = None) -> None:
-        await self._control("pause", session=session)
+        await self.link.request(consent.Pause(session=session, human=self._attended))
 
     async def resume(self, *, session: str | None = None) -> None:
         """End Pause and reset the loop guard. Needs a person, so needs `approve=`."""
-        await self._control("resume", session=session)
+        await self.link.request(consent.Resume(session=session, human=self._attended))
 
     async def human_input(self) -> None:
         """For agent hosts: the person said something, which resets the loop guard and any No."""
-        await self.link.call("human_input")
+        await self.link.request(consent.HumanInput())
 
-    async def _control(self, op: str, **args: Any) -> dict[str, Any]:
-        return await self.link.call(op, human=self.approve is not None, **args)
+    @property
+    def _attended(self) -> bool:
+        return self.approve is not None
 
     async def _ask_human(self, card: Card) -> bool:
         if not self.approve:
             raise CommsError("HUMAN_REQUIRED", "Only a person can answer a card.")
         return await self.approve(card) is True
 
-    def _approval(self, wait: bool) -> str:
-        return "card" if self.approve else "wait" if wait else "none"
-
-    async def _wait(self, call: Call, on_progress: OnProgress | None = None) -> Call:
-        await self.link.wait(call, on_progress, or_card=bool(self._approvals))
-        if self._approvals and not call.done:
-            await self._approvals.wait(call, on_progress)
-        return call
-
-    def _admit_current(self) -> None:
-        if self._current:
-            if not self._seen:
-                asyncio.get_running_loop().call_soon(self._flush_seen)
-            self._seen.append(self._current)
-            self._current = None
-
-    def _flush_seen(self) -> None:
-        if self._seen and not self.link.calls.fatal:
-            self.link.begin("admit", {"ids": self._seen})
-            self._seen = []
-
-    def _give_back(self) -> None:
-        if self._ahead:
-            ids = [message.id for message in self._ahead]
-            self.link.begin("release", {"ids": ids, "unseen": True})
-            self._ahead.clear()
-
     async def _settle(self) -> None:
         """Let the last admissions reach the store. If they cannot, that mail comes again."""
         with contextlib.suppress(CommsError):
-            self._flush_seen()
-            self._give_back()
+            self._mail.settle()
             if any(call.op in ("admit", "release") for call in self.link.calls.open.values()):
-                await self.link.call("ping")
+                await self.link.request(Ping())
 
 
 def _as_draft(request: Request) -> Draft:

@@ -7,7 +7,8 @@ import contextlib
 from comms.client import launch
 from comms.client.blocking import Client
 from comms.protocol.errors import CommsError
-from comms.protocol.records import BrokerState, Status
+from comms.protocol.operations.connection import Stop
+from comms.protocol.records import BrokerState
 from comms.system.home import Home
 
 
@@ -20,7 +21,7 @@ def stop_broker(home: Home) -> BrokerState | None:
         contextlib.closing(witness),
         contextlib.closing(Client({"revision": 1}, home, start=False)) as client,
     ):
-        stopped = Status.load(client.call("stop")).broker
+        stopped = client.request(Stop()).broker
         stopped.connections -= 1
         witness.settimeout(30)
         try:

@@ -39,7 +39,7 @@ async def test_a_message_adds_at_most_100_characters(pair):
         ("comms_message", {"to": "b", "text": "hi", "approve": True}, "not a known key"),
         ("comms_message", {"to": "b", "respond_to": "h-abcd", "text": "hi"}, "inherits"),
         ("comms_message", {"to": "b"}, "`text` is required"),
-        ("comms_ask", {"requests": [{"to": "b", "text": "?"}], "timeout": "5"}, "`timeout`"),
+        ("comms_ask", {"requests": [{"to": "b", "text": "?"}], "timeout": "soon"}, "`timeout`"),
         ("comms_inspect", {"id": "m-1", "search": "x"}, "separate views"),
         ("comms_worker", {}, "no tool"),
     ],
