@@ -18,9 +18,13 @@ _NO_UPKEEP = ("gc.auto=0", "maintenance.auto=false")  # which would outlive the 
 LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
 
-def run_git(folder: str, *args: str, settings: Sequence[str] = ()) -> tuple[int, str, str]:
-    """Git's exit status, output and complaint."""
+def run_git(
+    folder: str, *args: str, settings: Sequence[str] = (), index: str | None = None
+) -> tuple[int, str, str]:
+    """Git's exit status, output and complaint. `index` is a file to use in place of its own."""
     env = {name: value for name, value in os.environ.items() if name not in LOCATION_VARIABLES}
+    if index:
+        env["GIT_INDEX_FILE"] = index
     options = [word for each in (*_UNATTENDED, *_NO_UPKEEP, *settings) for word in ("-c", each)]
     try:
         done = subprocess.run(
@@ -39,9 +43,9 @@ def run_git(folder: str, *args: str, settings: Sequence[str] = ()) -> tuple[int,
     return done.returncode, output, complaint.strip()
 
 
-def git(folder: str, *args: str, settings: Sequence[str] = ()) -> str:
+def git(folder: str, *args: str, settings: Sequence[str] = (), index: str | None = None) -> str:
     """Git's output without its last newline. Any failure is GIT_FAILED, in Git's words."""
-    status, output, complaint = run_git(folder, *args, settings=settings)
+    status, output, complaint = run_git(folder, *args, settings=settings, index=index)
     if status:
         raise CommsError("GIT_FAILED", f"git {args[0]} failed in {folder}: {complaint[-500:]}")
     return output.removesuffix("\n")
