@@ -3,30 +3,13 @@
 from __future__ import annotations
 
 import time
-from _socket import AF_UNIX, socket  # the `socket` module would add a tenth to each command
+from _socket import socket
 
+from comms.client.dialing import dial as dial
 from comms.protocol.errors import CommsError
-from comms.system.home import SOCKET, Home
+from comms.system.home import Home
 
 START_SECONDS = 30.0
-
-
-def dial(home: Home) -> socket | None:
-    """A non-blocking connection to the broker, or None if nothing accepts one now."""
-    sock = None
-    try:
-        sock = socket(AF_UNIX)
-        sock.setblocking(False)
-        home.connect(sock, SOCKET)
-    except OSError as error:
-        if sock:
-            sock.close()
-        if isinstance(error, PermissionError):
-            raise home.denied() from None
-        if isinstance(error, FileNotFoundError | ConnectionError | BlockingIOError):
-            return None
-        raise home.unusable(error) from None
-    return sock
 
 
 def reach(home: Home) -> socket:

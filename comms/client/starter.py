@@ -11,13 +11,16 @@ import time
 
 import msgpack
 
-from comms.client.launch import dial
+from comms.client.dialing import dial
 from comms.protocol import wire
 from comms.protocol.errors import CommsError
+from comms.system import interpreter
 from comms.system.home import LOG, SPAWN_LOCK, SUCCESSOR, Home
 
 # The broker outlives its starter, so it gets only what Python needs: no keys and no session.
 _INHERITED = ("PATH", "HOME", "LANG", "TMPDIR")
+# And what config's `notify` command needs to reach the desktop.
+_DESKTOP = ("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR")
 _INHERITED_PREFIXES = ("PYTHON", "LC_", "LD_", "DYLD_")
 # Another starter may be suspended. Going ahead is safe: the broker's own lock admits only one.
 TURN_SECONDS = 10.0
@@ -108,11 +111,11 @@ def _spawn(home: Home, stdout: int, stderr: int) -> int:
     try:
         return os.posix_spawn(
             sys.executable,
-            [sys.executable, "-P", "-m", "comms.broker", home.path],
+            interpreter.command("comms.broker", home.path),
             {
                 name: value
                 for name, value in os.environ.items()
-                if name in _INHERITED or name.startswith(_INHERITED_PREFIXES)
+                if name in _INHERITED + _DESKTOP or name.startswith(_INHERITED_PREFIXES)
             },
             # In this order: in a starter with no standard streams, the log may be descriptor 1.
             file_actions=[

@@ -6,6 +6,7 @@ import os
 import stat
 
 from comms.protocol.errors import CommsError
+from comms.system import folders
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,13 +28,29 @@ _ADDRESS_BYTES = 103  # macOS has the shortest sun_path
 class Home:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         chosen = path or os.environ.get("COMMS_HOME") or "~/.comms"
-        self.path = os.path.realpath(os.path.expanduser(chosen))
+        path = os.path.expanduser(chosen)
+        self.path = os.path.realpath(path) if os.path.isabs(path) else folders.real(path)
 
     def __truediv__(self, name: str) -> str:
         return os.path.join(self.path, name)
 
+    def check_owner(self) -> None:
+        """Refuse root a user's home: the files that it made there would lock the user out."""
+        if os.geteuid() != 0:
+            return  # anyone else is stopped by the folder's mode
+        nearest = self.path
+        while not os.path.exists(nearest):
+            nearest = os.path.dirname(nearest)
+        found = os.stat(nearest)
+        shared = found.st_mode & stat.S_ISVTX  # as /tmp is
+        if found.st_uid != 0 and not shared:
+            cause = f"comms is running as root, but {nearest} belongs to user {found.st_uid}."
+            fix = "Run it as that user, without sudo, or set COMMS_HOME to a folder of root's."
+            raise CommsError("HOME_UNUSABLE", cause, fix)
+
     def prepare(self) -> None:
         """Create the folder, and take away any access that others have to it and its files."""
+        self.check_owner()
         if any("\ud800" <= char <= "\udfff" for char in self.path):
             cause = f"The path of the comms home, {self.path!a}, is not UTF-8."
             raise CommsError("HOME_UNUSABLE", cause, "Set COMMS_HOME to another folder.")
@@ -47,7 +64,8 @@ class Home:
         for path in (self.path, *journals, *(self / name for name in own)):
             try:
                 mode = os.stat(path).st_mode & 0o777
-                if mode != (private := 0o600 if path in journals else mode & 0o700):
+                private = 0o600 if path in journals else mode & 0o700
+                if mode != private:
                     os.chmod(path, private)
             except FileNotFoundError:
                 continue
@@ -57,6 +75,7 @@ class Home:
 
     def connect(self, sock: socket, name: str) -> None:
         """Connect to one of the home's sockets, even if its path is too long for an address."""
+        self.check_owner()
         if len(os.fsencode(self / name)) <= _ADDRESS_BYTES:
             return sock.connect(self / name)
         if not os.path.isdir("/proc/self/fd"):
@@ -74,6 +93,10 @@ class Home:
             found = os.stat(self / SOCKET)
             if found.st_uid == os.getuid() and not found.st_mode & stat.S_IWUSR:
                 return CommsError("HOME_UNUSABLE", f"{self / SOCKET} is read-only.")
+            if found.st_uid == 0 != os.getuid():
+                cause = f"{self / SOCKET} belongs to root, as after an older comms ran under sudo."
+                fix = f"Stop that broker as root, then run: sudo chown -R $USER {self.path}"
+                return CommsError("HOME_UNUSABLE", cause, fix)
         except OSError:
             pass  # whatever denied the connection denies a look too
         cause = f"A sandbox, or another user's ownership, denies access to {self / SOCKET}."

@@ -8,8 +8,8 @@ from comms.protocol.errors import CommsError
 from comms.protocol.records import Peer, SessionState, Who
 
 from ..render import cards, lists
+from .command import arg, command
 from .run import PREFIX, Run
-from .table import arg, command
 
 
 @command("comms name reviewer", arg("name", metavar="NAME", help="up to 200 characters"))
@@ -28,8 +28,7 @@ def name(run: Run, args: Namespace) -> None:
 )
 def approve(run: Run, args: Namespace) -> int:
     """Each shows a card, and needs a person at a terminal."""
-    from ..screens import terminal
-    from ..slash import approving
+    from ..screens import approving, terminal
 
     async def say(text: str) -> None:
         (run.err if run.json else run.out)(cards.note(text, run.width, "ok", "✓"))

@@ -24,6 +24,7 @@ class Hello(Operation[Welcome], name="hello"):
     unsettled: Sequence[Word] = ()  # sends and asks that got no answer, oldest first
 
     pid: Pid | None = None
+    namespace: Word = ""  # the PID namespace of `pid`, `host` and `shell`
     cwd: Path = ""
     scope: Word = ""
     marked: bool = False  # it runs inside an agent session, so has no person
@@ -32,8 +33,12 @@ class Hello(Operation[Welcome], name="hello"):
 
     session: str | None = None  # made on first use, unless `resume`
     resume: bool = False
+    native: str | None = None  # a host's ID for the conversation; the broker maps it to a session
+    follows: str | None = None  # after /clear or /new: the native ID of the conversation before
+    proved: bool = False  # `follows` is known, not guessed
     terminal: bool = False  # with no `session`: act as the terminal that `shell` leads
     shell: Pid | None = None  # the process whose life means `away`
+    shell_start: Word = ""  # when it started, for a broker that cannot see into `namespace`
     name: str | None = None
     receiver: bool = False
     kind: Tag | None = None
