@@ -54,6 +54,9 @@ CODES: dict[str, tuple[int, str | None, str]] = {
     "TASK_TAKEN": (1, None, "Choose another: comms task list --state open."),
     "TASK_BLOCKED": (1, None, "Have the tasks that it depends on accepted first."),
     "TASK_STATE": (1, None, "Run comms task show to see where it stands."),
+    "NO_CHANGE": (1, None, "Run comms task show to see its attempts."),
+    "DIRTY_TREE": (1, None, "Commit or stash the changes, then accept again."),
+    "MERGE_CONFLICT": (1, None, "Run the task again from today's HEAD, or merge by hand."),
     # Broker
     "HOME_UNUSABLE": (1, None, "Fix that, or set COMMS_HOME to a folder that you can write to."),
     "SANDBOXED": (1, None, "Run comms outside the sandbox, or allow it that socket."),
