@@ -113,6 +113,7 @@ class Draft(Record):
     corrects: str | None = None
     automatic: bool = False
     failed: bool = False  # a served command's reply that reports its failure
+    quiet: bool = False  # it wakes no model, which reads it at its next turn
     id: str | None = None
 
 
@@ -133,6 +134,7 @@ class Message(Record):
     ask: bool  # its sender set out to wait for a reply
     sent_at: float
     failed: bool = False
+    quiet: bool = False
 
 
 class Receipt(Record):
@@ -144,6 +146,7 @@ class Receipt(Record):
     hold: str | None = None
     reply_to: str | None = None
     awaited: bool = False  # it settled an ask that was waiting for it
+    quiet: bool = False
 
 
 class AskResult(Record):
@@ -153,6 +156,17 @@ class AskResult(Record):
     reply: Message | None = None
     state: str | None = None  # the request's last known state; None if nothing was stored
     error: CommsError | None = None  # the cause and next action, unless it was replied
+    failed: bool = False  # the reply says that a served command failed
+    reason: str | None = None  # of a timeout: `unanswered`, if the peer ended its turn instead
+
+
+class SendResult(Record):
+    """One recipient's outcome, of a send to several."""
+
+    to: str
+    outcome: str  # stored or held; else why nothing was stored, in an ask's words
+    receipt: Receipt | None = None
+    error: CommsError | None = None
 
 
 class Card(Record):
@@ -197,6 +211,7 @@ class SessionState(Record):
     ready: int  # what a take would get now
     hold: str | None
     batches: int
+    waking: int = 0  # those of `ready` that are not quiet, and so may wake a model
 
 
 class BrokerState(Record):

@@ -18,6 +18,7 @@ class Config(BaseModel):
     inbound: Literal["accept", "ask"] = "accept"
     loop_limit: int = Field(LOOP_LIMIT, ge=1)
     idle_seconds: float = Field(600, gt=0, allow_inf_nan=False)
+    notify: list[str] = []  # a command and its arguments, run when something needs the person
     team_tools: bool = False
     max_workers: int = Field(16, ge=1)
     max_depth: int = Field(2, ge=1)

@@ -43,7 +43,7 @@ def test_each_field_is_accepted_at_its_limit_and_refused_just_over_it(capped):
         assert fields(0).items() <= message.items()
     assert "200" in a.refusal("name", name="世" * 201)["message"]
     assert a.ok("name", name="世" * 200)["name"] == "世" * 200
-    assert "600" in a.refusal("ask", id=new_id(), to="b", text=".", timeout=600.1)["message"]
+    assert "timeout" in a.refusal("ask", id=new_id(), to="b", text=".", timeout=86400.1)["message"]
 
 
 def test_the_largest_message_fits_in_a_frame(capped):
