@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from comms.protocol.records import Record, Who
+from comms.protocol.worker_records import Worktree
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -10,8 +11,18 @@ if TYPE_CHECKING:
 
 STATES = ("open", "blocked", "claimed", "running", "review", "accepted", "cancelled")
 FINISHED = ("accepted", "cancelled")
+VERDICTS = ("approve", "changes")
 TEXT_CHARS = 50_000  # of a description or a note
 ITEMS = 64  # criteria, or dependencies
+
+
+class Merged(Record):
+    """What `accept --merge` did."""
+
+    tree: str
+    into: str  # the branch that is checked out there
+    commit: str  # its HEAD afterwards
+    changed: bool  # false if the tree had them already
 
 
 class Attempt(Record):
@@ -23,6 +34,9 @@ class Attempt(Record):
     outcome: str | None
     queued_at: float
     ended_at: float | None
+    review: bool = False  # it looked at another attempt, whose result stands
+    worktree: Worktree | None = None
+    moved_on: bool = False  # its worker has run again since, so its branch may hold later work
 
 
 class Change(Record):
@@ -46,8 +60,38 @@ class Task(Record):
     updated_at: float
     withheld: bool
     title: str = ""
-    # Only where one task is asked for:
+    project: str | None = None  # its repository; None shows throughout the scope
+    assignee_gone: bool = False  # it is claimed by a session that is offline
+    scheduled: bool = False  # a runner starts it once it is ready
+    verdict: str | None = None  # the latest on the work that is in review
+    # Left out of a `brief` list:
     description: str = ""
     criteria: Sequence[str] = ()
     attempts: Sequence[Attempt] = ()
     history: Sequence[Change] = ()
+
+    @property
+    def work(self) -> Attempt | None:
+        """The attempt whose result and change stand for the task.
+
+        That is the latest to complete or still be at work, reviews aside; else the latest of all.
+        """
+        tried = [attempt for attempt in self.attempts if not attempt.review]
+        for attempt in reversed(tried):
+            if attempt.outcome in (None, "completed"):
+                return attempt
+        return tried[-1] if tried else None
+
+
+class Need(Record):
+    """Why a task will go no further by itself."""
+
+    task: str
+    # review, accepted, cancelled, failed, sent_back, unscheduled, unmerged, blocked, assignee_gone
+    reason: str
+    detail: str  # one sentence, in comms' own words
+    next_action: str = ""
+
+    @property
+    def good(self) -> bool:
+        return self.reason in ("review", "accepted")

@@ -7,8 +7,7 @@ from comms.protocol.records import Card, Entry, Exchange, Grant, Peer, Status, V
 
 from ..render import cards, lists, views
 from ..render.text import Line, count
-from ..slash import approving
-from . import inspector
+from . import approving, inspector
 from .browser import Action, Browser, Page, Row, opens
 from .tasks import TasksPage
 from .workers import WorkersPage

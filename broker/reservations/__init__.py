@@ -1,0 +1,4 @@
+"""Sharing one tree: advisory reservations, recent edits, and the warning before a write.
+
+May import: comms.protocol, comms.system.
+"""
