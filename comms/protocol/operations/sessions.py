@@ -1,9 +1,9 @@
-"""Joining, naming and listing sessions."""
+"""Joining, naming, listing, continuing and forgetting sessions."""
 
 from __future__ import annotations
 
 from comms.protocol import wire
-from comms.protocol.operations import Operation
+from comms.protocol.operations import Done, Operation
 from comms.protocol.records import Peer, Record, Welcome, Who
 
 TYPE_CHECKING = False
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Annotated
 
-    from comms.protocol.fields import Path, Pid, Tag, Word
+    from comms.protocol.fields import Approval, Path, Pid, Tag, Word
 
 
 class Hello(Operation[Welcome], name="hello"):
@@ -47,9 +47,16 @@ class Hello(Operation[Welcome], name="hello"):
 
 
 class Rename(Operation[Who], name="name"):
-    """Labels this session."""
+    """Labels this session. An agent can take only an unused name, until a person gives one."""
 
     name: str
+    by_agent: bool = False
+
+
+class SetTopic(Operation[Done], name="topic"):
+    """One line on what this session is doing, for its contacts. An empty one clears it."""
+
+    topic: str
 
 
 class PeerList(Record):
@@ -62,3 +69,32 @@ class ListPeers(Operation[PeerList], name="peers"):
 
     known: bool = False
     everywhere: bool = False
+
+
+class Continuable(Record):
+    is_id: bool  # the name is a session's exact ID, which needs no card
+    ids: list[str]
+
+
+class FindContinuable(Operation[Continuable], name="continuable"):
+    """The offline sessions of that name in this project that a person could continue."""
+
+    name: Word
+
+
+class Continue(Operation[Who], name="continue"):
+    """Has this terminal or conversation take over an offline session, after a card.
+
+    With no `peer` that is the session before /clear, if any. Yes ends this session's connections
+    once they are answered, and their next hello leads to the continued session.
+    """
+
+    peer: Word | None = None
+    approval: Approval = "none"
+    pinned: Word | None = None
+
+
+class Forget(Operation[Peer], name="forget"):
+    """Takes an offline session off the lists and frees its name. Its mail and contacts stay."""
+
+    peer: Word
