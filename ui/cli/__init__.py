@@ -61,7 +61,21 @@ def _dispatch(run: Run, argv: list[str]) -> int:
     return status
 
 
+def _reopen_closed_streams() -> None:
+    """After `>&-` Python prints nothing and reports success, and a socket would get that number.
+
+    So a closed stdout becomes one that fails each write, and a closed stdin or stderr is empty.
+    """
+    if sys.stdin is None:
+        sys.stdin = open(os.devnull)  # noqa: SIM115
+    if sys.stdout is None:
+        sys.stdout = open(os.open(os.devnull, os.O_RDONLY), "w")  # noqa: SIM115
+    if sys.stderr is None:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+
+
 def main(argv: list[str] | None = None) -> int:
+    _reopen_closed_streams()
     argv = sys.argv[1:] if argv is None else argv
     options = argv[: argv.index("--")] if "--" in argv else argv
     run = Run(json="--json" in options)
@@ -77,7 +91,8 @@ def main(argv: list[str] | None = None) -> int:
         # Output that could not be written admitted nothing, so that mail comes again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         if not isinstance(error, BrokenPipeError):
-            print(f"comms: {error}. Fix that and try again; waiting mail is kept.", file=sys.stderr)
+            advice = run.effect or "Fix that and try again; waiting mail is kept."
+            print(f"comms: {error}. {advice}", file=sys.stderr)
         return 1
     finally:
         run.close()

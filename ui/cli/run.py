@@ -38,6 +38,7 @@ class Run:
         self.human = identity.has_human()
         self.width, self.err_width = _width(1), _width(2)
         self.reminds = True
+        self.effect = ""  # what has been done for good, to be said if the output then fails
         self._failed = ""
         self._client: Client | None = None
 
@@ -111,6 +112,7 @@ class Run:
             self.out(lines)
 
     def done(self, value: object, text: str) -> None:
+        self.effect = "Only the output failed: the command itself is done."
         self.result(value, cards.note(text, self.width, "ok", "✓"))
 
     def interrupted(self) -> None:

@@ -3,10 +3,11 @@
 import time
 from typing import NamedTuple
 
-from comms.protocol import limits
 from comms.protocol.records import Draft, Message, Receipt
 
 from ..render.text import Line, clip
+
+_PENDING_SECONDS = 600  # few askers wait longer, and old asks must not capture the prompt
 
 
 class Target(NamedTuple):
@@ -27,7 +28,7 @@ class Targets:
 
     @property
     def pending(self) -> list[Target]:
-        oldest = time.time() - limits.TIMEOUT_MAX  # no asker waits longer
+        oldest = time.time() - _PENDING_SECONDS
         return [target for target, sent_at in self._asks.values() if sent_at > oldest]
 
     @property
