@@ -14,9 +14,12 @@ import sys
 
 from comms import __version__
 from comms.protocol.errors import CommsError
+from comms.system import interpreter
 
-from .run import Run
-from .table import load, overview
+interpreter.search_python_path_last()  # before anything imports msgpack
+
+from .run import Run  # noqa: E402
+from .table import load, overview  # noqa: E402
 
 
 def _split(argv: list[str]) -> tuple[str, list[str]]:
