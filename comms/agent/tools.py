@@ -48,6 +48,7 @@ class Toolbox(ToolContext):
                 parsed = tool.model.model_validate(dict(arguments))
             except ValidationError as error:
                 raise CommsError("BAD_INPUT", f"{explain(error, tool.model)}.") from None
+            await self.session.offer_continue()
             return await tool.run(self, parsed)
         except CommsError as error:
             return ToolResult(wording.error(error), error)

@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from comms.client.approvals import Approve
-from comms.client.caller import Caller
 from comms.client.link import Link, OnProgress
+from comms.client.naming import Naming
 from comms.client.pulse import pulse
 from comms.client.streams import Messages, Statuses
 from comms.protocol import limits, reminders
@@ -88,7 +88,7 @@ async def attach(
         await link.close()
 
 
-class Session(Caller):
+class Session(Naming):
     """One session's calls. Any number may run at once. Failures raise `CommsError`."""
 
     def __init__(self, link: Link, approve: Approve | None) -> None:

@@ -100,6 +100,9 @@ class Peer(Record):
     hold: str | None = None  # why its intake is held: paused or loop_guard
     scope: str | None = None
     seen_at: float | None = None
+    branch: str | None = None
+    topic: str | None = None  # one line on what it is doing
+    continued_at: float | None = None  # when a new terminal or conversation last took it over
 
 
 class Draft(Record):
@@ -212,6 +215,9 @@ class SessionState(Record):
     hold: str | None
     batches: int
     waking: int = 0  # those of `ready` that are not quiet, and so may wake a model
+    topic: str | None = None
+    continuing: Who | None = None  # the session before /clear, until its card is answered
+    continuing_mail: int = 0  # what waits with that one
 
 
 class BrokerState(Record):
