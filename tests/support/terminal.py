@@ -75,6 +75,23 @@ class Terminal:
         cells = [cell for line in self.screen.buffer.values() for cell in line.values()]
         return {colour for cell in cells for colour in (cell.fg, cell.bg)} - {"default"}
 
+    @property
+    def settings(self):
+        return termios.tcgetattr(self._fd)
+
+    def wait_raw(self):
+        """Until a program has taken the keyboard, which it may do with no output."""
+        deadline = time.monotonic() + PATIENCE
+        while self.settings[3] & termios.ICANON:
+            assert time.monotonic() < deadline, self.text
+            self._read(time.monotonic() + 0.02)
+
+    def click(self, text):
+        """The left button, on the first line that shows the text."""
+        line = next(n for n, each in enumerate(self.text.split("\n")) if text in each)
+        place = f"{self.text.splitlines()[line].index(text) + 1};{line + 1}"
+        self.type(f"\x1b[<0;{place}M\x1b[<0;{place}m")
+
     def resize(self, columns, rows):
         self.screen.resize(rows, columns)
         fcntl.ioctl(self._fd, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))

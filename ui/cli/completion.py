@@ -1,4 +1,8 @@
-"""Shell completion. The scripts are thin: they ask `comms complete` for the candidates."""
+"""Shell completion. The scripts are thin: they ask `comms complete` for the candidates.
+
+That reads the table of commands and each command's own arguments, so a new one needs nothing here.
+Where it offers nothing, the shell offers files.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +11,15 @@ from argparse import SUPPRESS, Namespace
 
 from comms.client.blocking import Client
 from comms.protocol.errors import CommsError
-from comms.protocol.records import Peer
 
-from ..render import lists
+from ..slash import candidates
 from .command import arg, command
 from .run import Run
 from .table import COMMANDS, GROUPS, load
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 SCRIPTS = {
     "bash": """\
@@ -49,45 +56,81 @@ def completion(run: Run, args: Namespace) -> None:
     print(SCRIPTS[args.shell])
 
 
-@command("comms complete -- ask rev", arg("words", nargs="+"))
+@command("comms complete -- ask rev", arg("words", nargs="+", complete="text"))
 def complete(run: Run, args: Namespace) -> None:
     *before, word = args.words
-    for candidate in _candidates(run, before, word):
+    for candidate in dict.fromkeys(_candidates(run, before, word)):
         if candidate.startswith(word):
             print(candidate)
 
 
 def _candidates(run: Run, before: list[str], word: str) -> list[str]:
-    if before[:1] == ["--session"] and before[1:]:
-        run.session_id, before = before[1], before[2:]
-    if before in ([], ["help"]):
-        return [name for heading, group in GROUPS.items() if heading for name in group]
-    if before[0] not in COMMANDS:
+    if "--session" in before[:-1]:
+        run.session_id = before[before.index("--session") + 1]
+    option, words = candidates.place(before, ["--session"])
+    if option:
+        return _ask_broker(run, "session")
+    if words in ([], ["help"]):
+        if word.startswith("-"):
+            return ["--help", "--json", "--session", "--version"]
+        hidden = GROUPS[""]
+        return [name for name in (*COMMANDS, "help") if name not in hidden]
+    if words[0] not in COMMANDS:
         return []
-    arguments = {names[0]: options for names, options in load(before[0]).arguments}
-    arguments = {name: each for name, each in arguments.items() if each.get("help") != SUPPRESS}
-    if word.startswith("-"):
-        return [name for name in arguments if name.startswith("--")]
-    # The word is an option's value, or else the next positional argument.
-    positional = [options for name, options in arguments.items() if not name.startswith("-")]
-    option = None
-    for earlier in before[1:]:
-        if option is None and earlier not in arguments:
-            positional = positional[1:]
-        takes_value = earlier in arguments and arguments[earlier].get("action") != "store_true"
-        option = arguments[earlier] if takes_value and option is None else None
-    wanted = option or next(iter(positional), {})
-    return (
-        _peers(run) if wanted.get("metavar") in ("TO", "PEER", "P") else wanted.get("choices", [])
-    )
+    options, positional = {}, []
+    for names, declared in load(words[0]).arguments:
+        if not names[0].startswith("-"):
+            positional.append((names[0], declared))
+        elif declared.get("help") != SUPPRESS:
+            options.update(dict.fromkeys(names, declared))
+    if word.startswith("-") and "--" not in before:
+        return [*options, "--help"]
+    valued = [name for name, declared in options.items() if takes_value(declared)]
+    option, (name, *words) = candidates.place(before, valued)
+    if option:
+        wanted, declared = option, options[option]
+    elif len(words) < len(positional):
+        wanted, declared = positional[len(words)]
+    elif positional and positional[-1][1].get("nargs") in ("*", "+"):
+        wanted, declared = positional[-1]
+    else:
+        return []
+    if "choices" in declared:
+        return list(declared["choices"])
+    kind = kind_of(name, wanted, declared, words) or "text"
+    return [word for word, _ in candidates.local(kind)] + _ask_broker(run, kind)
 
 
-def _peers(run: Run) -> list[str]:
-    """Completing never starts a broker."""
-    with (
-        contextlib.suppress(CommsError),
-        contextlib.closing(Client(run.hello(), start=False)) as client,
-    ):
-        peers = client.call("peers", human=True)["peers"]
-        return list(lists.addresses([Peer.load(peer) for peer in peers]))
-    return []
+def takes_value(declared: dict[str, Any]) -> bool:
+    return declared.get("action", "store") in ("store", "append", "extend")
+
+
+def kind_of(name: str, argument: str, declared: dict[str, Any], words: list[str]) -> str | None:
+    """What kind of word an argument of a command takes, after these `words`. None if unknown.
+
+    `complete=` is a kind, or a function from the words so far to a kind.
+    """
+    said = declared.get("complete") or _KINDS.get((name, argument))
+    if callable(said):
+        return str(said(words))
+    return said or candidates.KINDS.get(declared.get("metavar") or argument.strip("-").upper())
+
+
+def _task_word(words: list[str]) -> str:
+    if words[:1] == ["add"]:
+        return "text"
+    return "task"
+
+
+_KINDS: dict[tuple[str, str], Any] = {("task", "words"): _task_word}
+
+
+def _ask_broker(run: Run, kind: str) -> list[str]:
+    """Completing never starts a broker, and never fails."""
+    found = []
+    with contextlib.suppress(CommsError):
+        # Only names and IDs are printed, so a person's view gives nothing else away.
+        for operation, read in candidates.queries(kind, human=True):
+            with contextlib.closing(Client(run.hello(), start=False)) as client:
+                found += [word for word, _ in read(client.request(operation))]
+    return found

@@ -4,7 +4,11 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from comms.protocol.records import Card, Grant, Peer, Status, View, Who
+from comms.protocol.errors import CommsError
+from comms.protocol.operations.connection import GetStatus
+from comms.protocol.operations.consent import ListRequests
+from comms.protocol.operations.inspection import Inspect
+from comms.protocol.operations.sessions import ListPeers
 from comms.system import identity
 
 from ..render import lists
@@ -12,28 +16,37 @@ from .command import arg, command, flag
 from .run import PREFIX, Run
 
 
-@command("comms peers", flag("--known", "list offline sessions too"))
+@command(
+    "comms peers\ncomms peers --known --limit 200",
+    flag("--known", "list offline sessions too"),
+    arg(
+        "--limit",
+        type=int,
+        metavar="N",
+        help=f"list the first N (default: {lists.PEER_ROWS}, and all with --json)",
+    ),
+)
 def peers(run: Run, args: Namespace) -> None:
     """Online peers are listening; away ones have a shell open."""
-    listed = run.call("peers", known=args.known)
+    if args.limit is not None and args.limit < 1:
+        raise CommsError("BAD_INPUT", f"--limit must be at least 1, not {args.limit}.")
+    listed = run.request(ListPeers(known=args.known))
     if run.json:
-        return run.emit(listed)
-    me = listed["self"] and Who.load(listed["self"])
-    run.out(lists.peers(me, [Peer.load(peer) for peer in listed["peers"]], run.width))
+        return run.emit({**listed.dump(), "peers": listed.peers[: args.limit]})
+    run.out(lists.peers(listed.self, listed.peers, run.width, args.limit or lists.PEER_ROWS))
 
 
 @command("comms status --json")
 def status(run: Run, args: Namespace) -> None:
-    record = Status.load(run.call("status"))
+    record = run.request(GetStatus())
     run.reminds = False
     run.result(record, lists.status(record, run.width, PREFIX))
 
 
 @command("comms requests")
 def requests(run: Run, args: Namespace) -> None:
-    listed = run.call("requests")
-    waiting, grants = map(Card.load, listed["requests"]), map(Grant.load, listed["grants"])
-    run.result(listed, lists.requests(list(waiting), list(grants), run.width, PREFIX))
+    listed = run.request(ListRequests())
+    run.result(listed, lists.requests(listed.requests, listed.grants, run.width, PREFIX))
 
 
 @command(
@@ -42,7 +55,7 @@ def requests(run: Run, args: Namespace) -> None:
     arg("--peer", metavar="P", help="that peer's exchanges"),
     arg(
         "--request",
-        metavar="ID",
+        metavar="MESSAGE",
         action="append",
         default=[],
         help="how that ask stands; may be repeated",
@@ -68,12 +81,13 @@ def inspect(run: Run, args: Namespace) -> None:
 
     from ..render import views
 
-    view = View.load(run.call("inspect", **query))
+    view = run.request(Inspect(**query))
     run.reminds = False
     if run.json:
         return run.emit(view)
     run.out([line for _, lines in views.items(view, run.width, PREFIX) for line in lines])
-    run.hint(f"There is more: add --page {view.next_page}" if view.next_page else "")
+    if view.next_page:
+        run.hint(f"There is more: add --page {view.next_page}")
     if not view.session and not run.on_screen:
         run.hint("With no session, no mail is yours to see. Set COMMS_SESSION, or use a terminal.")
 

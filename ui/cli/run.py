@@ -7,7 +7,8 @@ import sys
 
 from comms.client.blocking import Client
 from comms.protocol.errors import CommsError
-from comms.protocol.records import Status, dump
+from comms.protocol.operations.connection import GetStatus
+from comms.protocol.records import Record, dump
 from comms.system import identity
 
 from ..render import cards, lists
@@ -20,15 +21,19 @@ if TYPE_CHECKING:
 
     from comms.client.approvals import Approve
     from comms.client.session import Session
+    from comms.protocol.operations import Operation
 
     T = TypeVar("T")
+    R = TypeVar("R", bound=Record)
 
 PREFIX = "comms"
 HOW = f'{PREFIX} reply {{}} "…"'
 
 
 def _width(fd: int) -> int:
-    return (os.get_terminal_size(fd).columns or 80) if os.isatty(fd) else UNLIMITED
+    if not os.isatty(fd):
+        return UNLIMITED
+    return os.get_terminal_size(fd).columns or 80
 
 
 class Run:
@@ -59,6 +64,10 @@ class Run:
         self._client = self._client or Client(self.hello(**fields))
         return self._client
 
+    def request(self, operation: Operation[R]) -> R:
+        """Unless it says otherwise, it asks for the projection that fits where results go."""
+        return operation.read(self.call(operation.op, **operation.dump()))
+
     def call(self, op: str, **args: Any) -> dict[str, Any]:
         return self.connect().call(op, **{"human": self.on_screen, **args})
 
@@ -83,12 +92,13 @@ class Run:
         return asyncio.run(connected())
 
     def need_screen(self, name: str, instead: str) -> None:
-        if not self.full_screen:
-            dumb = " that can move its cursor (TERM is dumb)" * self.on_screen
-            cause = f"comms {name} needs a person at a terminal{dumb}."
-            raise CommsError(
-                "HUMAN_REQUIRED" if identity.agent_session() else "USAGE", cause, instead
-            )
+        if self.full_screen:
+            return
+        cause = f"comms {name} needs a person at a terminal."
+        if self.on_screen:
+            cause = f"comms {name} needs a terminal that can move its cursor (TERM is dumb)."
+        code = "HUMAN_REQUIRED" if identity.agent_session() else "USAGE"
+        raise CommsError(code, cause, instead)
 
     def out(self, lines: list[Line]) -> None:
         _write(sys.stdout, lines)
@@ -124,6 +134,8 @@ class Run:
         self._failed = error.code
         if self.json:
             self.emit({"error": error})
+        elif self.human:
+            self.err(cards.error(cards.for_person(error), self.err_width))
         else:
             self.err(cards.error(error, self.err_width))
         return error.exit_status
@@ -140,9 +152,16 @@ class Run:
 
     def mention_mail(self) -> None:
         self.reminds = False
-        if (session := Status.load(self.call("status")).session) and session.waiting:
-            way = "resume" if session.hold else "inbox" if session.ready else "inspect --waiting"
-            self.hint(f"{lists.mail(session)}: {PREFIX} {way}", "warn", "✉")
+        session = self.request(GetStatus()).session
+        if not session or not session.waiting:
+            return
+        if session.hold:
+            way = "resume"
+        elif session.ready:
+            way = "inbox"
+        else:
+            way = "inspect --waiting"
+        self.hint(f"{lists.mail(session)}: {PREFIX} {way}", "warn", "✉")
 
     def close(self) -> None:
         if self._client:

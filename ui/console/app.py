@@ -15,15 +15,18 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from comms.client.session import Session, attach
 from comms.protocol.errors import CommsError
+from comms.protocol.operations.connection import Ping
 from comms.protocol.records import Card, Message, Status
 from comms.system.home import Home
 
 from ..render import cards, lists
 from ..render.text import Line, clip, count, paint, wants_colour
-from ..screens import terminal
+from ..screens import signals, terminal
 from ..screens.browser import Browser
-from ..slash.commands import HOW, PREFIX, Draw, Slash
+from ..slash.commands import Slash
+from ..slash.context import HOW, PREFIX, Draw
 from .completer import SlashCompleter, command_of
+from .paste import Paste
 from .target import Target, Targets
 
 _KEYS = {
@@ -34,6 +37,7 @@ _KEYS = {
     "Alt-Enter": "starts a new line",
     "Up": "brings back an earlier line",
     "Ctrl-C": "clears the draft, or stops waiting, or leaves",
+    "Ctrl-Z": "suspends the console until you type fg",
 }
 _SENDING = ("ask", "send", "reply")
 
@@ -42,6 +46,7 @@ class Console:
     def __init__(self) -> None:
         self._screen = asyncio.Lock()  # a card or the inspector holds it, and so holds the mail
         self._targets = Targets()
+        self._paste = Paste()
         self._running: set[asyncio.Task[None]] = set()
         self._status: Status | None = None
         self._requests: list[Card] = []
@@ -91,7 +96,7 @@ class Console:
                 await self._prompt.prompt_async(handle_sigint=False, set_exception_handler=False)
             receiving.cancel()
             if self._running:  # a line entered just before leaving still gets stored
-                await self._session.link.call("ping")
+                await self._session.link.request(Ping())
             for task in self._running:
                 task.cancel()
 
@@ -103,12 +108,21 @@ class Console:
                     messages = await self._session.take()
                     for message in messages:
                         self._arrived(message)
+                if any(not message.quiet for message in messages):
+                    self._prompt.output.bell()
                 await self._session.admit(message.id for message in messages)
-            waiting = await self._session.requests(human=True) if status.requests else []
-            self._requests = [
-                c for c in waiting if c.requester and c.requester.id == self._session.id
-            ]
+            known = {card.id for card in self._requests}
+            self._requests = await self._own_requests() if status.requests else []
+            if any(card.id not in known for card in self._requests) and not self._screen.locked():
+                self._prompt.output.bell()
             self._prompt.app.invalidate()
+
+    async def _own_requests(self) -> list[Card]:
+        own = []
+        for card in await self._session.requests(human=True):
+            if card.requester and card.requester.id == self._session.id:
+                own.append(card)
+        return own
 
     def _arrived(self, message: Message) -> None:
         self._slash.remember(message)
@@ -117,12 +131,13 @@ class Console:
 
     def _composer(self) -> PromptSession[str]:
         keys = KeyBindings()
-        keys.add("enter")(self._submit)
-        keys.add("c-j")(self._submit)
+        keys.add("enter")(self._enter)
+        keys.add("c-j")(self._enter)
         keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
         keys.add("c-c")(self._interrupt)
+        keys.add("c-z")(self._suspend)
         commanding = Condition(lambda: command_of(prompt.default_buffer.text) is not None)
-        keys.add("tab", filter=~commanding)(lambda event: self._targets.cycle())
+        keys.add("tab", filter=~commanding)(self._tab)
         prompt: PromptSession[str] = PromptSession(
             self._prompt_text,
             key_bindings=keys,
@@ -136,6 +151,18 @@ class Console:
             bool(draft.text)
         )
         return prompt
+
+    def _tab(self, event: KeyPressEvent) -> None:
+        if self._paste.holds_tab(event):
+            event.current_buffer.insert_text("\t")
+        else:
+            self._targets.cycle()
+
+    def _enter(self, event: KeyPressEvent) -> None:
+        if self._paste.holds(event):
+            event.current_buffer.insert_text("\n")
+        else:
+            self._submit(event)
 
     def _submit(self, event: KeyPressEvent) -> None:
         draft, target = event.current_buffer, self._targets.current
@@ -176,6 +203,10 @@ class Console:
         draft.document = Document(line)
         self._targets.pin(target)
 
+    async def _suspend(self, event: KeyPressEvent) -> None:
+        async with self._aside():
+            signals.suspend()
+
     def _interrupt(self, event: KeyPressEvent) -> None:
         if event.current_buffer.text:
             event.current_buffer.reset(append_to_history=True)
@@ -191,9 +222,9 @@ class Console:
 
     def _prompt_text(self) -> ANSI:
         width = self._prompt.output.get_size().columns
-        notices = [
-            line for text in self._notices() for line in cards.note(text, width, "warn", "!")
-        ]
+        notices: list[Line] = []
+        for text in self._notices():
+            notices += cards.note(text, width, "warn", "!")
         if self._slash.asking:
             notices += cards.note("Waiting for a reply. Ctrl-C stops waiting.", width)
         heading = self._targets.line(self._session.name, width - 1)

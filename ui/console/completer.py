@@ -9,7 +9,8 @@ from prompt_toolkit.document import Document
 from comms.protocol.errors import CommsError
 from comms.protocol.inert import one_line
 
-from ..slash.commands import PREFIX, Slash
+from ..slash.commands import Slash
+from ..slash.context import PREFIX
 
 
 def command_of(line: str) -> str | None:

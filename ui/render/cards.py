@@ -1,4 +1,8 @@
-"""Cards: pure functions from a record and a width to styled lines."""
+"""Cards: pure functions from a record and a width to styled lines.
+
+A card has one heading, and all that a peer wrote stands behind its left edge. So no text can pass
+for another message, or for a word of comms' own.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,8 @@ from comms.protocol import intake
 from comms.protocol.errors import CommsError
 from comms.protocol.records import AskResult, Card, Message, Peer, Receipt, Step
 
-from .text import Line, ago, clip, clock, flow, folder, measure, quote, spread
+from . import body
+from .text import UNLIMITED, Line, ago, clip, clock, flow, folder, measure, quote, spread
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,20 +19,58 @@ if TYPE_CHECKING:
 
 WIDEST = 100
 PREVIEW_LINES = 6
-STATE_STYLES = {"stored": "", "held": "warn", "offered": "", "admitted": "ok", "cancelled": "dim"}
+STATE_STYLES = {
+    "queued": "warn",
+    "relayed": "warn",
+    "stored": "",
+    "held": "warn",
+    "offered": "",
+    "admitted": "ok",
+    "cancelled": "dim",
+    "refused": "bad",
+}
+# The broker words these for a model or a script: its words, and what a person is told instead.
+_FOR_PEOPLE = {
+    "Do not resend: a late reply still arrives, as ordinary mail.": (
+        "A late reply still arrives in your inbox."
+    ),
+    "Do not resend: it arrives if their person approves this contact.": (
+        "It arrives if the contact is approved on their side."
+    ),
+    "Leave out `to` and `subject`.": "Leave out the recipient and the subject.",
+    "A person runs comms approve in any terminal; then": "Run comms approve; then",
+    "Stay within the profile, or have a person start it.": "Stay within the profile, or edit it.",
+}
 
 
 def _edge(mark: str, style: str = "dim") -> Line:
     return [(style, f"{mark} ")]
 
 
-def _narrowed(width: int) -> int:
+def narrowed(width: int) -> int:
     """Text is hard to read across a very wide terminal. A pipe's lines stay whole."""
-    return WIDEST if WIDEST < width < 10_000 else width
+    return width if width == UNLIMITED else min(width, WIDEST)
 
 
 def note(text: str, width: int, style: str = "dim", mark: str = "") -> list[Line]:
-    return flow([("" if mark else style, text)], width, _edge(mark, style) if mark else None)
+    if mark:
+        return flow([("", text)], width, _edge(mark, style))
+    return flow([(style, text)], width)
+
+
+def opens_with(text: str, subject: str) -> bool:
+    """Whether the subject is only the start of the text, as it is when the sender gave none."""
+    start = " ".join(text[:2_000].split())
+    return start.startswith(" ".join(subject.rstrip("…").split()))
+
+
+def about(record: Message) -> Line:
+    """What a heading adds to the text: what a reply answers, or a subject of its own."""
+    if record.reply_to:
+        return [("dim", "re: "), ("bold", record.subject)]
+    if opens_with(record.text, record.subject):
+        return []
+    return [("bold", record.subject)]
 
 
 def message(
@@ -37,57 +80,110 @@ def message(
     *,
     expanded: bool = False,
     states: Sequence[Step] = (),
+    fold: int | None = None,
+    unfold: str = "",
 ) -> list[Line]:
-    """`how` says how to reply, with `{}` for the handle."""
-    width = _narrowed(width)
-    bar, tee = _edge("│"), _edge("├")
-    heading: Line = [
-        *_edge("╭"),
-        *clip([("name", record.sender.name)], max(12, width // 3)),
-        ("dim", " → "),
-        *clip([("", record.recipient.name)], max(12, width // 3)),
-        ("dim", " · "),
-        ("bold", record.subject),
-    ]
-    lines = [spread(heading, [("dim", ago(record.sent_at))], width)]
-    repeats = record.reply_to or record.text.lstrip().startswith(record.subject.rstrip("…"))
-    if not repeats and any(text == "…" for _, text in lines[0]):
-        lines += flow([("dim", "subject "), ("bold", record.subject)], width, tee, tee)
-    labels = (
-        record.corrects and f"corrects {record.corrects}",
-        record.context_lost and "context lost: the request that this answers was pruned",
-        record.redelivered and "redelivered: you may have seen this before",
-    )
-    for label in filter(None, labels):
-        lines += flow([("warn", str(label))], width, tee, tee)
-    lines += quote(record.text, width, bar)
+    """`how` says how to reply, with `{}` for the handle.
+
+    A long text is folded unless `expanded`, or in any case after `fold` lines if that is given.
+    `unfold` then says how to read on.
+    """
+    width = narrowed(width)
+    tee = _edge("├")
+    if fold is None and not expanded:
+        fold = body.FOLD
+    prefix = how.partition(" ")[0] or "comms"
+
+    lines = _heading(record, width)
+    for label in warnings(record):
+        lines += flow([("warn", label)], width, tee, tee)
+    unfold = unfold or f"{prefix} inspect {record.id}"
+    lines += body.folded(record.text, width, _edge("│"), fold, unfold)
     for ref in record.refs:
         lines += flow([("dim", "ref "), ("", ref)], width, tee, tee)
     if expanded:
         answers = f" · answers {record.reply_to}" if record.reply_to else ""
         lines += flow([("dim", f"{record.id} · {record.exchange}{answers}")], width, tee, tee)
     for step in states:
-        state = (STATE_STYLES.get(step.state, ""), f"{step.state:<9}")
-        lines += flow([state, ("dim", f" {clock(step.at)} by {step.by}")], width, tee, tee)
-    remarks: Line = [("dim", "automatic reply  ")] if record.automatic else []
-    command: Line = [("key", how.format(record.respond_to))] if how and record.respond_to else []
-    remarks += [("warn", "asks for a reply  ")] if command and record.ask else []
-    if remarks and measure([*tee, *remarks, *command]) > width:  # keep the command in one piece
-        lines, remarks = lines + flow(remarks, width, tee, tee), []
-    footer = [*remarks, *command]
-    return lines + flow(footer, width, _edge("╰") if footer else [("dim", "╰")])
+        lines += flow(_step(step, record), width, tee, tee)
+    return lines + _footer(record, width, how)
+
+
+def route(sender: str, recipient: str, width: int) -> Line:
+    side = max(12, width // 3)
+    return [*clip([("name", sender)], side), ("dim", " → "), *clip([("", recipient)], side)]
+
+
+def _heading(record: Message, width: int) -> list[Line]:
+    heading = [*_edge("╭"), *route(record.sender.name, record.recipient.name, width)]
+    if subject := about(record):
+        heading += [("dim", " · "), *subject]
+    lines = [spread(heading, [("dim", ago(record.sent_at))], width)]
+    was_cut = ("dim", "…") in lines[0]
+    if subject and was_cut and not record.reply_to:
+        lines += flow([("dim", "subject "), *subject], width, _edge("├"), _edge("├"))
+    return lines
+
+
+def warnings(record: Message) -> list[str]:
+    """What a reader has to know before the text."""
+    labels = []
+    if record.failed:
+        labels.append("failed: the command behind this peer did not succeed")
+    if record.corrects:
+        labels.append(f"corrects {record.corrects}")
+    if record.context_lost:
+        labels.append("context lost: the request that this answers was pruned")
+    if record.redelivered:
+        labels.append("redelivered: you may have seen this before")
+    return labels
+
+
+def _step(step: Step, record: Message) -> Line:
+    """A state, and the side that brought it about. `by` names only the program that saw it."""
+    recipient = record.recipient.name
+    if step.by not in ("", "broker"):
+        recipient += f" ({step.by})"
+    sides = {
+        "held": f"until {record.recipient.name} approves",
+        "offered": f"to {recipient}",
+        "admitted": f"by {recipient}",
+        "cancelled": f"by {record.sender.name}",
+    }
+    side = sides.get(step.state, f"by {step.by}")
+    state = (STATE_STYLES.get(step.state, ""), f"{step.state:<9}")
+    return [state, ("dim", f" {clock(step.at)} {side}")]
+
+
+def _footer(record: Message, width: int, how: str) -> list[Line]:
+    remarks: Line = []
+    command: Line = []
+    if record.automatic:
+        remarks.append(("dim", "automatic reply  "))
+    if record.quiet:
+        remarks.append(("dim", "quiet  "))
+    if how and record.respond_to:
+        command.append(("key", how.format(record.respond_to)))
+        if record.ask:
+            remarks.append(("warn", "asks for a reply  "))
+    if not remarks and not command:
+        return [[("dim", "╰")]]
+    tee, end = _edge("├"), _edge("╰")
+    if remarks and command and measure([*end, *remarks, *command]) > width:
+        return flow(remarks, width, tee, tee) + flow(command, width, end)  # in one piece
+    return flow([*remarks, *command], width, end)
 
 
 def approval(card: Card, width: int) -> list[Line]:
     """Who, about what, what Yes and No do, a preview, the exact ID. The prompt comes after."""
-    width = _narrowed(width)
+    width = narrowed(width)
     bar = _edge("│", "warn")
 
     def field(label: str, value: Line) -> list[Line]:
         return flow(value, width, [*bar, ("dim", f"{label:<5} ")], [*bar, ("", " " * 6)])
 
-    def who(peer: Peer, *about: str) -> Line:
-        facts = ", ".join([peer.kind, *about, f"in {folder(peer.cwd)}"])
+    def who(peer: Peer, *more: str) -> Line:
+        facts = ", ".join([peer.kind, *more, f"in {folder(peer.cwd)}"])
         return [("name", peer.name), ("dim", f" · {facts}")]
 
     lines = flow([("bold", card.title)], width, _edge("╭", "warn"), bar)
@@ -104,13 +200,24 @@ def approval(card: Card, width: int) -> list[Line]:
     for label, value in card.facts:
         lines += field(label, [("", value)])
     lines += field("No", [("", card.no)])
-    if card.preview:
-        preview = list(quote(card.preview, width, [*bar, ("", " " * 6), ("dim", "> ")]))
-        preview[0][len(bar)] = ("dim", "Text  ")
-        lines += preview[:PREVIEW_LINES]
-        lines += [[*bar, ("dim", "      … and more")]] if len(preview) > PREVIEW_LINES else []
+    lines += _preview(card, width, bar)
     if card.peer:
         lines += field("ID", [("", card.peer.id)])
+    return lines
+
+
+def _preview(card: Card, width: int, bar: Line) -> list[Line]:
+    """The text as it was typed, with no markup drawn, less a first line that is the subject."""
+    label, text = "Text  ", card.preview
+    first, _, rest = text.strip().partition("\n")
+    if card.subject and first.strip() == card.subject:
+        label, text = "More  ", rest.lstrip("\r\n")
+    if not text:
+        return []
+    lines = list(quote(text, width, [*bar, ("", " " * len(label)), ("dim", "> ")]))
+    lines[0][len(bar)] = ("dim", label)
+    if len(lines) > PREVIEW_LINES:
+        return [*lines[:PREVIEW_LINES], [*bar, ("dim", "      … and more")]]
     return lines
 
 
@@ -127,50 +234,62 @@ def cancelled() -> CommsError:
 
 
 def for_person(failure: CommsError) -> CommsError:
-    """The broker words a No for an agent, which must not retry. The person who said it may."""
-    if failure.code != "DECLINED":
-        return failure
-    done, verb = ("started", "spawn") if failure.details.get("spawn") else ("sent", "send")
-    again = f"If you change your mind, {verb} it again."
-    return CommsError("DECLINED", f"You said No, so nothing was {done}.", again, **failure.details)
+    """An error as a person should read it. A model must not retry, where a person may."""
+    cause, fix = failure.message, failure.next_action
+    if failure.code == "DECLINED":
+        done, verb = ("started", "spawn") if failure.details.get("spawn") else ("sent", "send")
+        cause = f"You said No, so nothing was {done}."
+        fix = f"If you change your mind, {verb} it again."
+    for theirs, ours in _FOR_PEOPLE.items():
+        fix = fix.replace(theirs, ours)
+    return CommsError(failure.code, cause, fix, **failure.details)
 
 
 def error(failure: CommsError, width: int) -> list[Line]:
-    cause, *more = failure.message.split("\n")
+    cause, _, more = failure.message.partition("\n")
     lines = flow([("", cause), ("dim", f" ({failure.code})")], width, _edge("✗", "bad"))
-    lines += quote("\n".join(more), width, _edge("  │")) if more else []
+    if more:
+        lines += quote(more, width, _edge("  │"))
     return lines + note(failure.next_action, width, "dim", "→")
 
 
 def receipt(record: Receipt, width: int) -> list[Line]:
-    held = record.state == "held"
-    mark = _edge("!", "warn") if held else _edge("✓", "ok")
+    mark = _edge("✓", "ok")
+    if STATE_STYLES.get(record.state) in ("warn", "bad"):
+        mark = _edge("!", "warn")
     line: Line = [("", f"{record.state.capitalize()} for "), ("name", record.to.name)]
     return flow([*line, ("dim", f" · {record.id}")], width, mark)
 
 
 def sent(text: str, record: Receipt, width: int) -> list[Line]:
     """One's own message, in a conversation."""
-    width = _narrowed(width)
+    width = narrowed(width)
     heading: Line = [("dim", "╭ you → "), ("name", record.to.name)]
     state = (STATE_STYLES.get(record.state) or "dim", record.state)
-    lines = [clip(heading, width), *quote(text, width, _edge("│"))]
+    lines = [clip(heading, width)]
+    lines += body.folded(text, width, _edge("│"), body.FOLD, f"/comms inspect {record.id}")
     lines += flow([state, ("dim", f" · {record.id}")], width, _edge("╰"))
-    return lines + (note(said, width, "warn", "!") if (said := outlook(record)) else [])
+    if obstacle := outlook(record):
+        lines += note(obstacle, width, "warn", "!")
+    return lines
 
 
 def outlook(record: Receipt) -> str:
-    """Why a stored message will not be read right away; empty if nothing is in its way."""
+    """Why a message will not be read right away; empty if nothing is in its way."""
     name = record.to.name
     if record.state == "held":
-        return f"{name} has not approved this contact. It arrives if their person does."
+        return f"{name} has not approved this contact. The message arrives once they do."
+    if record.presence == "unreachable":
+        return f"{name} cannot be reached now. The message waits on this machine."
     if record.state != "stored" or record.awaited:
         return ""
     if record.hold:
         return f"At {name}, {intake.REASONS.get(record.hold, record.hold)}. The message waits."
     if record.presence == "away":
         return f"{name} is not listening. In its terminal, run: comms inbox (or comms join)"
-    return f"{name} is offline. The message waits for it." if record.presence == "offline" else ""
+    if record.presence == "offline":
+        return f"{name} is offline. The message waits for it."
+    return ""
 
 
 def ask(
@@ -184,20 +303,35 @@ def ask(
     """Every item's outcome: one line each if `collapsed`, or else with the whole reply or cause."""
     lines: list[Line] = []
     for result in results:
-        reply, failure = result.reply, result.error
-        if reply and not collapsed:
-            lines += message(reply, width, how, expanded=expanded)
-            continue
-        mark, style = ("✓", "ok") if reply else ("✗", "bad")
-        name = clip([("name", reply.sender.name if reply else result.to)], max(12, width // 3))
-        line = [*name, (style, f" {result.outcome}")]
         if collapsed:
-            said = reply.text[:200] if reply else failure.message if failure else ""
-            lines.append(clip([*_edge(mark, style), *line, ("dim", " · "), ("", said)], width))
-        elif failure:
-            lines += flow([*line, ("dim", " · "), ("", failure.message)], width, _edge(mark, style))
-            if result.state:
-                standing = f"The request {result.request_id} is {result.state}."
-                lines += flow([("dim", standing)], width, [("", "  ")])
-            lines += note(failure.next_action, width, "dim", "→")
+            lines.append(_outcome_line(result, width))
+        elif result.reply:
+            lines += message(result.reply, width, how, expanded=expanded)
+        elif result.error:
+            lines += _no_reply(result, result.error, width)
     return lines
+
+
+def _outcome_line(result: AskResult, width: int) -> Line:
+    mark, style, name, outcome, gist = "✗", "bad", result.to, result.outcome, ""
+    if reply := result.reply:
+        name, gist = reply.sender.name, reply.text[:200]
+        if reply.failed:
+            outcome = "failed"
+        else:
+            mark, style = "✓", "ok"
+    elif result.error:
+        gist = result.error.message
+    who = clip([("name", name)], max(12, width // 3))
+    line = [*_edge(mark, style), *who, (style, f" {outcome}"), ("dim", " · "), ("", gist)]
+    return clip(line, width)
+
+
+def _no_reply(result: AskResult, failure: CommsError, width: int) -> list[Line]:
+    who = clip([("name", result.to)], max(12, width // 3))
+    line = [*who, ("bad", f" {result.outcome}"), ("dim", " · "), ("", failure.message)]
+    lines = flow(line, width, _edge("✗", "bad"))
+    if result.state:
+        standing = f"The request {result.request_id} is {result.state}."
+        lines += flow([("dim", standing)], width, [("", "  ")])
+    return lines + note(failure.next_action, width, "dim", "→")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import time
+from collections import Counter
 
 from comms.protocol import intake
 from comms.protocol.records import Card, Grant, Peer, SessionState, Status, Who
@@ -13,51 +14,76 @@ from .text import Line, ago, clip, count, flow, folder, span_of, spread, table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
 
-_PRESENCE = {"online": ("ok", "●"), "away": ("warn", "◐"), "offline": ("dim", "○")}
+PEER_ROWS = 50
 GRANT_ENDED = "Ended the grant, and the contacts that it made."
+_PRESENCE = {
+    "online": ("ok", "●"),
+    "away": ("warn", "◐"),
+    "offline": ("dim", "○"),
+    "unreachable": ("bad", "◌"),
+}
 _HOLDS = {"paused": "paused", "loop_guard": "loop guard"}
+_WAYS_IN = {
+    "comms join reviewer": "a live console",
+    "comms name reviewer": "a plain shell",
+    "comms setup": "once, for Claude Code, Codex, Pi and other agents",
+}
 
 
 def peer_lines(peers: Sequence[Peer], width: int, consent: bool = True) -> list[Line]:
-    """`consent` marks those that the viewer's session has not approved."""
-
-    def cells(peer: Peer) -> list[Line]:
-        style, dot = _PRESENCE.get(peer.presence, ("", "?"))
-        doing = f"{peer.activity}: {peer.tool}" if peer.tool else peer.activity
-        needs = "revoked" if peer.revoked else "" if peer.approved else "needs approval"
-        remarks = [needs if consent else "", _HOLDS.get(peer.hold or "", "")]
-        return [
-            [(style, f"{dot} "), ("name", peer.name)],
-            [(style, peer.presence)],
-            [("warn", ", ".join(filter(None, remarks)))],
-            [("dim", peer.id if consent else "")],
-            [("", doing or (ago(peer.seen_at) if peer.presence == "offline" else ""))],
-            [("", f"{peer.waiting:,} waiting" if peer.waiting else "")],
-            [("dim", "" if consent else peer.id)],  # to an onlooker, activity matters more
-            [("dim", peer.kind)],
-            [("dim", f"[{peer.scope}]" if peer.scope and not consent else "")],
-            [("dim", folder(peer.cwd))],
-        ]
-
-    return table([cells(peer) for peer in peers], width)
+    """One line each. `consent` marks those that the viewer's session has not approved."""
+    return table([_peer_cells(peer, consent) for peer in peers], width)
 
 
-def peers(me: Who | None, found: Sequence[Peer], width: int) -> list[Line]:
-    lines = (
-        flow([("dim", "You are "), ("name", me.name), ("dim", f" ({me.id})")], width) if me else []
-    )
-    if found:
-        return lines + peer_lines(found, width)
-    lines += note(
-        "Nobody else is here yet. To bring a peer in, run in another terminal:", width, ""
-    )
-    ways = {"comms join reviewer": "a live console", "comms name reviewer": "a plain shell"}
-    ways["comms setup pi|claude|codex"] = "once, for an agent host"
-    for command, what in ways.items():
-        aside = f"{'':{30 - len(command)}}{what}" if width >= 60 else ""
-        lines.append([("key", f"  {command}"), ("dim", aside)])
+def _peer_cells(peer: Peer, consent: bool) -> list[Line]:
+    """In the order of their importance: the last ones give way on a narrow screen."""
+    style, dot = _PRESENCE.get(peer.presence, ("", "?"))
+    waiting = f"{peer.waiting:,} waiting" if peer.waiting else ""
+    cells: list[Line] = [
+        [(style, f"{dot} "), ("name", peer.name)],
+        [(style, peer.presence)],
+        [("warn", ", ".join(_remarks(peer, consent)))],
+    ]
+    ident: list[Line] = [[("dim", peer.id)]]
+    activity: list[Line] = [[("", _doing(peer))], [("", waiting)]]
+    if consent:
+        cells += [*ident, *activity, [("dim", peer.kind)]]
+    else:  # to an onlooker, activity matters more than the address, and scopes differ
+        scope = f"[{peer.scope}]" if peer.scope else ""
+        cells += [*activity, *ident, [("dim", peer.kind)], [("dim", scope)]]
+    return [*cells, [("dim", folder(peer.cwd))]]
+
+
+def _remarks(peer: Peer, consent: bool) -> Iterator[str]:
+    if consent and peer.revoked:
+        yield "revoked"
+    elif consent and not peer.approved:
+        yield "needs approval"
+    if peer.hold in _HOLDS:
+        yield _HOLDS[peer.hold]
+
+
+def _doing(peer: Peer) -> str:
+    if peer.tool:
+        return f"{peer.activity}: {peer.tool}"
+    if peer.activity:
+        return peer.activity
+    return ago(peer.seen_at) if peer.presence == "offline" else ""
+
+
+def peers(me: Who | None, found: Sequence[Peer], width: int, most: int = PEER_ROWS) -> list[Line]:
+    lines: list[Line] = []
+    if me:
+        lines += flow([("dim", "You are "), ("name", me.name), ("dim", f" ({me.id})")], width)
+    if not found:
+        nobody = "Nobody else is here yet. To bring a peer in, run in another terminal:"
+        ways = {f"  {command}": what for command, what in _WAYS_IN.items()}
+        return lines + note(nobody, width, "") + glossary(ways, width)
+    lines += peer_lines(found[:most], width)
+    if len(found) > most:
+        lines += note(f"… and {len(found) - most:,} more: add --limit {len(found)}", width)
     return lines
 
 
@@ -75,9 +101,12 @@ def glossary(meanings: dict[str, str], width: int) -> list[Line]:
 
 def addresses(found: Sequence[Peer]) -> dict[str, Peer]:
     """What to type for each peer: its name, or its ID if the name is shared or needs quoting."""
-    names = [peer.name for peer in found]
-    plain = {name for name in names if names.count(name) == 1 and re.fullmatch(r"\w[\w.-]*", name)}
-    return {peer.name if peer.name in plain else peer.id: peer for peer in found}
+    bearers = Counter(peer.name for peer in found)
+    typed = {}
+    for peer in found:
+        plain = bearers[peer.name] == 1 and re.fullmatch(r"\w[\w.@-]*", peer.name)
+        typed[peer.name if plain else peer.id] = peer
+    return typed
 
 
 def request_lines(card: Card, width: int) -> list[Line]:
@@ -94,12 +123,15 @@ def grant_lines(grant: Grant, width: int) -> list[Line]:
 
 def requests(cards: Sequence[Card], grants: Sequence[Grant], width: int, prefix: str) -> list[Line]:
     """`prefix` is how commands are typed here: `comms` or `/comms`."""
-    lines = [line for card in cards for line in request_lines(card, width)]
+    lines: list[Line] = []
+    for card in cards:
+        lines += request_lines(card, width)
     lines += note(f"Answer with: {prefix} approve" if cards else "No requests wait.", width)
-    lines += [line for grant in grants for line in grant_lines(grant, width)]
-    return lines + (
-        note(f"End one early with: {prefix} revoke --grant ID", width) if grants else []
-    )
+    for grant in grants:
+        lines += grant_lines(grant, width)
+    if grants:
+        lines += note(f"End one early with: {prefix} revoke --grant ID", width)
+    return lines
 
 
 def revoked(found: Sequence[Peer], prefix: str) -> str:
@@ -110,17 +142,16 @@ def revoked(found: Sequence[Peer], prefix: str) -> str:
 
 
 def mail(session: SessionState) -> str:
+    if not session.waiting:
+        return "no mail waiting"
     held = f", {session.held:,} held" if session.held else ""
-    return (
-        f"{count(session.waiting, 'message')} waiting{held}"
-        if session.waiting
-        else "no mail waiting"
-    )
+    return f"{count(session.waiting, 'message')} waiting{held}"
 
 
 def hold_notice(session: SessionState, prefix: str) -> str:
-    reason = intake.REASONS.get(session.hold or "", "")
-    return reason and f"{reason[0].upper()}{reason[1:]}. To go on: {prefix} resume"
+    if not (reason := intake.REASONS.get(session.hold or "")):
+        return ""
+    return f"{reason[0].upper()}{reason[1:]}. To go on: {prefix} resume"
 
 
 def status(record: Status, width: int, prefix: str) -> list[Line]:
@@ -130,9 +161,10 @@ def status(record: Status, width: int, prefix: str) -> list[Line]:
     if session := record.session:
         lines = field("Session", ("name", session.name), ("dim", f" ({session.id})"))
         lines += field("Mail", ("", mail(session)))
-        lines += field(
-            "Intake", ("warn", hold_notice(session, prefix)) if session.hold else ("", "open")
-        )
+        if session.hold:
+            lines += field("Intake", ("warn", hold_notice(session, prefix)))
+        else:
+            lines += field("Intake", ("", "open"))
     else:
         lines = field("Session", ("", "none: set COMMS_SESSION to send or receive"))
     if record.requests:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from comms.protocol.records import Entry, Exchange, Progress, View
 
 from . import cards, lists
-from .text import Line, ago, clip, count, flow, spread
+from .text import Line, ago, count, flow, spread
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,48 +18,61 @@ _PROGRESS_STYLES = {"replied": "ok", "no_reply": ""}
 
 
 def heading(text: str, first: bool = False) -> Item:
-    return None, [[("bold", text)]] if first else [[], [("bold", text)]]
+    if first:
+        return None, [[("bold", text)]]
+    return None, [[], [("bold", text)]]
 
 
 def entry_lines(entry: Entry, width: int, ident: str = "", extra: str = "") -> list[Line]:
     """Two lines: who and what state, then what it is about."""
     state = (cards.STATE_STYLES.get(entry.state, ""), entry.state)
-    side = max(10, width // 3)
-    route = [*clip([("name", entry.sender.name)], side), ("dim", " → ")]
-    route += [*clip([("", entry.recipient.name)], side), ("", "  "), state, ("dim", extra)]
-    if message := entry.message:
-        about: Line = [("", f"  {message.subject}")]
-        if not message.text.lstrip().startswith(message.subject.rstrip("…")):
-            about.append(("dim", f" — {message.text.strip()}"))
-    else:
-        about = [("warn", f"  withheld: {entry.withheld}")]
+    route = cards.route(entry.sender.name, entry.recipient.name, width)
     return [
-        spread(route, [("dim", ago(entry.states[0].at))], width),
-        spread(about, [("dim", ident or entry.id)], width),
+        spread(
+            [*route, ("", "  "), state, ("dim", extra)], [("dim", ago(entry.states[0].at))], width
+        ),
+        spread([("", "  "), *_gist(entry)], [("dim", ident or entry.id)], width),
     ]
 
 
+def _gist(entry: Entry) -> Line:
+    if not (message := entry.message):
+        return [("warn", f"withheld: {entry.withheld}")]
+    if not cards.about(message):
+        return [("", message.subject)]
+    answers = "re: " if message.reply_to else ""
+    return [("dim", answers), ("", message.subject), ("dim", f" — {message.text.strip()}")]
+
+
 def exchange_item(exchange: Exchange, width: int) -> Item:
-    extra = f" · {exchange.count}{' messages' * (width >= 60)}" if exchange.count > 1 else ""
+    extra = ""
+    if exchange.count > 1:
+        extra = f" · {exchange.count} messages" if width >= 60 else f" · {exchange.count}"
     return exchange.id, entry_lines(exchange.latest, width, exchange.id, extra)
 
 
-def _whole(entry: Entry, width: int, how: str, steps: int) -> list[Line]:
+def _whole(entry: Entry, width: int, how: str, every_state: bool) -> list[Line]:
     if not entry.message:
         return entry_lines(entry, width)
     entry.message.ask &= entry.state != "admitted"
-    lines = cards.message(entry.message, width, how, expanded=True, states=entry.states[-steps:])
-    return lines + (
-        cards.note(f"  Cut short; open {entry.id} for all of it.", width) if entry.cut else []
-    )
+    # The latest step need not be the present state: held or offered mail can go back to waiting.
+    present = [step for step in entry.states if step.state == entry.state][-1:]
+    states = entry.states if every_state else present
+    lines = cards.message(entry.message, width, how, expanded=True, states=states)
+    if every_state and entry.state != entry.states[-1].state:
+        lines += cards.note(f"  It is {entry.state} again now.", width, "warn")
+    if entry.cut:
+        lines += cards.note(f"  Cut short; open {entry.id} for all of it.", width)
+    return lines
 
 
 def _progress(progress: Progress, width: int) -> Item:
     replies = f" · {count(progress.replies, 'reply', 'replies')}" if progress.replies else ""
     line: Line = [(_PROGRESS_STYLES.get(progress.status, "warn"), progress.status)]
     lines = flow([*line, ("dim", f" · {progress.id} · {progress.detail}{replies}")], width)
-    latest = progress.latest
-    return (latest.id, lines + entry_lines(latest, width)) if latest else (None, lines)
+    if latest := progress.latest:
+        return latest.id, lines + entry_lines(latest, width)
+    return None, lines
 
 
 def items(view: View, width: int, prefix: str) -> Iterator[Item]:
@@ -69,20 +82,21 @@ def items(view: View, width: int, prefix: str) -> Iterator[Item]:
         return
     if view.peer:
         yield None, [*lists.peer_lines([view.peer], width, consent=False), []]
+    how = f"{prefix} reply {{}} TEXT"
     for entry in view.messages:
-        if view.kind in ("exchange", "message"):
-            alone = view.kind == "message"
-            lines = _whole(entry, width, f"{prefix} reply {{}} TEXT", steps=0 if alone else 1)
-            yield None if alone else entry.id, lines
+        if view.kind == "message":
+            yield None, _whole(entry, width, how, every_state=True)
+        elif view.kind == "exchange":
+            yield entry.id, _whole(entry, width, how, every_state=False)
         else:
             yield entry.id, entry_lines(entry, width)
-    yield from (exchange_item(exchange, width) for exchange in view.exchanges)
-    yield from (_progress(progress, width) for progress in view.progress)
+    for exchange in view.exchanges:
+        yield exchange_item(exchange, width)
+    for progress in view.progress:
+        yield _progress(progress, width)
     if not (view.messages or view.exchanges or view.progress):
-        yield (
-            None,
-            cards.note("Nothing matches." if view.kind == "search" else "Nothing here.", width),
-        )
+        nothing = "Nothing matches." if view.kind == "search" else "Nothing here."
+        yield None, cards.note(nothing, width)
 
 
 def _overview(view: View, width: int, prefix: str) -> Iterator[Item]:

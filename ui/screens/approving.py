@@ -1,13 +1,16 @@
 """What `approve` does, at the command line and as a slash command."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable
 
 from comms.client.session import Session
 from comms.protocol import durations
 from comms.protocol.errors import CommsError
+from comms.protocol.records import Card
 
 GRANT_DEFAULT = "8h"
+_REACTION_SECONDS = 0.7
 Say = Callable[[str], Awaitable[None]]
 
 
@@ -28,8 +31,9 @@ async def approve(
         raise CommsError("HUMAN_REQUIRED", "Only a person can approve.")
     if granting:
         seconds = durations.seconds(length or GRANT_DEFAULT)
-        place = None if folder is None else os.path.expanduser(folder) or "."
-        if grant := await session.grant(seconds, folder=place, scope=scope):
+        if folder is not None:
+            folder = os.path.expanduser(folder) or "."
+        if grant := await session.grant(seconds, folder=folder, scope=scope):
             await say(f"Granted for {length or GRANT_DEFAULT} as {grant.id}.")
         return [grant is not None]
     if peer:
@@ -41,9 +45,9 @@ async def approve(
 
 async def walk(session: Session, say: Say) -> list[bool]:
     """Show each request of the home once."""
-    answers, shown = [], set()
-    # Each answer may settle other requests, so the list is fetched anew.
-    while card := next((c for c in await session.requests(human=True) if c.id not in shown), None):
+    answers: list[bool] = []
+    shown: set[str] = set()
+    while card := await _next_card(session, shown):
         shown.add(card.id)
         try:
             answers.append(await session.decide(card))
@@ -51,5 +55,15 @@ async def walk(session: Session, say: Say) -> list[bool]:
             if error.code != "CARD_VOID":
                 raise
             await say(error.message)
+            # A key that was on its way to the card that has gone must not answer the next one.
+            await asyncio.sleep(_REACTION_SECONDS)
     await say("No more requests wait." if shown else "No requests wait.")
     return answers
+
+
+async def _next_card(session: Session, shown: set[str]) -> Card | None:
+    """Each answer may settle other requests, so the list is fetched anew."""
+    for card in await session.requests(human=True):
+        if card.id not in shown:
+            return card
+    return None

@@ -14,11 +14,14 @@ from comms.protocol.records import Card
 
 from ..render import cards
 from ..render.text import UNLIMITED, Line, clip, flow, measure, pad, spread
-from .viewport import Viewport
+from .viewport import MARGIN, Position, Viewport
 
 # A key's label in the help line, and what it does. It may return a page to open or words to show.
 Action = tuple[str, Callable[["Browser"], Awaitable["Page | str | None"]]]
 PASTE = "paste:"  # pasted text comes as one key behind this, so that it is never taken for commands
+CLICK = "click:"  # followed by COLUMN,LINE, both counted from 0
+_WHEEL = {"wheelup": -3, "wheeldown": 3}
+_HEADER_LINES = 2
 _SETTLE_SECONDS = 0.1  # under heavy traffic, reload no more often than this
 _ALIASES = {"j": "down", "k": "up", "right": "enter", " ": "pagedown"}
 _ANSWERS = ("y", "Y", "n", "N", "enter", "escape", "c-c")
@@ -31,16 +34,10 @@ class Row:
     actions: dict[str, Action] = field(default_factory=dict)
 
 
-class Page:
+class Page(Position):
     title = ""
-    follows = False  # stays at its end as it grows, until the person scrolls
     tick = 30.0  # seconds between redraws: times move on even when nothing else does
     alert = ""  # stays in the header, wherever the person has scrolled to
-    # Where the person is on it:
-    selected: str | None = None
-    place = 0  # of the selected row among those that can be
-    top = 0
-    scrolled = False
 
     async def load(self, session: Session) -> None:
         """Fetch what it shows. Runs when it opens, and after each change in the home."""
@@ -63,7 +60,7 @@ def opens(label: str, page: Callable[[], Page]) -> Action:
 
 class Browser:
     """Keys are single characters, pasted text, or: enter, escape, tab, backspace, up, down, left,
-    right, pageup, pagedown, home, end, c-c."""
+    right, pageup, pagedown, home, end, c-c. The mouse sends wheelup, wheeldown and clicks."""
 
     session: Session
 
@@ -98,6 +95,11 @@ class Browser:
                 await self._guarded(self._handle(key))
             following.cancel()
 
+    @property
+    def alert(self) -> str:
+        """What needs the person, as the open page says."""
+        return self._stack[-1].alert if self._stack else ""
+
     def press(self, key: str) -> None:
         if self._card_drawn or not self._card:  # keys from before a card was drawn are dropped
             self._keys.put_nowait(key)
@@ -110,10 +112,11 @@ class Browser:
         self.changed()
         try:
             while (key := await self._keys.get()) not in _ANSWERS:
-                self._card_top += {"up": -1, "down": 1}.get(_ALIASES.get(key, key), 0)
+                self._card_top += {"up": -1, "down": 1, **_WHEEL}.get(_ALIASES.get(key, key), 0)
                 self.changed()
         finally:
             self._card = None
+            self.changed()
         if key == "c-c":
             raise cards.cancelled()
         return key in ("y", "Y")
@@ -159,15 +162,16 @@ class Browser:
         lines, room = cards.approval(card, self._width), self._height - 1
         self._card_top = max(0, min(self._card_top, len(lines) - room))
         shown = lines[self._card_top : self._card_top + room]
-        more: Line = [("warn", "↓ more of the card · ")] * (self._card_top + room < len(lines))
-        keys = ("dim", "y yes · Enter, n or Esc no")
-        return [*shown, cards.prompt(self._question)], [*more, keys]
+        footer = [("dim", "y yes · Enter, n or Esc no")]
+        if self._card_top + room < len(lines):
+            footer.insert(0, ("warn", "↓ more of the card · "))
+        return [*shown, cards.prompt(self._question)], footer
 
     async def _guarded(self, step: Awaitable[None]) -> None:
         try:
             await step
         except CommsError as error:
-            self._notice = [("bad", "✗ "), ("", str(error))]
+            self._notice = [("bad", "✗ "), ("", str(cards.for_person(error)))]
 
     async def _follow(self) -> None:
         async def reload_on_change() -> None:
@@ -185,9 +189,11 @@ class Browser:
         view, key = self._view(), _ALIASES.get(key, key)
         if action := self._actions(view).get(key):
             result = await action[1](self)
-            if isinstance(result, str):
-                self._notice = [("bold", result)]
-            await self._show([*self._stack, result] if isinstance(result, Page) else self._stack)
+            if isinstance(result, Page):
+                await self._show([*self._stack, result])
+            else:
+                self._notice = [("bold", result)] if result else []
+                await self._show(self._stack)
             self._view().recover()  # the person knows why that row went
         elif key in ("q", "c-c") or (key == "escape" and len(self._stack) == 1):
             self._stack = []
@@ -197,8 +203,28 @@ class Browser:
             self._notice = self._help(self._actions(view), UNLIMITED)
         elif key == "tab":
             await self._next_tab()
+        elif key in _WHEEL:
+            view.scroll(_WHEEL[key])
+        elif key.startswith(CLICK):
+            column, line = map(int, key.removeprefix(CLICK).split(","))
+            await self._click(view, column, line)
         else:
             view.move(key)
+
+    async def _click(self, view: Viewport[Row], column: int, line: int) -> None:
+        """A click selects a row or a tab, and one on the selected row is Enter."""
+        if line == 0:
+            start = len("comms")
+            for tab in self._tabs:
+                end = start + measure([self._tab_label(tab)])
+                if start <= column < end:
+                    return await self._show([tab])
+                start = end
+        elif clicked := view.id_at(line - _HEADER_LINES):
+            if clicked == self._stack[-1].selected:
+                await self._handle("enter")
+            else:
+                self._stack[-1].selected = clicked
 
     async def _next_tab(self) -> None:
         """One that cannot load says why, and is passed over so that the rest stay in reach."""
@@ -213,23 +239,28 @@ class Browser:
             await stack[-1].load(self.session)
             self._stack = stack
 
-    def _view(self) -> Viewport:
-        return Viewport(self._stack[-1], self._width, self._height)
+    def _view(self) -> Viewport[Row]:
+        page = self._stack[-1]
+        return Viewport(page, page.rows(self._width - MARGIN), self._height)
 
-    def _actions(self, view: Viewport) -> dict[str, Action]:
+    def _actions(self, view: Viewport[Row]) -> dict[str, Action]:
         own = view.row.actions if view.row else {}
         return {**own, **self._stack[-1].actions(), **own}
 
+    def _tab_label(self, tab: Page) -> tuple[str, str]:
+        if tab is not self._stack[0]:
+            return "dim", f"  {tab.title}"
+        if len(self._tabs) == 1:
+            return "bold", f"  {tab.title}"
+        return "bold", f"  [{tab.title}]"
+
     def _header(self) -> Line:
-        first, *opened = self._stack
-        line: Line = [("dim", "comms")]
-        for tab in self._tabs:
-            title = f"[{tab.title}]" if tab is first and len(self._tabs) > 1 else tab.title
-            line.append(("bold" if tab is first else "dim", f"  {title}"))
+        opened = self._stack[1:]
+        line: Line = [("dim", "comms"), *map(self._tab_label, self._tabs)]
         trail: Line = [("bold", f" › {page.title}") for page in opened]
         if opened and measure([*line, *trail]) > self._width:
             line, trail = [("dim", "…")], trail[-1:]
-        if alert := self._stack[-1].alert:
+        if alert := self.alert:
             return [*pad([*line, *trail], self._width - len(alert) - 1), ("warn", f" {alert}")]
         return spread([*line, *trail], [("name", self.session.name)], self._width)
 
@@ -237,13 +268,15 @@ class Browser:
         """As many keys as fit. `?` shows them all."""
         leave = ("esc", "back") if len(self._stack) > 1 else ("q", "quit")
         hints = [(key, action[0]) for key, action in actions.items()]
-        hints += [("tab", "next")] * (len(self._tabs) > 1) + [("↑↓", "move")]
+        if len(self._tabs) > 1:
+            hints.append(("tab", "next"))
+        hints.append(("↑↓", "move"))
         last = [leave]
         while True:
-            spans = [
-                (("key", key), ("dim", f" {label}"), ("", "  ")) for key, label in hints + last
-            ]
-            line = [span for hint in spans for span in hint][:-1]
+            line: Line = []
+            for key, label in hints + last:
+                line += [("key", key), ("dim", f" {label}"), ("", "  ")]
+            line.pop()
             if measure(line) <= width or not hints:
                 return line
             hints, last = hints[:-1], [("?", "keys"), leave]

@@ -3,12 +3,13 @@
 import asyncio
 import contextlib
 import os
+import re
 import sys
 import termios
 from collections.abc import Iterator
 from typing import Any, TextIO
 
-from prompt_toolkit.application import Application
+from prompt_toolkit.application import Application, in_terminal
 from prompt_toolkit.formatted_text import ANSI
 from prompt_toolkit.input import Input, create_input
 from prompt_toolkit.input.typeahead import clear_typeahead
@@ -23,10 +24,15 @@ from comms.protocol.records import Card
 
 from ..render import cards
 from ..render.text import Line, paint, wants_colour
-from .browser import PASTE, Browser
+from . import signals
+from .browser import CLICK, PASTE, Browser
 
 _CURSOR = ("[SetCursorPosition]", "")
 _KEY_NAMES = {"c-m": "enter", "c-j": "enter", "c-i": "tab", "c-h": "backspace"}
+_PRESS = re.compile(r"\x1b\[<(\d+);(\d+);(\d+)M")  # xterm's SGR report: button, column, line
+_BUTTONS = {"64": "wheelup", "65": "wheeldown"}
+# Presses and the wheel. prompt-toolkit's own mouse support would also report every motion.
+_MOUSE_ON = "\x1b[?1000h\x1b[?1006h"
 
 
 def styled(lines: list[Line]) -> ANSI:
@@ -46,7 +52,9 @@ def keyboard() -> Iterator[Input]:
     """The terminal itself, so that nothing piped to stdin can answer."""
     # macOS cannot wait on /dev/tty with kqueue, but can on the device's own name.
     with open(os.ttyname(2) if sys.platform == "darwin" else "/dev/tty") as tty:
-        yield create_input(tty)
+        keys = create_input(tty)
+        with signals.restoring(tty.fileno()):
+            yield keys
 
 
 def tune(app: Application[Any]) -> None:
@@ -63,6 +71,18 @@ async def confirm(card: Card) -> bool:
         if not event.app.is_done:
             event.app.exit(result=event.data)
 
+    def draw() -> None:
+        _say(cards.approval(card, screen.get_size().columns))
+        # Whatever was typed before this moment was not an answer to this card.
+        termios.tcflush(tty.fileno(), termios.TCIFLUSH)
+        clear_typeahead(tty)
+
+    async def suspend(event: KeyPressEvent) -> None:
+        async with in_terminal():
+            signals.suspend()
+            draw()  # the person must see again what a key would answer
+
+    keys.add("c-z")(suspend)
     for key in ("y", "Y", "n", "N", "enter", "c-j", "escape", "c-d", "c-c"):
         keys.add(key, eager=True)(answer)
     keys.add(Keys.Any)(lambda event: None)
@@ -76,10 +96,8 @@ async def confirm(card: Card) -> bool:
             erase_when_done=True,
         )
         tune(app)
-        _say(cards.approval(card, screen.get_size().columns))
-        # Whatever was typed before this moment was not an answer to this card.
-        termios.tcflush(tty.fileno(), termios.TCIFLUSH)
-        clear_typeahead(tty)
+        draw()
+        screen.bell()
         try:
             pressed = await app.run_async(handle_sigint=False, set_exception_handler=False)
             if pressed != "\x03":
@@ -100,20 +118,6 @@ def _say(lines: list[Line]) -> None:
 
 async def browse(browser: Browser, session: Session) -> None:
     """Give the whole screen to a browser until the person leaves it."""
-    keys, screen = KeyBindings(), output(sys.stdout)
-
-    def forward(event: KeyPressEvent) -> None:
-        key = event.key_sequence[0].key
-        name = key.value if isinstance(key, Keys) else key
-        browser.press(
-            PASTE + event.data if key == Keys.BracketedPaste else _KEY_NAMES.get(name, name)
-        )
-
-    def draw() -> ANSI:
-        size = screen.get_size()
-        return styled(browser.lines(size.columns, size.rows))
-
-    keys.add(Keys.Any, eager=True)(forward)
     loaded = asyncio.Event()
     browser.changed = loaded.set
     running = asyncio.create_task(browser.run(session))
@@ -121,15 +125,86 @@ async def browse(browser: Browser, session: Session) -> None:
     try:
         await loaded.wait()  # a bad ID is an error in the ordinary place, with no flash of screen
         if not running.done():
-            with keyboard() as tty:
-                window = Window(FormattedTextControl(draw), always_hide_cursor=True)
-                app: Application[None] = Application(
-                    Layout(window), key_bindings=keys, input=tty, output=screen, full_screen=True
-                )
-                tune(app)
-                browser.changed = app.invalidate
-                running.add_done_callback(lambda _: app.exit() if app.is_running else None)
-                await app.run_async(handle_sigint=False, set_exception_handler=False)
+            with keyboard() as tty, signals.full_screen():
+                await _FullScreen(browser, tty).show(running)
         await running
     finally:
         running.cancel()
+
+
+class _FullScreen:
+    """prompt-toolkit reads the keys and keeps the alternate screen, and this draws the lines.
+
+    Its own renderer measures text one character at a time, which a joined emoji would throw off.
+    """
+
+    def __init__(self, browser: Browser, tty: Input) -> None:
+        self._browser, self._screen = browser, output(sys.stdout)
+        self._alerted = bool(browser.alert)  # what waited before the screen opened does not ring
+        keys = KeyBindings()
+        keys.add(Keys.Any, eager=True)(self._forward)
+        keys.add("c-z", eager=True)(self._suspend)
+        self._app: Application[None] = Application(
+            Layout(Window(always_hide_cursor=True)),
+            key_bindings=keys,
+            input=tty,
+            output=self._screen,
+            full_screen=True,
+            after_render=self._draw,
+        )
+        tune(self._app)
+
+    async def show(self, until: asyncio.Task[None]) -> None:
+        def leave(task: object) -> None:
+            if self._app.is_running and not self._app.is_done:
+                self._app.exit()
+
+        self._browser.changed = self._app.invalidate
+        until.add_done_callback(leave)
+        try:
+            await self._app.run_async(handle_sigint=False, set_exception_handler=False)
+        except EOFError:  # the terminal went away
+            self._browser.press("c-c")
+        finally:
+            self._write(signals.MOUSE_OFF)
+
+    def _forward(self, event: KeyPressEvent) -> None:
+        key = event.key_sequence[0].key
+        if key == Keys.BracketedPaste:
+            self._browser.press(PASTE + event.data)
+        elif key == Keys.Vt100MouseEvent:
+            self._mouse(event.data)
+        else:
+            name = key.value if isinstance(key, Keys) else key
+            self._browser.press(_KEY_NAMES.get(name, name))
+
+    def _mouse(self, report: str) -> None:
+        if not (press := _PRESS.fullmatch(report)):
+            return
+        button, column, line = press.groups()
+        if button == "0":
+            self._browser.press(f"{CLICK}{int(column) - 1},{int(line) - 1}")
+        elif button in _BUTTONS:
+            self._browser.press(_BUTTONS[button])
+
+    async def _suspend(self, event: KeyPressEvent) -> None:
+        async with in_terminal():
+            self._write(signals.MOUSE_OFF)
+            signals.suspend()
+
+    def _draw(self, app: Application[None]) -> None:
+        if app.is_done:
+            return
+        size, colour = self._screen.get_size(), wants_colour()
+        parts = [_MOUSE_ON]
+        if self._browser.alert and not self._alerted:
+            parts.append("\a")
+        self._alerted = bool(self._browser.alert)
+        for number, line in enumerate(self._browser.lines(size.columns, size.rows), 1):
+            parts.append(f"\x1b[{number}H\x1b[K{paint([line], colour)}")
+        self._write("".join(parts) + "\x1b[H")  # where prompt-toolkit left the cursor
+
+    def _write(self, text: str) -> None:
+        with contextlib.suppress(OSError):
+            self._screen.write_raw(text)
+            self._screen.flush()

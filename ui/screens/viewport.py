@@ -1,26 +1,41 @@
 """Which of a page's lines are on the screen, and which of its rows is selected. Pure."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import Generic, Protocol, TypeVar
 
 from ..render.text import Line
 
-if TYPE_CHECKING:
-    from .browser import Page, Row
-
+MARGIN = 2  # the cells before each line, where the selection is marked
 _REACH = 3  # a row this many lines off the screen is near enough to jump to
 
 
-class Viewport:
-    """A page laid out at one size. Where the person is stays on the page, so outlives this."""
+class Selectable(Protocol):
+    id: str | None
+    lines: list[Line]
 
-    def __init__(self, page: Page, width: int, height: int) -> None:
+
+R = TypeVar("R", bound=Selectable)
+
+
+class Position:
+    """Where the person is on a page."""
+
+    follows = False  # stays at its end as it grows, until the person scrolls
+    selected: str | None = None
+    place = 0  # of the selected row among those that can be
+    top = 0
+    scrolled = False
+
+
+class Viewport(Generic[R]):
+    """Rows laid out at one size. It moves the position that it is given, which outlives it."""
+
+    def __init__(self, page: Position, rows: Sequence[R], height: int) -> None:
         self._page, self._height = page, height
-        self._rows: dict[str, Row] = {}
+        self._rows: dict[str, R] = {}
         self._starts: dict[str, int] = {}
         self._lines: list[tuple[str | None, Line]] = []
-        for row in page.rows(width - 2):
+        for row in rows:
             if row.id:
                 self._rows[row.id], self._starts[row.id] = row, len(self._lines)
             self._lines += [(row.id, line) for line in row.lines]
@@ -30,19 +45,26 @@ class Viewport:
             page.selected = next(iter(self._ids), None)
         if page.selected in self._rows:
             page.place = self._ids.index(page.selected)
-        self._scroll()
+        self._keep_in_sight()
 
     @property
-    def row(self) -> Row | None:
+    def row(self) -> R | None:
         """If the selected row has gone, there is none: a key must not hit its neighbour."""
         return self._rows.get(self._page.selected or "")
 
     def visible(self) -> list[Line]:
-        top, selected = self._page.top, self._page.selected
-        return [
-            [("key", "▌ ") if owner and owner == selected else ("", "  "), *line]
-            for owner, line in self._lines[top : top + self._height]
-        ]
+        lines = []
+        for owner, line in self._lines[self._page.top : self._page.top + self._height]:
+            mark = "▌" if owner and owner == self._page.selected else ""
+            lines.append([("key", mark.ljust(MARGIN)), *line])
+        return lines
+
+    def id_at(self, line: int) -> str | None:
+        """The ID of the row on that line of the screen."""
+        index = self._page.top + line
+        if 0 <= line < self._height and index < len(self._lines):
+            return self._lines[index][0]
+        return None
 
     def recover(self) -> None:
         """If the selected row has gone, select the one that took its place."""
@@ -57,12 +79,18 @@ class Viewport:
             return self._select(page.place + step)
         jumps = {"pageup": -self._height, "pagedown": self._height}
         jumps |= {"home": -len(self._lines), "end": len(self._lines)}
-        if distance := step or jumps.get(key):
-            page.top = max(0, min(self._bottom, page.top + distance))
-            page.scrolled = not (page.follows and page.top == self._bottom)
-            shown = [i for i in self._ids if 0 <= self._starts[i] - page.top < self._height]
-            if shown and not step:
-                page.selected = shown[-1 if distance > 0 and page.top == self._bottom else 0]
+        if not (distance := step or jumps.get(key)):
+            return
+        self.scroll(distance)
+        shown = [each for each in self._ids if 0 <= self._starts[each] - page.top < self._height]
+        if shown and not step:
+            at_the_end = distance > 0 and page.top == self._bottom
+            page.selected = shown[-1] if at_the_end else shown[0]
+
+    def scroll(self, distance: int) -> None:
+        page = self._page
+        page.top = max(0, min(self._bottom, page.top + distance))
+        page.scrolled = not (page.follows and page.top == self._bottom)
 
     def _near(self, index: int) -> bool:
         """A long row is scrolled through before the selection leaves it."""
@@ -75,7 +103,7 @@ class Viewport:
     def _select(self, index: int) -> None:
         self._page.selected, self._page.scrolled = self._ids[index], False
 
-    def _scroll(self) -> None:
+    def _keep_in_sight(self) -> None:
         page = self._page
         if page.follows and not page.scrolled:
             page.top = self._bottom

@@ -3,7 +3,7 @@
 from comms.protocol.errors import CommsError
 
 from ..render import cards, lists
-from . import deciding, looking, talking
+from . import candidates, deciding, looking, talking
 from .context import HOW, PREFIX, Command, Context, Draw
 from .words import Words
 
@@ -33,15 +33,35 @@ class Slash(Context):
     async def complete(self, line: str) -> list[tuple[str, str]]:
         """Candidates for the last word of what follows `/comms`, each with a description."""
         *before, word = line.lstrip().split(" ")
-        command = before[0] if len(before) == 1 else None
-        if not before:
+        if not before or before == ["help"]:
             found = [(name, entry.summary) for name, entry in COMMANDS.items()]
-        elif before[-1] in ("--also", "--peer") or command in ("ask", "send", "approve", "revoke"):
-            peers = lists.addresses(await self.session.peers(human=self.human))
-            found = [(to, f"{peer.name}, {peer.presence}") for to, peer in peers.items()]
+        elif command := COMMANDS.get(before[0]):
+            found = await self._candidates(command, before[1:], word)
         else:
-            found = list(reversed(self.handles.items())) if command in ("reply", "inspect") else []
+            found = []
         return [(candidate, about) for candidate, about in found if candidate.startswith(word)]
+
+    async def _candidates(
+        self, command: Command, before: list[str], word: str
+    ) -> list[candidates.Candidate]:
+        options = {option.split()[0]: option.partition(" ")[2] for option in command.options}
+        metavars = command.usage.split()
+        option, words = candidates.place(before, [name for name in options if options[name]])
+        if option:
+            metavar = options[option]
+        elif word.startswith("-") and len(words) <= len(metavars) - ("TEXT" in metavars):
+            return list(options.items())
+        else:
+            metavar = "".join(metavars[len(words) :][:1]).strip("[].")
+        if metavar.islower():  # not a name for a word, but the words that may stand there
+            return [(choice, "") for choice in metavar.split("|")]
+        kind = candidates.KINDS.get(metavar, "text")
+        found = dict(candidates.local(kind))
+        if kind in ("handle", "id"):
+            found.update(reversed(self.handles.items()))
+        for operation, read in candidates.queries(kind, self.human):
+            found.update(read(await self.session.link.request(operation)))
+        return list(found.items())
 
 
 def _find(name: str) -> Command:

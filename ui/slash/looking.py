@@ -1,5 +1,7 @@
 """peers, inspect, requests and status."""
 
+import re
+
 from comms.protocol.records import Who
 
 from ..render import lists
@@ -10,10 +12,12 @@ from .words import Words
 
 
 async def peers(context: Context, words: Words) -> None:
-    session = context.session
+    session, limit = context.session, words.option("--limit") or str(lists.PEER_ROWS)
+    if not re.fullmatch(r"[1-9][0-9]{0,14}", limit):
+        raise words.misuse(f"--limit takes a number of rows, not {limit[:40]!r}.")
     found = await session.peers(known="--known" in words.options, human=context.human)
     me = Who(id=session.id, name=session.name)
-    await context.surface.show(lambda width: lists.peers(me, found, width))
+    await context.surface.show(lambda width: lists.peers(me, found, width, int(limit)))
 
 
 async def inspect(context: Context, words: Words) -> None:
@@ -44,7 +48,7 @@ async def status(context: Context, words: Words) -> None:
 
 
 COMMANDS = {
-    "peers": Command(peers, "", "who is here", ("--known",)),
+    "peers": Command(peers, "", "who is here", ("--known", "--limit N")),
     "inspect": Command(
         inspect,
         "[ID]",

@@ -46,6 +46,7 @@ def _draft(words: Words, to: str | None = None, respond_to: str | None = None) -
         subject=words.option("--subject"),
         refs=words.options.get("--ref", ()),
         corrects=words.option("--corrects"),
+        quiet="--quiet" in words.options,
     )
 
 
@@ -102,7 +103,7 @@ COMMANDS = {
         "send, and wait for the reply",
         (*_SENDING, "--also PEER", "--timeout TIME"),
     ),
-    "send": Command(send, "PEER TEXT", "send a message", _SENDING),
+    "send": Command(send, "PEER TEXT", "send a message", (*_SENDING, "--quiet")),
     "reply": Command(
         reply, "HANDLE TEXT", "answer a message", (*_SENDING, "--wait", "--timeout TIME")
     ),

@@ -1,6 +1,7 @@
 """`comms join`, in a real terminal."""
 
 import re
+import time
 
 import pytest
 
@@ -95,6 +96,21 @@ def test_text_goes_exactly_as_typed_and_never_through_a_shell(box, join, b):
         console.enter(typed)
         assert b.take()["text"] == sent
     assert not (box.cwd / "ran").exists()
+
+
+def test_a_paste_with_no_brackets_is_one_draft_and_sends_nothing(join, b):
+    console = join()
+    b.send("a", "start")
+    console.wait(composer("a → b"))
+    assert b"\a" in console.raw
+    for pasted in ("one\rtwo\r\tthree\r", "one\r\ntwo\r\n\tthree\r\n", "one\ntwo\n\tthree\n"):
+        console.type(pasted)
+        console.wait(re.compile(r"› one\n *two\n.*three\Z"))
+        assert not b.take(0)
+        time.sleep(0.1)  # as a person would: an Enter hard on its heels belongs to the paste
+        console.press("enter")
+        assert b.take()["text"] == "one\ntwo\n\tthree\n"
+        console.wait(composer("a → b"))
 
 
 def test_a_failed_send_gives_the_draft_back(join, b):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from wcwidth import wcswidth
 
 from comms.protocol import durations
-from comms.protocol.errors import CommsError
+from comms.protocol.errors import CODES, CommsError
 from comms.protocol.records import AskResult, Card, Message, Peer, Step, Who
 from comms.ui.render import cards, lists, text
 
@@ -79,3 +79,28 @@ def test_a_length_of_time_needs_its_unit():
     for typed in ("8", "", "-1h", "soon"):
         with pytest.raises(CommsError, match="not a length of time"):
             durations.seconds(typed)
+
+
+def test_a_heading_adds_only_what_the_text_does_not_say():
+    def heading(**fields):
+        return plain(cards.message(message(**fields), 80)).split("  ")[0]
+
+    assert heading(text="Plan\nand more") == "╭ a → b"
+    assert heading(text="The steps") == "╭ a → b · Plan"
+    assert heading(text="Plan B", reply_to="m-0") == "╭ a → b · re: Plan"
+    card = Card(id="r", title="T", yes="Y", no="N", subject="Plan", preview="Plan\nand more")
+    drawn = plain(cards.approval(card, 80))
+    assert drawn.count("Plan") == 1 and "> and more" in drawn
+
+
+def test_each_state_is_credited_to_the_side_that_brought_it_about():
+    seen = {"held": "broker", "offered": "pi", "admitted": "pi", "cancelled": "sender"}
+    states = [Step(state=state, at=0, by=by) for state, by in seen.items()]
+    sides = re.findall(r":\d\d (.*)", plain(cards.message(message(), 80, states=states)))
+    assert sides == ["until b approves", "to b (pi)", "by b (pi)", "by a"]
+
+
+def test_no_error_tells_a_person_what_only_a_model_must_not_do():
+    for code in CODES:
+        advice = cards.for_person(CommsError(code, "")).next_action
+        assert not re.search(r"Do not (resend|retry)|(the|their) person\b", advice), code

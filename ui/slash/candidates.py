@@ -1,0 +1,150 @@
+"""What Tab can offer for each kind of word, in a shell and behind a slash alike.
+
+A kind's candidates come from the broker. This module only says what to ask and how to read the
+answer, so the blocking and the asyncio client can both do the asking.
+"""
+
+from __future__ import annotations
+
+import re
+
+from ..render import lists
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Collection, Iterable, Iterator
+    from typing import Any
+
+    from comms.protocol.operations import Operation
+    from comms.protocol.operations.consent import RequestList
+    from comms.protocol.operations.sessions import PeerList
+    from comms.protocol.operations.tasks import TaskList
+    from comms.protocol.operations.workers import WorkerList
+    from comms.protocol.records import Entry, View
+
+    Query = tuple[Operation[Any], Callable[[Any], Iterable["Candidate"]]]
+
+Candidate = tuple[str, str]  # a word, and what it stands for
+
+# Each kind, with the metavars that mean it. A path is left to the shell, and text to the person.
+_METAVARS = {
+    "peer": "TO PEER P",
+    "session": "SESSION NAME|ID",
+    "handle": "HANDLE",
+    "message": "MESSAGE",
+    "id": "ID",
+    "grant": "GRANT",
+    "worker": "WORKER W",
+    "profile": "PROFILE",
+    "task": "TASK",
+    "machine": "MACHINE",
+    "path": "FILE PATH DIR R",
+    "text": "TEXT TITLE NAME WORDS N S TIME",
+}
+KINDS = {metavar: kind for kind, metavars in _METAVARS.items() for metavar in metavars.split()}
+_PLAIN = r"\w[\w.@-]*"  # a word that needs no quoting in any shell
+
+
+def place(before: list[str], valued: Collection[str]) -> tuple[str | None, list[str]]:
+    """The option that still waits for its value, if any, and the words that are not options."""
+    option: str | None = None
+    words: list[str] = []
+    for index, word in enumerate(before):
+        if option:
+            option = None
+        elif word == "--":
+            return None, words + before[index + 1 :]
+        elif word in valued:
+            option = word
+        elif word and not word.startswith("--"):
+            words.append(word)
+    return option, words
+
+
+def local(kind: str) -> list[Candidate]:
+    """Those that need no broker."""
+    if kind != "profile":
+        return []
+    from comms.plans.profiles import survey
+    from comms.system.config import ConfigFile
+    from comms.system.home import Home
+
+    names = survey(ConfigFile(Home()).lenient(), ".", None)
+    return [(name, "profile") for name in names if re.fullmatch(_PLAIN, name)]
+
+
+def queries(kind: str, human: bool) -> list[Query]:
+    """Mail is always asked for as the session's own: another's handles would be of no use."""
+    from comms.protocol.operations.consent import ListRequests
+    from comms.protocol.operations.inspection import Inspect
+    from comms.protocol.operations.sessions import ListPeers
+    from comms.protocol.operations.tasks import ListTasks
+    from comms.protocol.operations.workers import ListWorkers
+
+    by_kind: dict[str, list[Query]] = {
+        "peer": [(ListPeers(human=human), _addresses)],
+        "session": [(ListPeers(known=True, human=human), _sessions)],
+        "machine": [(ListPeers(known=True, human=human), _machines)],
+        "handle": [(Inspect(), _handles)],
+        "message": [(Inspect(), _messages)],
+        "id": [(Inspect(), _mail_ids)],
+        "grant": [(ListRequests(), _grants)],
+        "worker": [(ListWorkers(human=human), _workers)],
+        "task": [(ListTasks(human=human), _tasks)],
+    }
+    return by_kind.get(kind, [])
+
+
+def _addresses(listed: PeerList) -> Iterator[Candidate]:
+    for address, peer in lists.addresses(listed.peers).items():
+        yield address, f"{peer.name}, {peer.presence}"
+
+
+def _sessions(listed: PeerList) -> Iterator[Candidate]:
+    for peer in listed.peers:
+        yield peer.id, f"{peer.name}, {peer.presence}"
+
+
+def _machines(listed: PeerList) -> Iterator[Candidate]:
+    yield from ()
+
+
+def _entries(view: View) -> Iterator[tuple[Entry, str]]:
+    for entry in (*view.messages, *(exchange.latest for exchange in view.exchanges)):
+        subject = entry.message.subject if entry.message else "withheld"
+        yield entry, f"{entry.sender.name}: {subject}"
+
+
+def _handles(view: View) -> Iterator[Candidate]:
+    for entry, gist in _entries(view):
+        if entry.message and entry.message.respond_to:
+            yield entry.message.respond_to, gist
+
+
+def _messages(view: View) -> Iterator[Candidate]:
+    for entry, gist in _entries(view):
+        yield entry.id, gist
+
+
+def _mail_ids(view: View) -> Iterator[Candidate]:
+    for entry, gist in _entries(view):
+        yield entry.exchange, gist
+    yield from _handles(view)
+    yield from _messages(view)
+
+
+def _grants(listed: RequestList) -> Iterator[Candidate]:
+    for grant in listed.grants:
+        yield grant.id, grant.folder or f"scope {grant.scope}"
+
+
+def _workers(listed: WorkerList) -> Iterator[Candidate]:
+    for worker in listed.workers:
+        yield worker.id, f"{worker.name}, {worker.state}"
+        if re.fullmatch(_PLAIN, worker.name):
+            yield worker.name, f"{worker.id}, {worker.state}"
+
+
+def _tasks(listed: TaskList) -> Iterator[Candidate]:
+    for task in listed.tasks:
+        yield task.id, task.title
