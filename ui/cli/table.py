@@ -54,6 +54,8 @@ GROUPS = {
         "mcp": ("hosts", "Serve the agent tools over MCP"),
         "demo": ("upkeep", "See it all work, in a temporary home"),
         "completion": ("completion", "Print the completion script for a shell"),
+        "backup": ("backups", "Save the home's state to one file"),
+        "restore": ("backups", "Go back to a backup"),
         "prune": ("upkeep", "Drop old history"),
         "broker": ("upkeep", "Stop the broker"),
     },

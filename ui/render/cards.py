@@ -236,7 +236,7 @@ def cancelled() -> CommsError:
 def for_person(failure: CommsError) -> CommsError:
     """An error as a person should read it. A model must not retry, where a person may."""
     cause, fix = failure.message, failure.next_action
-    if failure.code == "DECLINED":
+    if failure.code == "DECLINED" and not cause.startswith("You said No"):
         done, verb = ("started", "spawn") if failure.details.get("spawn") else ("sent", "send")
         cause = f"You said No, so nothing was {done}."
         fix = f"If you change your mind, {verb} it again."

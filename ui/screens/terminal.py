@@ -62,7 +62,7 @@ def tune(app: Application[Any]) -> None:
     app.terminal_size_polling_interval = None  # SIGWINCH is enough, and costs nothing when idle
 
 
-async def confirm(card: Card) -> bool:
+async def confirm(card: Card, question: str = cards.QUESTION) -> bool:
     """Show the card on stderr and wait for y, n, Enter or Esc. Ctrl-C raises INTERRUPTED."""
     keys, screen = KeyBindings(), output(sys.stderr)
     verdict: Line = [("dim", "withdrawn")]
@@ -86,7 +86,9 @@ async def confirm(card: Card) -> bool:
     for key in ("y", "Y", "n", "N", "enter", "c-j", "escape", "c-d", "c-c"):
         keys.add(key, eager=True)(answer)
     keys.add(Keys.Any)(lambda event: None)
-    prompt = FormattedTextControl([*styled([cards.PROMPT]).__pt_formatted_text__(), _CURSOR])
+    prompt = FormattedTextControl(
+        [*styled([cards.prompt(question)]).__pt_formatted_text__(), _CURSOR]
+    )
     with keyboard() as tty, tty.raw_mode():
         app: Application[str] = Application(
             Layout(Window(prompt, height=1)),
@@ -105,7 +107,7 @@ async def confirm(card: Card) -> bool:
         except EOFError:  # the terminal went away
             pressed = "n"
         finally:
-            _say([[*cards.PROMPT, *verdict]])
+            _say([[*cards.prompt(question), *verdict]])
     if pressed == "\x03":
         raise cards.cancelled()
     return pressed in ("y", "Y")

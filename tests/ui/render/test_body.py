@@ -26,10 +26,8 @@ def plain(lines):
 
 
 def test_markdown_is_drawn_with_its_line_breaks_and_numbers_kept():
-    source = (
-        "## Plan\n\nUse `retry()`,\n**not** sleep.\n\n- one\n  3. three\n\n| a | b |\n|---|---|\n"
-    )
-    lines = drawn(source.replace("3.", "1.") + "| 1 | 22 |\n\n```python\nreturn 'x'\n```")
+    source = "## Plan\n\nUse `retry()`,\n**not** sleep.\n\n- one\n  1. three\n\n"
+    lines = drawn(source + "| a | b |\n|---|---|\n| 1 | 22 |\n\n```python\nreturn 'x'\n```")
     assert [line.rstrip() for line in plain(lines).split("\n")] == [
         *("Plan", "", "Use retry(),", "not sleep.", "", "• one", "  1. three", ""),
         *("a  b", "─  ──", "1  22", "", "python", "  return 'x'"),

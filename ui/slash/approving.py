@@ -1,5 +1,0 @@
-"""Moved to `screens/approving.py`."""
-
-from ..screens.approving import approve, walk
-
-__all__ = ["approve", "walk"]
