@@ -16,6 +16,7 @@ class Config(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
 
     inbound: Literal["accept", "ask"] = "accept"
+    after_clear: Literal["ask", "continue", "fresh"] = "ask"
     loop_limit: int = Field(LOOP_LIMIT, ge=1)
     idle_seconds: float = Field(600, gt=0, allow_inf_nan=False)
     notify: list[str] = []  # a command and its arguments, run when something needs the person

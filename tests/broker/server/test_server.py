@@ -132,7 +132,7 @@ def test_a_denied_connect_names_the_sandbox_and_touches_nothing(box, monkeypatch
         def connect(self, address):
             raise PermissionError(1, "Operation not permitted")
 
-    monkeypatch.setattr(launch, "socket", Denied)
+    monkeypatch.setattr(dialing, "socket", Denied)
     with refused("SANDBOXED", "sandbox"):
         launch.reach(Home(box.home))
     assert (box.home / "broker.sock").stat().st_ino == inode
