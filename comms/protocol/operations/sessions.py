@@ -43,6 +43,7 @@ class Hello(Operation[Welcome], name="hello"):
     receiver: bool = False
     kind: Tag | None = None
     agent: bool = False  # a model reads its mail
+    wakes: bool = True  # for an agent's receiver: whether mail can start a turn in its host
     command: Sequence[str] = ()  # what a served peer runs
 
 
