@@ -27,7 +27,7 @@ class Naming(Caller):
             self.name = (await self.link.request(Rename(name=name, by_agent=True))).name
 
     async def forget(self, peer: str, *, human: bool = False) -> Peer:
-        """Take an offline session off the lists. Its mail and contacts stay. It needs a person."""
+        """Take an offline session off the lists. Its mail and contacts stay. No agent can."""
         return await self.link.request(Forget(peer=peer, human=human))
 
     async def continue_as(self, peer: str) -> bool:

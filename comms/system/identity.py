@@ -24,13 +24,22 @@ if TYPE_CHECKING:
 MARK = "COMMS_AGENT"  # set by a host's adapter
 WORKER = "COMMS_WORKER"  # set by a supervisor, beside the mark
 # Some hosts let no adapter set a variable for one conversation, but set one themselves.
-HOST_MARKS = ("CODEX_THREAD_ID",)
+HOST_MARKS = (
+    "CODEX_THREAD_ID",
+    "COPILOT_AGENT_SESSION_ID",
+    "QWEN_CODE_SESSION_ID",
+    "GEMINI_CLI_IN_SHELL",
+)
+# These may name no conversation that an adapter knows: a Copilot subagent makes up an ID, and
+# Gemini's is just "1". The broker then looks among the command's ancestors for such a host.
+_LOOSE_MARKS = {"COPILOT_AGENT_SESSION_ID": "copilot", "GEMINI_CLI_IN_SHELL": "gemini"}
+_NO_ID = "GEMINI_CLI_IN_SHELL"
 FIRST_NAMESPACE = "pid:[4026531836]"  # the kernel gives the machine's own this fixed number
 
 
 def agent_session() -> str | None:
     """The native ID of the agent conversation that this process runs inside, if any."""
-    return _standing()[0]
+    return _native_id(_standing()[0])
 
 
 def worker() -> str | None:
@@ -79,11 +88,12 @@ def surroundings() -> dict[str, Any]:
 def of_command(session: str | None = None) -> dict[str, Any]:
     """The hello of a command: it acts as its agent, the session it names, or its terminal."""
     hello = surroundings()
-    if agent := agent_session():
-        if session not in (None, agent):
-            cause = f"Commands inside this agent session act as {agent}."
+    if mark := _standing()[0]:
+        native = _native_id(mark)
+        if session not in (None, native):
+            cause = f"Commands inside this agent session act as {native or 'that agent'}."
             raise CommsError("USAGE", cause, "Leave out --session.")
-        return {**hello, "session": agent, "native": agent}
+        return {**hello, "session": native, "native": native, "inside": _LOOSE_MARKS.get(mark)}
     leader = None
     if has_terminal():
         leader = os.getsid(0) or 1  # 0: the leader is outside this namespace, which pid 1 heads
@@ -98,6 +108,10 @@ def of_command(session: str | None = None) -> dict[str, Any]:
     return {**hello, "terminal": True, "shell": leader}
 
 
+def _native_id(mark: str | None) -> str | None:
+    return os.environ[mark] if mark and mark != _NO_ID else None
+
+
 def _start_of(pid: int) -> str:
     from comms.system import processes
 
@@ -106,7 +120,7 @@ def _start_of(pid: int) -> str:
 
 
 def _standing() -> tuple[str | None, bool]:
-    """The agent that this process acts as, and whether it is marked as having no person."""
+    """The mark that says whom this process acts as, and whether it has no person."""
     marks = [name for name in (*HOST_MARKS, MARK) if os.environ.get(name)]
     if not marks:
         return None, False
@@ -119,8 +133,8 @@ def _standing() -> tuple[str | None, bool]:
             marks = own
     # A worker is one session, whatever hosts run inside it.
     if MARK in marks and os.environ[MARK] == os.environ.get(WORKER):
-        return os.environ[MARK], True
-    return os.environ[_set_last(marks)], True
+        return MARK, True
+    return _set_last(marks), True
 
 
 def _set_last(marks: list[str]) -> str:

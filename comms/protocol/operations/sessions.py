@@ -34,6 +34,7 @@ class Hello(Operation[Welcome], name="hello"):
     session: str | None = None  # made on first use, unless `resume`
     resume: bool = False
     native: str | None = None  # a host's ID for the conversation; the broker maps it to a session
+    inside: Tag | None = None  # if `native` is unknown: act as the ancestor that is such a host
     follows: str | None = None  # after /clear or /new: the native ID of the conversation before
     proved: bool = False  # `follows` is known, not guessed
     terminal: bool = False  # with no `session`: act as the terminal that `shell` leads
@@ -81,6 +82,7 @@ class FindContinuable(Operation[Continuable], name="continuable"):
     """The offline sessions of that name in this project that a person could continue."""
 
     name: Word
+    anywhere: bool = False  # in any project of the scope
 
 
 class Continue(Operation[Who], name="continue"):
