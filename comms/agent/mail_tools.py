@@ -4,48 +4,119 @@ Their definitions are paid for on every turn of every agent, so each word here h
 place. Bounds and defaults stand in the descriptions because some hosts strip them from schemas.
 """
 
-from pydantic import Field
+from typing import Any
+
+from pydantic import Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from comms.agent import wording
 from comms.agent.tool import Arguments, Tool, ToolContext, ToolResult
+from comms.client import refs
 from comms.client.session import Session
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
-from comms.protocol.records import Draft, Message
+from comms.protocol.records import Draft, Message, SendResult
+
+_ALL = "*"
+_NOTICE_BYTES = 100  # of a result, kept for the line that says that more mail waits
 
 
-async def _peers(box: ToolContext, args: Arguments) -> ToolResult:
+class _Peers(Arguments):
+    idle: str | None = Field(None, description="Or wait, up to 1 h, for this peer's turn to end")
+    timeout: SkipJsonSchema[float] = limits.IDLE_TIMEOUT_DEFAULT  # for a model that guesses it
+
+
+async def _peers(box: ToolContext, args: _Peers) -> ToolResult:
+    if args.idle:
+        idle = await box.session.wait_idle(args.idle, timeout=args.timeout)
+        return ToolResult(wording.idle(idle))
     me = (await box.session.status()).session
     assert me
     return ToolResult(wording.peers(f"{me.name} (id {me.id})", await box.session.peers()))
 
 
-class _Message(Arguments):
+class _Request(Arguments):
+    # Its fields are described once, in comms_message.
     text: str
-    to: str | None = Field(None, description="Exact peer name or ID")
+    to: str | None = None
+    respond_to: str | None = None
+    subject: str | None = None
+    refs: list[str] = []  # noqa: RUF012
+    corrects: str | None = None
+
+
+class _Message(Arguments):
+    text: str | None = Field(None, description="Omit to set only my_*")
+    to: str | None = Field(None, description="Exact name or ID; *: all present contacts, quietly")
     respond_to: str | None = Field(None, description="Handle to reply to; omit to and subject")
     subject: str | None = Field(None, description="Default: first line")
     refs: list[str] = Field([], description="Paths or links")
-    corrects: str | None = Field(None, description="ID of your message that this corrects")
-
-    def draft(self) -> Draft:
-        return Draft(**self.model_dump())
+    corrects: str | None = Field(None, description="ID of your earlier message")
+    also: list[str] = Field([], description="More peers")
+    quiet: bool = Field(False, description="Do not wake them")
+    # Here and not in comms_peers, which is read-only. "my_", or models would name the recipient.
+    my_name: str | None = Field(None, description="Rename yourself")
+    my_topic: str | None = Field(None, description="What you work on")
 
 
 async def _message(box: ToolContext, args: _Message) -> ToolResult:
-    receipt = await box.session.post(args.draft())
-    return ToolResult(wording.receipt(receipt), receipt=receipt)
+    about_me = {"my_name", "my_topic"} & args.model_fields_set
+    if args.text is None and (not about_me or args.model_fields_set > about_me):
+        raise CommsError("BAD_INPUT", "`text` is required.")
+    if about_me:  # first, so that a refused name sends nothing and the call can be repeated
+        await box.session.describe(name=args.my_name, topic=args.my_topic)
+    if args.text is None:
+        return ToolResult(wording.described(box.session.name, args.my_topic))
+    if args.to == _ALL or args.also:
+        results = await _send_to_several(box.session, args, args.text)
+        receipts = [result.receipt for result in results if result.receipt]
+        sent = ToolResult(wording.sends(results), receipts=receipts)
+    else:
+        fields = args.model_dump(include={*_Request.model_fields, "quiet"})
+        receipt = await box.session.post(Draft(**fields))
+        sent = ToolResult(wording.receipt(receipt), receipt=receipt)
+    sent.text += _doubtful_refs(box, args.refs)
+    return sent
+
+
+async def _send_to_several(session: Session, args: _Message, text: str) -> list[SendResult]:
+    if args.respond_to or args.corrects:
+        cause = "A reply or a correction goes to one peer."
+        raise CommsError("BAD_INPUT", cause, "Give no other recipients.")
+    if args.to != _ALL:
+        to = [args.to, *args.also] if args.to else args.also
+        return await session.send_many(
+            to, text, subject=args.subject, refs=args.refs, quiet=args.quiet
+        )
+    if args.also:
+        raise CommsError("BAD_INPUT", f"`to: {_ALL}` takes no `also`.", "Give one or the other.")
+    return await session.send_all(text, subject=args.subject, refs=args.refs)
+
+
+def _doubtful_refs(box: ToolContext, given: list[str]) -> str:
+    return wording.missing_refs(refs.missing(given, box.session.link.calls.cwd))
 
 
 class _Ask(Arguments):
-    requests: list[_Message] = Field(description="1 to 30, sent together")
-    timeout: float = Field(limits.TIMEOUT_DEFAULT, description="Seconds, up to 600; default 60")
+    requests: list[_Request] = Field(description="1 to 30 at once; fields as in comms_message")
+    timeout: float = Field(limits.TIMEOUT_DEFAULT, description="Seconds, up to 86400; default 60")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lone_request(cls, given: Any) -> Any:
+        """Models often write one request's fields at the top, as for comms_message."""
+        if not isinstance(given, dict) or given.get("requests") or "text" not in given:
+            return given
+        request = {key: value for key, value in given.items() if key not in cls.model_fields}
+        return {"requests": [request], "timeout": given.get("timeout")}
 
 
 async def _ask(box: ToolContext, args: _Ask) -> ToolResult:
-    drafts = [request.draft() for request in args.requests]
+    drafts = [Draft(**request.model_dump()) for request in args.requests]
+    warning = _doubtful_refs(box, [ref for request in args.requests for ref in request.refs])
     results = await box.session.ask_many(drafts, timeout=args.timeout, admit=False)
-    return ToolResult(wording.asks(results, box.budget), asks=results)
+    text = wording.asks(results, box.budget - len(warning.encode()))
+    return ToolResult(text + warning, asks=results)
 
 
 class _Inspect(Arguments):
@@ -53,8 +124,8 @@ class _Inspect(Arguments):
     peer: str | None = Field(None, description="Exchanges with this peer")
     requests: list[str] = Field([], description="Ask IDs to check for replies")
     search: str | None = Field(None, description="Words to find")
-    page: int | None = Field(None, description="From a previous result")
-    offset: int = Field(0, ge=0, description="Read a cut message from here")
+    page: int | None = Field(None, description="From a result")
+    offset: int = Field(0, ge=0, description="Resume a cut message")
 
 
 async def _inspect(box: ToolContext, args: _Inspect) -> ToolResult:
@@ -80,17 +151,18 @@ async def take_batch(session: Session, budget: int) -> tuple[list[Message], int]
 
 
 async def _inbox(box: ToolContext, args: Arguments) -> ToolResult:
-    messages, more = await take_batch(box.session, box.budget - 100)
+    budget = box.budget - _NOTICE_BYTES
+    messages, more = await take_batch(box.session, budget)
     if not messages:
         return ToolResult(wording.no_mail((await box.session.status()).session))
     again = f"\n\n{more} more wait: call comms_inbox again." if more else ""
-    return ToolResult(wording.batch(messages, box.budget - 100) + again, messages=messages)
+    return ToolResult(wording.batch(messages, budget) + again, messages=messages)
 
 
 PEERS = Tool(
     "comms_peers",
-    "List the other agent sessions on this machine.",
-    Arguments,
+    "List peers: other sessions of any agent or machine, not your subagents.",
+    _Peers,
     _peers,
     read_only=True,
 )
@@ -103,16 +175,16 @@ MESSAGE = Tool(
 )
 ASK = Tool(
     "comms_ask",
-    "Send and wait for the replies, when you need them to go on. Do not resend after a timeout:"
+    "Send and wait for replies that you need to go on. Do not resend after a timeout:"
     " late replies still arrive.",
     _Ask,
     _ask,
 )
 INSPECT = Tool(
     "comms_inspect",
-    "Read your mail history, consuming nothing. No arguments: overview.",
+    "Read mail history, consuming nothing. Default: overview.",
     _Inspect,
     _inspect,
     read_only=True,
 )
-INBOX = Tool("comms_inbox", "Take your waiting peer messages.", Arguments, _inbox)
+INBOX = Tool("comms_inbox", "Take waiting peer messages.", Arguments, _inbox)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from comms.protocol import intake, reminders
 from comms.protocol.errors import CommsError
 from comms.protocol.inert import one_line
+from comms.protocol.operations.turns import Idle
 from comms.protocol.records import (
     AskResult,
     Entry,
@@ -12,6 +13,7 @@ from comms.protocol.records import (
     Peer,
     Progress,
     Receipt,
+    SendResult,
     SessionState,
     View,
 )
@@ -31,15 +33,31 @@ def size(message: Message) -> int:
     return len(incoming(message, 1 << 30).encode()) + 2
 
 
+def _heading(message: Message, handle: str) -> list[str]:
+    if message.ask:
+        verb = "asks"
+    elif message.reply_to:
+        verb = "replies"
+    else:
+        verb = "says"
+    lines = [f"[{handle}] Peer {one_line(message.sender.name)} {verb}: {one_line(message.subject)}"]
+    if message.corrects:
+        lines.append(f"(Corrects {message.corrects}.)")
+    if message.context_lost:
+        lines.append("(Context lost: the request was pruned.)")
+    if message.redelivered:
+        lines.append("(Redelivered.)")
+    if message.failed:
+        lines.append("(Its command failed.)")
+    if message.quiet and not message.reply_to:
+        lines.append("(For your information.)")
+    return lines
+
+
 def incoming(message: Message, budget: int = BUDGET, offset: int = 0) -> str:
     """The handle frames the text. Its sender never learns it, so cannot forge the frame."""
     handle = message.respond_to or message.id
-    verb = "asks" if message.ask else "replies" if message.reply_to else "says"
-    sender = one_line(message.sender.name)
-    head = [f"[{handle}] Peer {sender} {verb}: {one_line(message.subject)}"]
-    head += [f"(Corrects {message.corrects}.)"] if message.corrects else []
-    head += ["(Context lost: the request was pruned.)"] if message.context_lost else []
-    head += ["(Redelivered.)"] if message.redelivered else []
+    head = _heading(message, handle)
     # Refs are paged with the text, as 64 long ones may not fit either.
     whole = message.text + "".join(f"\nRef: {one_line(ref)}" for ref in message.refs)
     how = f"; reply: comms_message respond_to={handle}" if message.respond_to else ""
@@ -56,9 +74,11 @@ def incoming(message: Message, budget: int = BUDGET, offset: int = 0) -> str:
 def _shares(messages: Sequence[Message], budget: int) -> dict[str, int]:
     """Short messages stay whole, and the long ones split what is left."""
     shares = {}
-    for left, message in zip(range(len(messages), 0, -1), sorted(messages, key=size), strict=True):
+    left = len(messages)
+    for message in sorted(messages, key=size):
         shares[message.id] = min(size(message), budget // left)
         budget -= shares[message.id]
+        left -= 1
     return shares
 
 
@@ -78,13 +98,38 @@ def error(failure: CommsError) -> str:
 
 
 def peers(me: str, found: Sequence[Peer]) -> str:
-    def line(peer: Peer) -> str:
-        consent = "revoked" if peer.revoked else "" if peer.approved else "needs approval"
-        facts = [peer.kind, peer.presence, peer.tool or peer.activity, peer.hold, consent, peer.cwd]
-        return one_line(f"{peer.name} (id {peer.id}): {', '.join(filter(None, facts))}")
+    lines = [f"You are {one_line(me)}.", *map(_peer, found)]
+    if not found:
+        lines.append(
+            "No peers. The user can open another agent, or run `comms join` in a terminal."
+        )
+    return "\n".join(lines)
 
-    nobody = "No peers. The user can open another agent, or run `comms join` in a terminal."
-    return "\n".join([f"You are {one_line(me)}.", *(map(line, found) if found else [nobody])])
+
+def _peer(peer: Peer) -> str:
+    facts = [peer.kind, peer.presence, peer.tool or peer.activity, peer.hold]
+    if peer.revoked:
+        facts.append("revoked")
+    elif not peer.approved:
+        facts.append("needs approval")
+    facts.append(peer.cwd)
+    if peer.branch:
+        facts.append(f"branch {peer.branch}")
+    if peer.continued_at:
+        facts.append("started afresh, so may not recall earlier mail")
+    if peer.topic:
+        facts.append(f"topic: {peer.topic}")
+    return one_line(f"{peer.name} (id {peer.id}): {', '.join(filter(None, facts))}")
+
+
+def described(name: str, topic: str | None) -> str:
+    return one_line(f"You are {name}. Topic: {topic}" if topic else f"You are {name}.")
+
+
+def idle(record: Idle) -> str:
+    name = one_line(record.peer.name)
+    state = "is idle already" if record.already else "has ended its turn"
+    return f"{name} {state}. That does not mean that its work is done."
 
 
 def receipt(record: Receipt) -> str:
@@ -93,24 +138,56 @@ def receipt(record: Receipt) -> str:
         return f"Held ({record.id}): {name}'s person has not approved this contact. Do not resend."
     if record.awaited:
         return f"Stored for {name} ({record.id}), which was waiting for it."
-    why = intake.REASONS.get(record.hold or "") or (record.presence != "online" and record.presence)
-    return f"Stored for {name} ({record.id}), not yet read{f' ({why})' if why else ''}."
+    if why := _delay(record):
+        return f"Stored for {name} ({record.id}), not yet read ({why})."
+    return f"Stored for {name} ({record.id}), not yet read."
+
+
+def _delay(record: Receipt) -> str | None:
+    """Why a stored message will not be read at once."""
+    if record.hold:
+        return intake.REASONS.get(record.hold, record.hold)
+    if record.presence != "online":
+        return record.presence
+    if record.quiet:
+        return "it reads at its next turn"
+    return None
+
+
+def sends(results: Sequence[SendResult]) -> str:
+    lines = []
+    for result in results:
+        if result.receipt:
+            lines.append(receipt(result.receipt))
+        else:
+            lines.append(one_line(f"{result.to}: {result.outcome}. {result.error}"))
+    return "\n".join(lines)
+
+
+def missing_refs(refs: Sequence[str]) -> str:
+    """A last line for a result, or nothing."""
+    if not refs:
+        return ""
+    return f"\nSent, but these refs name no file: {within(one_line(', '.join(refs)), 300)}"
+
+
+def _no_reply(result: AskResult) -> str:
+    outcome = f"{result.outcome} (reason: {result.reason})" if result.reason else result.outcome
+    standing = f" Request {result.request_id} is {result.state}." if result.state else ""
+    return one_line(f"{result.to}: {outcome}. {result.error}{standing}")
 
 
 def asks(results: Sequence[AskResult], budget: int = BUDGET) -> str:
-    def failed(result: AskResult) -> str:
-        standing = f" Request {result.request_id} is {result.state}." if result.state else ""
-        return one_line(f"{result.to}: {result.outcome}. {result.error}{standing}")
-
-    failures = {result.request_id: failed(result) for result in results if not result.reply}
+    failures = {result.request_id: _no_reply(result) for result in results if not result.reply}
     replies = [result.reply for result in results if result.reply]
     shares = _shares(replies, budget - len("\n\n".join(failures.values()).encode()))
-    return "\n\n".join(
-        incoming(result.reply, shares[result.reply.id])
-        if result.reply
-        else failures[result.request_id]
-        for result in results
-    )
+    parts = []
+    for result in results:
+        if result.reply:
+            parts.append(incoming(result.reply, shares[result.reply.id]))
+        else:
+            parts.append(failures[result.request_id])
+    return "\n\n".join(parts)
 
 
 def _entry(entry: Entry, chars: int = 160) -> str:
@@ -122,10 +199,10 @@ def _entry(entry: Entry, chars: int = 160) -> str:
 
 
 def _progress(progress: Progress) -> str:
-    latest = (
-        f" {progress.replies} replies, latest {_entry(progress.latest)}" if progress.latest else ""
-    )
-    return f"{progress.id}: {progress.status} ({progress.detail}).{latest}"
+    line = f"{progress.id}: {progress.status} ({progress.detail})."
+    if progress.latest:
+        line += f" {progress.replies} replies, latest {_entry(progress.latest)}"
+    return line
 
 
 def view(record: View, budget: int = BUDGET, offset: int = 0) -> str:
@@ -141,5 +218,6 @@ def view(record: View, budget: int = BUDGET, offset: int = 0) -> str:
             lines.append(_entry(entry))
     lines += [f"{x.id} ({x.count} messages), latest {_entry(x.latest)}" for x in record.exchanges]
     lines += map(_progress, record.progress)
-    lines += [f"More: page={record.next_page}"] if record.next_page else []
+    if record.next_page:
+        lines.append(f"More: page={record.next_page}")
     return "\n".join(lines) or "Nothing found."

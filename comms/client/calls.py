@@ -17,7 +17,7 @@ from comms.protocol import limits, wire
 from comms.protocol.errors import CommsError
 from comms.protocol.operations import Operation
 from comms.protocol.operations.mail import Ask, Release, Send
-from comms.protocol.records import AskResult, Card, Draft, Message, Receipt, Welcome
+from comms.protocol.records import AskResult, Card, Draft, Message, Receipt, SendResult, Welcome
 from comms.system import uncertain
 from comms.system.home import Home
 
@@ -91,7 +91,12 @@ class Call:
         if not self.error:
             reply = Message.load(self.value["reply"])
             return AskResult(
-                to=to, request_id=self.args["id"], outcome="replied", reply=reply, state="admitted"
+                to=to,
+                request_id=self.args["id"],
+                outcome="replied",
+                reply=reply,
+                state="admitted",
+                failed=reply.failed,
             )
         if alone and not self.error.outcome:
             raise self.error
@@ -101,7 +106,16 @@ class Call:
             outcome=self.error.outcome or "unavailable",
             state=self.error.details.get("state", self.receipt and self.receipt.state),
             error=self.error,
+            reason=self.error.details.get("reason"),
         )
+
+    def send_result(self, to: str) -> SendResult:
+        """The outcome of one of several sends. A failure spares the others."""
+        if self.error:
+            return SendResult(to=to, outcome=self.error.outcome or "unavailable", error=self.error)
+        receipt = Receipt.load(self.value)
+        outcome = "held" if receipt.state == "held" else "stored"
+        return SendResult(to=to, outcome=outcome, receipt=receipt)
 
 
 class Calls:

@@ -1,87 +1,22 @@
 """Turn a program into a peer: each message's text is its stdin, and its stdout is the reply."""
 
 import asyncio
-import contextlib
 import hashlib
 import os
 import shlex
-import shutil
 import signal
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+from comms.client.program import Failure, Program
 from comms.client.session import Session
-from comms.protocol import limits
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Draft, Message
 
-_STDERR_BYTES = 2_000
-_DRAIN_SECONDS = 2.0
 
-
-class Failure(Exception):
-    pass
-
-
-@dataclass
-class Program:
-    argv: list[str]
-    timeout: float
-
-    def __post_init__(self) -> None:
-        if not shutil.which(self.argv[0]):
-            cause = f"{self.argv[0]!r} is not a program that can be run."
-            raise CommsError("BAD_INPUT", cause, "There is no shell: give each word separately.")
-        if not 0 < self.timeout < float("inf"):
-            raise CommsError("BAD_INPUT", "The timeout must be a positive number of seconds.")
-
-    async def run(self, text: str) -> str:
-        """The program's output. Raises Failure with words fit for a reply."""
-        pipe = asyncio.subprocess.PIPE
-        try:
-            process = await asyncio.create_subprocess_exec(
-                *self.argv, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-            )
-        except OSError as error:
-            raise Failure(f"It could not start: {error.strerror}.") from None
-        assert process.stdin and process.stdout and process.stderr
-        complaints = asyncio.create_task(_tail(process.stderr))
-        try:
-            async with asyncio.timeout(self.timeout):
-                process.stdin.write(text.encode())
-                process.stdin.close()
-                try:
-                    await process.stdout.readexactly(limits.TEXT_BYTES + 1)
-                    raise Failure("Its output is over the limit of 1 MiB.")
-                except asyncio.IncompleteReadError as ended:
-                    output = ended.partial
-                if status := await process.wait():
-                    said = (output[-_STDERR_BYTES:] + await complaints).decode(errors="replace")
-                    raise Failure(f"It exited with status {status}.\n{said}".strip())
-            return output.decode()
-        except TimeoutError:
-            raise Failure(f"It was stopped after {self.timeout:g} s.") from None
-        except UnicodeDecodeError:
-            raise Failure("Its output is not UTF-8.") from None
-        finally:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            # Its pipes close only once they are read to the end. A daemon may hold them for ever.
-            ending = [
-                complaints,
-                *map(asyncio.create_task, (_tail(process.stdout), process.wait())),
-            ]
-            await asyncio.wait(ending, timeout=_DRAIN_SECONDS)
-            for task in ending:
-                task.cancel()
-
-
-async def _tail(stream: asyncio.StreamReader) -> bytes:
-    tail = b""
-    while chunk := await stream.read(1 << 16):
-        tail = (tail + chunk)[-_STDERR_BYTES:]
-    return tail
+class _Answer(NamedTuple):
+    outcome: str  # for the log
+    text: str = ""  # the reply, if there is to be one
 
 
 def hello(command_hello: dict[str, Any], program: Program, name: str | None) -> dict[str, Any]:
@@ -129,8 +64,13 @@ async def serve(
         session.pulse(busy=True, tool=os.path.basename(program.argv[0]))
         outcome, text = await _answer(program, message, allowed)
         if text:
+            reply = Draft(
+                respond_to=message.respond_to,
+                text=text,
+                automatic=True,
+            )
             try:
-                await session.post(Draft(respond_to=message.respond_to, text=text, automatic=True))
+                await session.post(reply)
             except CommsError as error:
                 outcome = f"its reply was not stored: {error.message}"
         await session.admit([message.id])
@@ -149,18 +89,19 @@ async def _pin(session: Session, peer: str, say: Callable[[str], None]) -> str:
     return found.id if found else peer
 
 
-async def _answer(program: Program, message: Message, allowed: set[str]) -> tuple[str, str]:
+async def _answer(program: Program, message: Message, allowed: set[str]) -> _Answer:
     if message.automatic:
-        return "ignored an automatic reply", ""
+        return _Answer("ignored an automatic reply")
     if allowed and message.sender.id not in allowed:
-        return "refused", "Not run: this peer answers only the sessions on its --allow list."
+        why = "this peer answers only the sessions on its --allow list"
+        return _Answer("refused", f"Not run: {why}.")
     if message.redelivered:
-        said = (
-            "Not run again: an earlier run was cut short, and may or may not have had its effect."
-        )
-        return "not run again", f"{said} Send it again to repeat it."
+        why = "an earlier run was cut short, and may or may not have had its effect"
+        return _Answer("not run again", f"Not run again: {why}. Send it again to repeat it.")
     try:
         output = await program.run(message.text)
     except Failure as failure:
-        return "failed", f"The command failed. {failure}"
-    return "answered", output if output.strip() else "The command succeeded with no output."
+        return _Answer("failed", f"The command failed. {failure}")
+    if not output.strip():
+        return _Answer("answered", "The command succeeded with no output.")
+    return _Answer("answered", output)

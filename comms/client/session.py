@@ -6,6 +6,7 @@ import os
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from comms.client import recipients
 from comms.client.approvals import Approve
 from comms.client.link import Link, OnProgress
 from comms.client.naming import Naming
@@ -27,6 +28,7 @@ from comms.protocol.records import (
     Message,
     Peer,
     Receipt,
+    SendResult,
     Status,
     View,
 )
@@ -132,18 +134,57 @@ class Session(Naming):
         subject: str | None = None,
         refs: Sequence[str] = (),
         corrects: str | None = None,
+        quiet: bool = False,
         wait_approval: bool = False,
     ) -> Receipt:
-        """Returns once the message is committed. Its `state` is `stored` or `held`, not "read"."""
-        draft = Draft(to=to, text=text, subject=subject, refs=refs, corrects=corrects)
+        """Returns once the message is committed. Its `state` is `stored` or `held`, not "read".
+
+        A `quiet` message wakes no model, which reads it at its next turn.
+        """
+        draft = Draft(to=to, text=text, subject=subject, refs=refs, corrects=corrects, quiet=quiet)
         return await self.post(draft, wait_approval=wait_approval)
 
+    async def send_many(
+        self,
+        to: Sequence[str],
+        text: str,
+        *,
+        subject: str | None = None,
+        refs: Sequence[str] = (),
+        quiet: bool = False,
+        wait_approval: bool = False,
+    ) -> list[SendResult]:
+        """Send to 1 to 30 peers. Each has its own message and outcome, in order."""
+        draft = Draft(text=text, subject=subject, refs=refs, quiet=quiet)
+        return await self._send_each(recipients.named(to), draft, wait_approval)
+
+    async def send_all(
+        self, text: str, *, subject: str | None = None, refs: Sequence[str] = (), wake: bool = False
+    ) -> list[SendResult]:
+        """Send to every present, approved contact: quietly, unless `wake`. It shows no card."""
+        draft = Draft(text=text, subject=subject, refs=refs, quiet=not wake)
+        return await self._send_each(recipients.present_contacts(await self.peers()), draft, False)
+
+    async def _send_each(
+        self, everyone: list[recipients.Recipient], draft: Draft, wait_approval: bool
+    ) -> list[SendResult]:
+        approval = self._approval(wait_approval)
+        sends = [self.link.calls.sending(each.address(draft), approval) for each in everyone]
+        calls = [self.link.start(send) for send in sends]
+        await self._wait_all(calls)
+        return [call.send_result(each.label) for call, each in zip(calls, everyone, strict=True)]
+
     async def reply(
-        self, respond_to: str, text: str, *, refs: Sequence[str] = (), corrects: str | None = None
+        self,
+        respond_to: str,
+        text: str,
+        *,
+        refs: Sequence[str] = (),
+        corrects: str | None = None,
+        quiet: bool = False,
     ) -> Receipt:
-        return await self.post(
-            Draft(respond_to=respond_to, text=text, refs=refs, corrects=corrects)
-        )
+        draft = Draft(respond_to=respond_to, text=text, refs=refs, corrects=corrects, quiet=quiet)
+        return await self.post(draft)
 
     async def post(self, draft: Draft, *, wait_approval: bool = False) -> Receipt:
         """Send or reply. A draft with an `id` of your own is stored once however often posted."""

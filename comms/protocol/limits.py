@@ -10,7 +10,7 @@ LABEL_CHARS = 200
 REFS = 64
 REF_CHARS = 2_000
 ASKS = 30
-TIMEOUT_DEFAULT, TIMEOUT_MIN, TIMEOUT_MAX = 60.0, 0.1, 600.0
+TIMEOUT_DEFAULT, TIMEOUT_MIN, TIMEOUT_MAX = 60.0, 0.1, 24 * 3600.0
 IDLE_TIMEOUT_DEFAULT = 3600.0
 WAITING_MESSAGES = 10_000
 WAITING_BYTES = 256 << 20
@@ -82,6 +82,18 @@ def check_ask(count: int, timeout: float) -> None:
     if not 1 <= count <= ASKS:
         cause = f"One ask carries 1 to {ASKS} requests, not {count}."
         raise CommsError("BAD_INPUT", cause, "Split them over several calls.")
+    check_timeout(timeout)
+
+
+def check_timeout(timeout: float) -> None:
+    if not isinstance(timeout, int | float):
+        raise CommsError("BAD_INPUT", "The timeout must be a number of seconds.")
     if not TIMEOUT_MIN <= timeout <= TIMEOUT_MAX:
-        cause = f"The timeout must be {TIMEOUT_MIN} to {TIMEOUT_MAX:g} seconds, not {timeout:g}."
+        cause = f"The timeout must be 0.1 seconds to 24 hours, not {timeout:g} seconds."
         raise CommsError("BAD_INPUT", cause)
+
+
+def check_recipients(count: int) -> None:
+    if not 1 <= count <= ASKS:
+        cause = f"One send goes to 1 to {ASKS} named peers, not {count}."
+        raise CommsError("BAD_INPUT", cause, "Split them over several sends.")

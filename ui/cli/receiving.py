@@ -5,36 +5,60 @@ from __future__ import annotations
 import contextlib
 from argparse import Namespace
 
-from comms.protocol import limits
+from comms.protocol import durations, limits
 from comms.protocol.errors import CommsError
-from comms.protocol.records import Message, Status
+from comms.protocol.operations.connection import GetStatus
+from comms.protocol.operations.mail import Admit, Take
+from comms.protocol.records import Message
 
 from ..render import cards, lists
+from .command import arg, command, flag
 from .run import HOW, PREFIX, Run
-from .table import arg, command, flag
+from .waiting import ring_bell
 
 
 def _take(run: Run, wait: float | None) -> list[Message]:
-    taken = run.call("take", limit=limits.WAITING_MESSAGES, wait=wait)["messages"]
-    return [Message.load(message) for message in taken]
+    messages = run.request(Take(limit=limits.WAITING_MESSAGES, wait=wait)).messages
+    if wait != 0 and not all(message.quiet for message in messages):
+        ring_bell(run)
+    return messages
+
+
+def _take_all(run: Run, wait: float) -> list[Message]:
+    messages = _take(run, wait)
+    while messages and (more := _take(run, 0)):  # one take is bounded in bytes
+        messages += more
+    return messages
+
+
+def _admit(run: Run, messages: list[Message]) -> None:
+    """Only for what has really been written out."""
+    run.request(Admit(ids=[message.id for message in messages]))
 
 
 def _hand_over(run: Run, messages: list[Message]) -> None:
-    """Only what has really been written out is admitted."""
     for message in messages:
         run.result(message, cards.message(message, run.width, HOW))
-    run.call("admit", ids=[message.id for message in messages])
+    _admit(run, messages)
+
+
+def _mention_held_mail(run: Run) -> None:
+    session = run.request(GetStatus()).session
+    if session and (session.held or session.hold):
+        decide = f"To decide: {PREFIX} inspect --held, {PREFIX} approve PEER"
+        how = lists.hold_notice(session, PREFIX) or decide
+        run.hint(f"{lists.mail(session).capitalize()}. {how}", "warn", "!")
 
 
 @command(
-    "comms inbox\ncomms inbox --wait 60 --json",
-    arg("--wait", type=float, metavar="S", help="wait up to S seconds for the first message"),
+    "comms inbox\ncomms inbox --wait 5m --json",
+    arg("--wait", type=durations.parse, metavar="TIME", help="wait this long for a first message"),
     flag("--follow", "keep printing messages as they come (--json: one a line)"),
 )
 def inbox(run: Run, args: Namespace) -> int:
     """To look without taking, use comms inspect."""
     if args.wait is not None and not 0 <= args.wait <= 1e9:
-        raise CommsError("BAD_INPUT", f"--wait takes a number of seconds, not {args.wait:g}.")
+        raise CommsError("BAD_INPUT", f"--wait takes a length of time, not {args.wait:g}.")
     run.connect(receiver=args.follow or args.wait is not None, via="inbox")
     run.reminds = False
     if args.follow:
@@ -42,24 +66,19 @@ def inbox(run: Run, args: Namespace) -> int:
         while messages := _take(run, args.wait):
             _hand_over(run, messages)
     else:
-        messages = _take(run, args.wait or 0)
-        while messages and (more := _take(run, 0)):
-            messages += more
+        messages = _take_all(run, args.wait or 0)
     timeout = None
     if args.wait is not None and not messages:
-        timeout = CommsError("TIMEOUT", f"No message came within {args.wait:g} s.", "Wait again.")
+        cause = f"No message came within {durations.spell(args.wait)}."
+        timeout = CommsError("TIMEOUT", cause, "Wait again.")
     if run.json and not args.follow:
-        run.emit({"messages": messages, **({"error": timeout} if timeout else {})})
-        run.call("admit", ids=[message.id for message in messages])
-    else:
+        run.emit({"messages": messages, "error": timeout} if timeout else {"messages": messages})
+        _admit(run, messages)
+    elif messages:
         _hand_over(run, messages)
-        run.hint("" if messages else timeout.message if timeout else "No new messages.")
-    if (session := Status.load(run.call("status")).session) and (session.held or session.hold):
-        how = (
-            lists.hold_notice(session, PREFIX)
-            or f"To decide: {PREFIX} inspect --held, {PREFIX} approve PEER"
-        )
-        run.hint(f"{lists.mail(session).capitalize()}. {how}", "warn", "!")
+    else:
+        run.hint(timeout.message if timeout else "No new messages.")
+    _mention_held_mail(run)
     return timeout.exit_status if timeout else 0
 
 
@@ -97,10 +116,10 @@ def join(run: Run, args: Namespace) -> None:
     ),
     arg(
         "--timeout",
-        type=float,
+        type=durations.parse,
         default=300.0,
-        metavar="S",
-        help="stop a run after S seconds (default: 300)",
+        metavar="TIME",
+        help="stop a run after this long (default: 5m)",
     ),
 )
 def serve(run: Run, args: Namespace) -> int:
@@ -108,6 +127,7 @@ def serve(run: Run, args: Namespace) -> int:
     import asyncio
 
     from comms.client import serving
+    from comms.client.program import Program
 
     def report(message: Message, outcome: str) -> None:
         event = {"id": message.id, "sender": message.sender, "outcome": outcome}
@@ -116,7 +136,7 @@ def serve(run: Run, args: Namespace) -> int:
             event, cards.note(line, run.width, "ok" if outcome == "answered" else "warn", "•")
         )
 
-    program = serving.Program(args.command, args.timeout)
+    program = Program(args.command, args.timeout)
     # A signal is the ordinary way to stop it, and no failure.
     with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError):
         run.with_session(

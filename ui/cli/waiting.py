@@ -7,7 +7,9 @@ import sys
 import time
 
 from comms.client.calls import Call
+from comms.protocol import durations
 from comms.protocol.errors import CommsError
+from comms.protocol.operations.connection import Ping
 from comms.protocol.records import Card
 
 from ..render import cards
@@ -15,12 +17,19 @@ from ..render.text import clip, paint, wants_colour
 from .run import Run
 
 _STATES = {"stored": "not read yet", "offered": "arriving", "admitted": "read"}
+_IDLE_SECONDS = 5.0  # with nothing to draw, how long to wait for the broker at a time
+_AWAY_SECONDS = 30.0  # after a wait this long, the person is probably looking elsewhere
+
+
+def ring_bell(run: Run) -> None:
+    if run.human:
+        print("\a", end="", file=sys.stderr, flush=True)
 
 
 def wait_for(run: Run, calls: list[Call]) -> None:
     """Returns when every call is done. Ctrl-C ends those that are left as interrupted."""
     client, told = run.connect(), set()
-    progress = _Progress(run)
+    progress = Progress(run)
     try:
         while waiting := [call for call in calls if not call.done]:
             for notice in filter(None, (_notice(run, call) for call in waiting)):
@@ -32,7 +41,8 @@ def wait_for(run: Run, calls: list[Call]) -> None:
                 progress.clear()
                 _decide(run, card, calls)
             else:
-                client.pump(progress.show(waiting))
+                client.pump(_show(progress, waiting))
+        progress.end()
     except KeyboardInterrupt:
         run.interrupted()
         for call in calls:
@@ -44,6 +54,14 @@ def wait_for(run: Run, calls: list[Call]) -> None:
     for call in calls:
         if call.error and run.human:
             call.error = cards.for_person(call.error)
+
+
+def _show(progress: Progress, waiting: list[Call]) -> float:
+    receipts = [call.receipt for call in waiting if call.receipt]
+    if not receipts:
+        return _IDLE_SECONDS
+    whom = ", ".join(f"{r.to.name} ({_STATES.get(r.state, r.state)})" for r in receipts)
+    return progress.show(f"Waiting for {whom}", waiting[0].args["timeout"])
 
 
 def _interrupt(call: Call) -> None:
@@ -65,6 +83,8 @@ def _notice(run: Run, call: Call) -> str:
 def _decide(run: Run, card: Card, calls: list[Call]) -> None:
     """Show one card until it is answered here, or settled elsewhere."""
     import asyncio
+
+    from comms.protocol.operations.consent import Decide
 
     from ..screens.terminal import confirm
 
@@ -88,12 +108,12 @@ def _decide(run: Run, card: Card, calls: list[Call]) -> None:
         await asyncio.wait([showing])
         return None if showing.cancelled() else showing.result()
 
-    client.call("ping")  # everything is sent before the card takes over
+    client.request(Ping())  # everything is sent before the card takes over
     if not stands():
         return
     try:
         if (yes := asyncio.run(while_it_stands())) is not None:
-            client.call("decide", request=card.id, answer="yes" if yes else "no", human=True)
+            client.request(Decide(request=card.id, answer="yes" if yes else "no", human=True))
     except CommsError as error:
         if error.code == "INTERRUPTED":
             raise KeyboardInterrupt from None
@@ -101,30 +121,32 @@ def _decide(run: Run, card: Card, calls: list[Call]) -> None:
             raise
 
 
-class _Progress:
-    """One line on a terminal's stderr that says what the asks are waiting for."""
+class Progress:
+    """One line on a terminal's stderr that says what a command is waiting for."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
         self._live = os.isatty(2) and os.environ.get("TERM") != "dumb"
         self._since: float | None = None
 
-    def show(self, waiting: list[Call]) -> float:
+    def show(self, text: str, timeout: float) -> float:
         """Returns the seconds until it wants to be drawn again."""
-        receipts = [call.receipt for call in waiting if call.receipt]
-        if self._live and receipts:
-            self._since = self._since or time.monotonic()
-            seconds = time.monotonic() - self._since
-            whom = ", ".join(f"{r.to.name} ({_STATES.get(r.state, r.state)})" for r in receipts)
-            clock = f"{seconds:.0f}s/{waiting[0].args['timeout']:g}s "
-            line = [
-                ("key", "◐◓◑◒"[int(seconds * 4) % 4] + " "),
-                ("dim", clock),
-                ("", f"Waiting for {whom}"),
-            ]
-            self._draw(paint([clip(line, self._run.err_width - 1)], wants_colour()))
-            return 0.25
-        return 5.0
+        if not self._live:
+            return _IDLE_SECONDS
+        self._since = self._since or time.monotonic()
+        seconds = time.monotonic() - self._since
+        line = [
+            ("key", "◐◓◑◒"[int(seconds * 4) % 4] + " "),
+            ("dim", f"{durations.spell(round(seconds))}/{durations.spell(timeout)} "),
+            ("", text),
+        ]
+        self._draw(paint([clip(line, self._run.err_width - 1)], wants_colour()))
+        return 0.25
+
+    def end(self) -> None:
+        """The wait is over, and not by the person's own hand."""
+        if self._since and time.monotonic() - self._since > _AWAY_SECONDS:
+            ring_bell(self._run)
 
     def clear(self) -> None:
         if self._since:

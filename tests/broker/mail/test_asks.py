@@ -38,7 +38,7 @@ async def test_thirty_requests_go_out_before_any_wait_and_calls_overlap(pair):
 
 
 @pytest.mark.parametrize(
-    ("count", "timeout"), [(0, 60), (31, 60), (1, 0.05), (1, 601), (1, float("nan"))]
+    ("count", "timeout"), [(0, 60), (31, 60), (1, 0.05), (1, 86401), (1, float("nan"))]
 )
 async def test_an_ask_out_of_bounds_sends_nothing(pair, count, timeout):
     with refused("BAD_INPUT"):

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from comms.agent import wording
-from comms.agent.tools import Toolbox
+from comms.agent.tools import ASK, Toolbox
 from support.clients import arrival, read, texts
 
 
@@ -39,6 +39,9 @@ async def test_a_message_adds_at_most_100_characters(pair):
         ("comms_message", {"to": "b", "text": "hi", "approve": True}, "not a known key"),
         ("comms_message", {"to": "b", "respond_to": "h-abcd", "text": "hi"}, "inherits"),
         ("comms_message", {"to": "b"}, "`text` is required"),
+        ("comms_message", {"to": "*", "text": "hi", "also": ["b"]}, "takes no `also`"),
+        ("comms_message", {"respond_to": "h-abcd", "text": "hi", "also": ["b"]}, "one peer"),
+        ("comms_ask", {"requests": [{"to": "b", "text": "?"}], "text": "!"}, "not a known key"),
         ("comms_ask", {"requests": [{"to": "b", "text": "?"}], "timeout": "soon"}, "`timeout`"),
         ("comms_inspect", {"id": "m-1", "search": "x"}, "separate views"),
         ("comms_worker", {}, "no tool"),
@@ -89,3 +92,52 @@ async def test_mail_that_does_not_fit_one_result_waits_unmarked_for_the_next(pai
     result = await Toolbox(b, inbox=True, budget=4_000).call("comms_inbox", {})
     assert (len(result.claimed), "1 more wait" in result.text) == (2, True)
     assert [(m.text[0], m.redelivered) for m in await read(b)] == [("2", False)]
+
+
+async def test_blank_optional_fields_count_as_absent(pair):
+    a, b = pair
+    blanks = {"to": "", "respond_to": " ", "subject": "", "refs": [""], "corrects": None}
+    flags = {"also": [], "quiet": False}
+    mine, theirs = Toolbox(a, inbox=True), Toolbox(b)
+    assert (await mine.call("comms_message", {**blanks, **flags, "to": "b", "text": "hi"})).receipt
+    handle = (await arrival(b)).respond_to
+    reply = {**blanks, "respond_to": handle, "text": "and you?"}
+    asking = asyncio.create_task(theirs.call("comms_ask", {"requests": [reply], "timeout": 0}))
+    question = await arrival(a)
+    assert (question.text, question.subject, question.refs) == ("and you?", "hi", [])
+    await mine.call("comms_message", {**blanks, "respond_to": question.respond_to, "text": 42})
+    assert (await asking).asks[0].reply.text == "42"
+    views = {"id": "", "peer": "", "requests": [], "search": "", "page": 0, "offset": 0}
+    assert "waiting" in (await mine.call("comms_inspect", views)).text
+    assert "You are a" in (await mine.call("comms_peers", {"idle": "", "timeout": 0})).text
+    assert (await mine.call("comms_inbox", {"": ""})).text == "No messages."
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"requests": '[{"to": "b", "text": "[1]", "refs": "[\\"x\\"]"}]', "timeout": "300"},
+        {"requests": {"to": "b", "text": "[1]", "refs": "x"}, "timeout": "5m"},
+        {"requests": [{"to": "b", "text": "[1]", "refs": ["x", ""]}, {"text": ""}], "timeout": 300},
+        {"requests": [], "to": "b", "text": "[1]", "refs": ["x"], "subject": "", "timeout": 300},
+    ],
+)
+def test_arguments_in_another_shape_are_taken_where_the_meaning_is_plain(given):
+    assert ASK.model.model_validate(given).model_dump(exclude_defaults=True) == {
+        "requests": [{"to": "b", "text": "[1]", "refs": ["x"]}],
+        "timeout": 300,
+    }
+
+
+async def test_only_the_tools_that_change_nothing_say_so(join):
+    tools = Toolbox(await join("a"), inbox=True).tools.values()
+    assert [tool.name for tool in tools if tool.read_only] == ["comms_peers", "comms_inspect"]
+
+
+async def test_a_send_to_several_gives_each_outcome_and_warns_of_a_missing_ref(box, pair):
+    (box.cwd / "there.py").touch()
+    sent = {"to": "b", "also": ["nobody", "b"], "text": "hi", "refs": ["there.py:3", "gone.py"]}
+    lines = (await Toolbox(pair[0]).call("comms_message", sent)).text.split("\n")
+    assert lines[0].startswith("Stored for b") and lines[1].startswith("nobody: unavailable")
+    assert lines[2:] == ["Sent, but these refs name no file: gone.py"]
+    assert await texts(pair[1]) == ["hi"]

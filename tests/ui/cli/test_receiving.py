@@ -10,7 +10,7 @@ def test_wait_times_out_with_4_or_returns_the_first_message(box, b):
     assert (empty.stdout, empty.stderr) == ("", "No new messages.\n")
     assert box.json("a", "inbox", "--wait", "0.1", status=4)["messages"] == []
     box.run("a", "inbox", "--wait", "-1", status=2)
-    waiting = box.start("a", "inbox", "--wait", "60", "--json")
+    waiting = box.start("a", "inbox", "--wait", "1m", "--json")
     b.sees("a").send("a", "hello")
     assert [each["text"] for each in json.loads(waiting.communicate()[0])["messages"]] == ["hello"]
 
@@ -32,6 +32,7 @@ def test_mail_that_could_not_be_written_out_comes_again(box, b):
     os.close(reading)
     for flags in ([], ["--json"]):
         box.run("a", "inbox", *flags, stdout=writing, status=1)
+        box.run("a", "inbox", *flags, preexec_fn=lambda: os.close(1), status=1)  # as >&- does
     os.close(writing)
     (message,) = box.json("a", "inbox")["messages"]
     assert (message["text"], message["redelivered"]) == ("precious", True)

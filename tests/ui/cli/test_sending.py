@@ -114,7 +114,8 @@ def test_bad_input_gets_a_code_a_cause_and_a_next_action_and_sends_nothing(box, 
         (["send", "b", "--file", "missing"], 2, "BAD_INPUT", "No such file"),
         (["send", "b", "--file", "."], 2, "BAD_INPUT", "directory"),
         (["send", "b", "x", "--subject", "s" * 201], 2, "TOO_LARGE", "200"),
-        (["ask", "b", "x", "--timeout", "nan"], 2, "BAD_INPUT", "0.1 to 600"),
+        (["ask", "b", "x", "--timeout", "nan"], 2, "BAD_INPUT", "--timeout"),
+        (["ask", "b", "x", "--timeout", "25h"], 2, "BAD_INPUT", "to 24 hours"),
         (["ask", "b", "x", "--timeout", "soon"], 2, "USAGE", "--timeout"),
         (["reply", "h-zzzz", "x"], 2, "UNKNOWN_HANDLE", "h-zzzz"),
         (["reply", handle, "x", "--subject", "s"], 2, "BAD_INPUT", "inherits"),
@@ -134,3 +135,43 @@ def test_cancel_withdraws_unread_mail_and_is_otherwise_too_late(box, b):
     assert box.json("a", "cancel", first)["state"] == "cancelled"
     assert b.take()["id"] == second
     assert box.json("a", "cancel", second, status=1)["error"]["code"] == "TOO_LATE"
+
+
+def test_a_send_to_several_has_an_outcome_for_each(box, b, other):
+    other("stranger")
+    c = other("c").approve("a")
+    also = "--also", "stranger", "--also", "c", "--also", "nobody", "--also", "b"
+    results = box.json("a", "send", "b", "one", *also, status=3)["results"]
+    assert [(each["to"], each["outcome"], each["state"]) for each in results] == [
+        ("b", "stored", "stored"),
+        ("stranger", "approval_required", None),
+        ("c", "stored", "stored"),
+        ("nobody", "unavailable", None),
+    ]
+    assert (b.take()["id"], c.take()["id"]) == (results[0]["id"], results[2]["id"])
+    shown = box.run("a", "send", "nobody", "two", "--also", "b", status=5).stdout
+    assert "✗ nobody unavailable" in shown and "✓ Stored for b" in shown
+    for args in (
+        ["--all", "b", "x"],
+        ["--all", "x", "--also", "b"],
+        ["b", "x", "--quiet", "--wake"],
+    ):
+        assert box.json("a", "send", *args, status=2)["error"]["code"] == "USAGE"
+    assert "No approved contact" in box.run("stranger", "send", "--all", "x", status=5).stderr
+    assert [b.take()["text"], b.take(0)] == ["two", None]
+
+
+def test_a_ref_to_a_missing_file_warns_and_is_sent(box, b):
+    done = box.run("a", "send", "b", "Look", "--ref", "gone.py", "--ref", "https://x.test/a.py")
+    assert done.stderr == "! The ref gone.py names no file here.\n"
+    assert b.take()["refs"] == ["gone.py", "https://x.test/a.py"]
+
+
+def test_output_that_fails_says_that_the_message_was_sent(box, b):
+    with open("/dev/full", "w") as full:
+        done = box.run("a", "send", "b", "once", stdout=full, status=1)
+        assert f"was sent ({b.take()['id']}): do not send it again" in done.stderr
+        asking = box.start("a", "ask", "b", "Safe?", "--timeout", "2h", stdout=full)
+        b.reply(b.take(), "kept")
+        assert "do not ask again" in asking.communicate()[1]
+    assert "kept" in box.run("a", "inbox").stdout
