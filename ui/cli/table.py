@@ -23,6 +23,7 @@ GROUPS = {
         "send": ("sending", "Send a message"),
         "reply": ("sending", "Answer a message by its return handle"),
         "inbox": ("receiving", "Take the waiting messages"),
+        "wait": ("turns", "Wait until an agent's turn ends"),
         "cancel": ("sending", "Withdraw a message that is still unread"),
         "join": ("receiving", "Open the console: live mail and a composer"),
         "serve": ("receiving", "Answer each message with a program's output"),
