@@ -4,69 +4,64 @@ import asyncio
 import contextlib
 import json
 import os
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from comms.agent import wording
-from comms.agent.tools import Arguments, Tool, Toolbox, ToolResult
+from comms.agent.tool import Arguments, Tool, ToolContext, ToolResult
 from comms.plans import profiles, terms
-from comms.protocol import limits
 from comms.protocol.errors import CommsError
 from comms.protocol.inert import one_line
 from comms.protocol.worker_records import LIVE, Plan, Worker
 from comms.system.config import ConfigFile
 
+WAIT_SECONDS = 600
 _LISTED = 30
+_LEAST_BYTES = 600  # of a result, to be worth showing beside others
+_SHARED = {"profile", "cwd", "effort", "model", "skills", "worktree", "fork", "siblings"}
 # action: (what it needs, what else it takes)
-_FIELDS = {
-    "list": ((), ()),
-    "spawn": (("profile", "text"), ("cwd", "effort", "result_schema", "wait")),
-    "wait": (("id",), ("generation", "wait")),
-    "steer": (("id", "generation", "text"), ()),
-    "followup": (("id", "generation", "text"), ("result_schema", "wait")),
-    "stop": (("id", "generation"), ()),
+_FIELDS: dict[str, tuple[tuple[str, ...], set[str]]] = {
+    "list": ((), set()),
+    "spawn": ((), {*_SHARED, "text", "batch", "result_schema", "wait"}),
+    "wait": (("id",), {"generation", "wait"}),
+    "steer": (("id", "generation", "text"), set()),
+    "followup": (("id", "generation", "text"), {"result_schema", "wait"}),
+    "stop": (("id", "generation"), set()),
 }
+
+
+class _Item(Arguments):
+    profile: str | None = None
+    text: str
 
 
 class _Worker(Arguments):
     action: Literal["list", "spawn", "wait", "steer", "followup", "stop"]
-    profile: str | None = Field(None, description="To spawn; list shows them")
-    text: str | None = Field(None, description="A whole assignment, or directions")
+    profile: str | None = None
+    text: str | None = None
+    batch: list[_Item] = Field(default_factory=list)
     id: str | None = None
-    generation: int | None = Field(None, description="Its latest; needed to steer, followup, stop")
-    wait: bool = Field(False, description="Wait up to 600 s for the result")
+    generation: int | None = None
+    wait: bool = False
     cwd: str | None = None
     effort: Literal["quick", "standard", "deep"] | None = None
-    result_schema: str | None = Field(None, description="JSON Schema")
+    model: str | None = Field(None, description="Or inherit")
+    skills: list[str] = Field(default_factory=list)
+    worktree: bool = False
+    fork: bool = False
+    siblings: bool = Field(False, description="They may talk")
+    result_schema: str | None = None
 
 
-async def _run(box: Toolbox, args: _Worker) -> ToolResult:
+async def _run(box: ToolContext, args: _Worker) -> ToolResult:
     _check(args)
-    workers, name, text = box.session.workers, args.id or "", args.text or ""
     if args.action == "list":
         return ToolResult(await _listing(box))
     if args.action == "steer":
-        receipt = await workers.steer(name, text, args.generation)
+        receipt = await box.session.workers.steer(args.id or "", args.text or "", args.generation)
         return ToolResult(wording.receipt(receipt), receipt=receipt)
-    try:
-        schema = None if args.result_schema is None else json.loads(args.result_schema)
-    except ValueError as error:
-        raise CommsError("BAD_INPUT", f"`result_schema` is not JSON: {error}.") from None
-    if args.action == "spawn":
-        profile = args.profile or ""
-        worker = await workers.spawn(profile, text, cwd=args.cwd, effort=args.effort, schema=schema)
-    elif args.action == "followup":
-        worker = await workers.followup(name, text, args.generation, schema=schema)
-    elif args.action == "stop":
-        worker = await workers.stop(name, args.generation, admit=False)
-    else:
-        worker = await workers.get(name, args.generation)
-    if args.wait or args.action == "wait":
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(limits.TIMEOUT_MAX):
-                worker = await workers.wait(worker, admit=False)
-    return _outcome(worker, box.budget)
+    return await _outcomes(box, await _act(box, args))
 
 
 def _check(args: _Worker) -> None:
@@ -78,40 +73,93 @@ def _check(args: _Worker) -> None:
         raise CommsError("BAD_INPUT", f"{args.action} does not take `{'`, `'.join(stray)}`.")
 
 
+async def _act(box: ToolContext, args: _Worker) -> list[Worker]:
+    workers, name = box.session.workers, args.id or ""
+    if args.action == "stop":
+        return [await workers.stop(name, args.generation, admit=False)]
+    if args.action == "spawn":
+        found = await workers.spawn_many(_orders(args))
+    elif args.action == "followup":
+        text = args.text or ""
+        found = [await workers.followup(name, text, args.generation, schema=_schema(args))]
+    else:
+        found = [await workers.get(name, args.generation)]
+    if args.wait or args.action == "wait":
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(WAIT_SECONDS):
+                return await workers.wait_all(found, admit=False)
+    return found
+
+
+def _orders(args: _Worker) -> list[dict[str, Any]]:
+    if bool(args.text) == bool(args.batch):
+        raise CommsError("BAD_INPUT", "spawn needs `text`, or else `batch`.")
+    shared = args.model_dump(include=_SHARED, exclude_defaults=True) | {"schema": _schema(args)}
+    items = args.batch or [_Item(text=args.text or "")]
+    orders = [shared | item.model_dump(exclude_none=True) for item in items]
+    if not all("profile" in order for order in orders):
+        raise CommsError("BAD_INPUT", "spawn needs `profile`.", "The action list shows them.")
+    return orders
+
+
+def _schema(args: _Worker) -> Any:
+    try:
+        return json.loads(args.result_schema or "null")
+    except (ValueError, RecursionError) as error:
+        raise CommsError("BAD_INPUT", f"`result_schema` is not JSON: {error}.") from None
+
+
 def _line(worker: Worker) -> str:
     state = f"{worker.outcome}, {worker.state}" if worker.outcome else worker.state
     line = f"{worker.name} (id {worker.id}, generation {worker.generation}): {state}."
+    if worker.worktree:
+        line += f" Branch {worker.worktree.branch}."
     return one_line(f"{line} {worker.detail}".rstrip())
 
 
-def _outcome(worker: Worker, budget: int) -> ToolResult:
-    line = _line(worker)
-    if worker.reply and worker.claimed:
-        text = wording.incoming(worker.reply, budget - len(line.encode()) - 1)
-        return ToolResult(f"{line}\n{text}", messages=[worker.reply])
-    if worker.withheld:
-        return ToolResult(f"{line} Its result is withheld ({worker.withheld}).")
-    if worker.reply:
-        return ToolResult(f"{line} Its result came as mail: comms_inspect id={worker.reply.id}")
-    return ToolResult(f"{line} Its result comes as mail; do not poll.")
+async def _outcomes(box: ToolContext, workers: list[Worker]) -> ToolResult:
+    """Each result gets a share of the budget. Those that get none are left to come as mail."""
+    lines = [_line(worker) for worker in workers]
+    room = box.budget - sum(len(line.encode()) + 50 for line in lines)
+    claimed = [worker.reply for worker in workers if worker.reply and worker.claimed]
+    shown = claimed[: max(1, room // _LEAST_BYTES)]
+    if left := claimed[len(shown) :]:
+        await box.session.release((reply.id for reply in left), unseen=True)
+    parts = []
+    for worker, line in zip(workers, lines, strict=True):
+        if worker.reply and worker.reply in shown:
+            share = max(_LEAST_BYTES, room // len(shown))
+            parts.append(f"{line}\n{wording.incoming(worker.reply, share)}")
+        elif worker.withheld:
+            parts.append(f"{line} Its result is withheld ({worker.withheld}).")
+        elif worker.reply and not worker.claimed:
+            parts.append(f"{line} Its result came as mail: comms_inspect id={worker.reply.id}")
+        else:
+            parts.append(f"{line} Its result comes as mail; do not poll.")
+    return ToolResult("\n".join(parts), messages=shown)
 
 
-async def _listing(box: Toolbox) -> str:
+async def _listing(box: ToolContext) -> str:
     settings = ConfigFile(box.session.link.calls.home).strict()
-    lines = [
-        f"Profile {name}: {terms.authority(plan) if isinstance(plan, Plan) else plan.message}"
-        for name, plan in profiles.survey(settings, os.getcwd()).items()
-    ] or ["No profiles. The user adds them to comms' config.toml."]
+    lines = []
+    for name, plan in profiles.survey(settings, os.curdir).items():
+        said = terms.authority(plan, as_profile=True) if isinstance(plan, Plan) else plan.message
+        lines.append(f"Profile {name}: {said}")
+    if not lines:
+        lines.append("No profiles. The user adds them to comms' config.toml.")
     own = [worker for worker in await box.session.workers.all() if worker.parent == box.session.id]
     own.sort(key=lambda worker: worker.state in LIVE)
     lines += [f"{_line(worker)} {one_line(worker.subject[:60])}" for worker in own[-_LISTED:]]
-    return "\n".join(lines + ["You have no workers."] * (not own))
+    if not own:
+        lines.append("You have no workers.")
+    return "\n".join(lines)
 
 
 TOOL = Tool(
     "comms_worker",
-    "Start a worker, which knows nothing of this conversation, and control it. The user approves"
-    " each spawn. Its result arrives once, as a reply. followup revives a finished one.",
+    "Delegate; the user approves each spawn. list shows profiles. A worker knows only text, or"
+    " with fork this conversation. Give parallel writers worktree. Its result comes once, as"
+    " mail or by wait. Controls need id and generation.",
     _Worker,
     _run,
 )

@@ -1,34 +1,50 @@
-"""`session.workers`: start, watch and control workers."""
+"""`session.workers`: start, watch and control workers.
+
+The broker decides and runs nothing, so a spawn takes four steps here: ask what each order would
+run, and check that it can run in this environment; queue the orders, under one card; make their
+worktrees; start their supervisors.
+"""
 
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import os
-import subprocess
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypedDict
 
+from comms.client import orders as ordering
+from comms.client import supervisors
+from comms.client.caller import Caller
 from comms.client.calls import Call
+from comms.client.orders import Schema as Schema
+from comms.hosts import registry
 from comms.plans import terms
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
+from comms.protocol.operations.workers import (
+    FollowUp,
+    GetConversation,
+    GetWorker,
+    Launched,
+    ListWorkers,
+    PlanWorker,
+    Spawn,
+    Steer,
+    StopWorker,
+    WaitForWorker,
+)
 from comms.protocol.records import Draft, Receipt
-from comms.protocol.worker_records import BATCH, Plan, Worker, numbered
-from comms.system import identity
-from comms.system.home import LOG
+from comms.protocol.worker_records import INHERIT, Plan, Worker, numbered
+from comms.system import worktrees
 
-if TYPE_CHECKING:
-    from comms.client.session import Session
-
-Schema = Mapping[str, Any] | bool
 TaskAt = tuple[str, int]  # a task's ID and revision, as `Tasks.run` gives them
-_OPTIONS = ("name", "cwd", "effort", "timeout", "write", "tools")
-_PLAIN = (str, int, float, list, tuple, os.PathLike, type(None))
-_LAUNCH_SECONDS = 60.0
-# These say who the spawner is, and the worker is someone else.
-_NOT_INHERITED = (identity.MARK, "COMMS_WORKER", "COMMS_SESSION", "CLAUDECODE")
+
+
+class _Named(TypedDict):
+    worker: str
+    generation: int | None
+    human: bool
+    piped: bool
 
 
 class Workers:
@@ -38,9 +54,10 @@ class Workers:
     shown everything, so never hand those answers to a model.
     """
 
-    def __init__(self, session: Session, human: bool = False, piped: bool = False) -> None:
+    def __init__(self, session: Caller, human: bool = False, piped: bool = False) -> None:
         self.session, self._link = session, session.link
-        self._who = {"human": human, "piped": piped}
+        self._human, self._piped = human, piped
+        self.model: str | None = None  # this session's own, if its host's adapter knows it
 
     async def spawn(
         self,
@@ -54,6 +71,11 @@ class Workers:
         timeout: float | None = None,
         write: bool | None = None,
         tools: Sequence[str] | None = None,
+        model: str | None = None,
+        skills: Sequence[str] | None = None,
+        worktree: bool | None = None,
+        fork: bool = False,
+        siblings: bool = False,
         wait: bool = False,
         wait_approval: bool = False,
         admit: bool = True,
@@ -62,10 +84,18 @@ class Workers:
         """Show the card and queue a worker. Its result comes as mail, unless you `wait` for it.
 
         `cwd` starts from this session's folder. `timeout`, `write` and `tools` can only narrow.
+        `model` is one that the profile allows, or "inherit". `worktree` gives it a branch and
+        checkout of its own, and `fork` a copy of this session's conversation. Workers that were
+        spawned with `siblings` may message each other.
         """
-        options = dict(zip(_OPTIONS, (name, cwd, effort, timeout, write, tools), strict=True))
-        order = {"profile": profile, "text": text, "schema": schema, **options}
-        return (await self._start(await self._queue([order], wait_approval, task), wait, admit))[0]
+        order = {
+            **{"profile": profile, "text": text, "schema": schema, "name": name, "cwd": cwd},
+            **{"effort": effort, "timeout": timeout, "write": write, "tools": tools},
+            **{"model": model, "skills": skills, "worktree": worktree},
+            **{"fork": fork or None, "siblings": siblings or None},
+        }
+        queued = await self._queue([order], wait_approval, task)
+        return (await self._start(queued, wait, admit))[0]
 
     async def spawn_many(
         self,
@@ -85,14 +115,24 @@ class Workers:
             on_start(workers)
         return await self._start(workers, wait, admit)
 
+    async def plan(self, profile: str, **options: Any) -> Plan:
+        """What `spawn` would run with these options, or why it could not. It shows no card."""
+        return await self._link.request(await self.order(profile, **options))
+
+    async def order(self, profile: str, **options: Any) -> PlanWorker:
+        """As `plan`, but gives the order that the broker would get."""
+        given = {"profile": profile, "text": "(only a plan)", **options}
+        (order,) = ordering.batch([given], self._link.calls.new_id)
+        await self._prepare(order)
+        return order
+
     async def all(self) -> list[Worker]:
         """The latest generation of each worker in this scope, oldest first, without results."""
-        listed = await self._link.call("workers", **self._who)
-        return [Worker.load(worker) for worker in listed["workers"]]
+        return (await self._link.request(ListWorkers(human=self._human, piped=self._piped))).workers
 
     async def get(self, worker: str | Worker, generation: int | None = None) -> Worker:
         """Looking consumes nothing."""
-        return Worker.load(await self._link.call("worker", **self._named(worker, generation)))
+        return await self._link.request(GetWorker(**self._named(worker, generation)))
 
     async def wait(
         self, worker: str | Worker, generation: int | None = None, *, admit: bool = True
@@ -101,15 +141,19 @@ class Workers:
 
         With `admit=False` its `reply` stays claimed until you `admit` or `release` it.
         """
-        named = await self._pinned(worker, generation)
-        return (await self._collect([self._link.begin("worker_wait", named)], admit))[0]
+        return (await self.wait_all([await self.get(worker, generation)], admit=admit))[0]
+
+    async def wait_all(self, workers: Iterable[Worker], *, admit: bool = True) -> list[Worker]:
+        """As `wait`, for several. If it is cancelled, all their results come as mail."""
+        return await self._collect(self._begin_waits(workers), admit)
 
     async def steer(
         self, worker: str | Worker, text: str, generation: int | None = None
     ) -> Receipt:
         """Send directions to a generation that is queued or running."""
-        told = self._telling(await self._pinned(worker, generation), text)
-        return Receipt.load(await self._link.call("worker_steer", **told))
+        found = await self.get(worker, generation)
+        steering = Steer(**self._named(found), id=self._message_id(found, text), text=text)
+        return await self._link.request(steering)
 
     async def followup(
         self,
@@ -123,115 +167,105 @@ class Workers:
         task: TaskAt | None = None,
     ) -> Worker:
         """Revive a parked worker as a new generation. `generation` is the one that has ended."""
-        named = await self._pinned(worker, generation)
-        if plan := (await self.get(named["worker"])).plan:
-            terms.check_program(plan)
-        told = self._telling(named, text)
-        await self._link.call("worker_followup", **told, **_for(task), json_schema=_packed(schema))
-        revived = await self.get(named["worker"], named["generation"] + 1)
+        last = await self.get(worker, generation)
+        request = FollowUp(
+            **self._named(last),
+            id=self._message_id(last, text),
+            text=text,
+            json_schema=ordering.packed(schema),
+        )
+        if task:
+            request.task, request.task_revision = task
+        if last.plan and os.path.isdir(last.plan.cwd):  # a removed worktree is made again later
+            terms.check_runnable(last.plan)
+        await self._link.request(request)
+        revived = await self.get(last.id, last.generation + 1)
         return (await self._start([revived], wait, admit))[0]
 
     async def stop(
         self, worker: str | Worker, generation: int | None = None, *, admit: bool = True
     ) -> Worker:
         """Stop it and all below it, and wait until they have ended. Check for `unconfirmed`."""
-        named = await self._pinned(worker, generation)
-        return (await self._collect([self._link.begin("worker_stop", named)], admit))[0]
+        named = self._named(await self.get(worker, generation))
+        return (await self._collect([self._link.start(StopWorker(**named))], admit))[0]
 
     async def _queue(
-        self, orders: list[Mapping[str, Any]], wait_approval: bool, task: TaskAt | None = None
+        self, given: list[Mapping[str, Any]], wait_approval: bool, task: TaskAt | None = None
     ) -> list[Worker]:
-        checked = self._orders(orders)
-        for number, order in enumerate(checked, 1):
-            try:
-                terms.check_program(Plan.load(await self._link.call("worker_plan", **order)))
-            except CommsError as error:
-                raise numbered(error, number, len(checked)) from None
-        args = {"workers": checked, "approval": self.session._approval(wait_approval), **_for(task)}
-        (await self.session._wait(self._link.begin("spawn", args))).result()
-        return await asyncio.gather(*(self.get(order["id"]) for order in checked))
-
-    def _orders(self, orders: list[Mapping[str, Any]]) -> list[dict[str, Any]]:
-        if not 1 <= len(orders) <= BATCH:
-            cause = f"One spawn starts 1 to {BATCH} workers, not {len(orders)}."
-            raise CommsError("BAD_INPUT", cause)
-        checked = []
+        orders = ordering.batch(given, self._link.calls.new_id)
         for number, order in enumerate(orders, 1):
             try:
-                checked.append(self._order(order))
+                await self._prepare(order)
             except CommsError as error:
                 raise numbered(error, number, len(orders)) from None
-        size = sum(len(f"{order['text']}{order['json_schema']}".encode()) for order in checked)
-        if size > limits.FRAME_BYTES * 3 // 4:
-            cause = "Together the assignments are over the limit of 1.5 MiB."
-            raise CommsError("TOO_LARGE", cause, "Split the batch.")
-        return checked
+        request = Spawn(workers=[*orders], approval=self.session._approval(wait_approval))
+        if task:
+            request.task, request.task_revision = task
+        (await self.session._wait(self._link.start(request))).result()
+        return await asyncio.gather(*(self.get(order.id) for order in orders))
 
-    def _order(self, order: Mapping[str, Any]) -> dict[str, Any]:
-        known = ("profile", "text", "schema", *_OPTIONS)
-        if not isinstance(order, Mapping) or not {"profile", "text"} <= set(order):
-            raise CommsError("BAD_INPUT", "Each worker needs a `profile` and a `text`.")
-        if unknown := [key for key in order if key not in known]:
-            cause = f"{unknown[0]!r} is not a known key (known: {', '.join(known)})."
-            raise CommsError("BAD_INPUT", cause)
-        for key, value in order.items():
-            if key != "schema" and not isinstance(value, _PLAIN):
-                raise CommsError("BAD_INPUT", f"`{key}` cannot be a {type(value).__name__}.")
-        worker_id = f"w-{os.urandom(4).hex()}"
-        given = {key: order.get(key) for key in ("profile", "text", *_OPTIONS)}
-        if isinstance(given["cwd"], os.PathLike):
-            given["cwd"] = os.fspath(given["cwd"])
-        assignment = self._link.calls.draft(Draft(to=worker_id, text=order["text"]))["id"]
-        schema = _packed(order.get("schema"))
-        return {**given, "id": worker_id, "assignment": assignment, "json_schema": schema}
+    async def _prepare(self, order: PlanWorker) -> None:
+        """Fill in what only this side can know: the model to inherit, and the commit."""
+        insists = order.model == INHERIT
+        if insists:
+            order.model = None
+        plan = await self._link.request(order)
+        if insists or plan.inherits:
+            order.model = await self._own_model(plan, insists)
+            plan = await self._link.request(order)
+        terms.check_runnable(plan)
+        if plan.worktree:
+            order.base = await asyncio.to_thread(worktrees.head, plan.cwd)
 
-    def _named(self, worker: str | Worker, generation: int | None) -> dict[str, Any]:
-        if isinstance(worker, Worker):
-            return self._named(worker.id, worker.generation if generation is None else generation)
-        return {"worker": worker, "generation": generation, **self._who}
-
-    async def _pinned(self, worker: str | Worker, generation: int | None) -> dict[str, Any]:
-        """By ID and generation, so that a call repeated after an outage means the same run."""
-        return self._named(await self.get(worker, generation), None)
-
-    def _telling(self, named: dict[str, Any], text: str) -> dict[str, Any]:
-        message = self._link.calls.draft(Draft(to=named["worker"], text=text))
-        return {**named, "id": message["id"], "text": text}
+    async def _own_model(self, plan: Plan, insists: bool) -> str | None:
+        own = await self._link.request(GetConversation())
+        model = None
+        if plan.host and own.host == plan.host:
+            model = own.model or self.model
+            if not model and own.id:
+                model = registry.drivers()[plan.host].model_of(own.id)
+        if insists and not model:
+            cause = f"This session has no model that {plan.profile} could inherit."
+            fix = "Only an agent in the same host has one. Give the model's name."
+            raise CommsError("NOT_ALLOWED", cause, fix)
+        return model
 
     async def _start(self, workers: Sequence[Worker], wait: bool, admit: bool) -> list[Worker]:
-        names = [self._named(worker, None) for worker in workers]
         # The waits begin first, so that even the quickest result is kept for them.
-        waits = [self._link.begin("worker_wait", named) for named in names] if wait else []
+        waits = self._begin_waits(workers) if wait else []
+        runs = [f"{worker.id}:{worker.generation}" for worker in workers]
         try:
-            await asyncio.to_thread(self._launch, workers)
-            calls = (self._link.call("worker_launched", **named) for named in names)
-            started = [Worker.load(worker) for worker in await asyncio.gather(*calls)]
+            await self._make_worktrees(workers, waits)
+            home = self._link.calls.home
+            await asyncio.to_thread(supervisors.launch, home, workers[0].scope, runs)
+            reports = (self._link.request(Launched(**self._named(each))) for each in workers)
+            started = await asyncio.gather(*reports)
         except BaseException:
             for call in waits:
                 self._link.abandon(call)
             raise
-        return await self._collect(waits, admit) if wait else started
+        if wait:
+            return await self._collect(waits, admit)
+        return started
 
-    def _launch(self, workers: Sequence[Worker]) -> None:
-        """A failure needs no handling here: the broker ends a worker that has no supervisor."""
-        home = self._link.calls.home
-        env = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
-        env |= {"COMMS_HOME": home.path, "COMMS_SCOPE": workers[0].scope}
-        names = [f"{worker.id}:{worker.generation}" for worker in workers]
-        with (
-            contextlib.suppress(OSError, subprocess.TimeoutExpired),
-            open(home.open(LOG, os.O_WRONLY | os.O_APPEND), "ab") as log,
-        ):
-            subprocess.run(
-                [sys.executable, "-P", "-m", "comms.workers.supervisor", home.path, *names],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                cwd=home.path,
-                env=env,
-                start_new_session=True,
-                timeout=_LAUNCH_SECONDS,
-            )
+    async def _make_worktrees(self, workers: Sequence[Worker], waits: list[Call]) -> None:
+        """If one cannot be made, all the runs fail, and none ever starts in the shared tree."""
+        wanted = [worker.worktree for worker in workers if worker.worktree]
+        try:
+            for worktree in wanted:
+                await asyncio.to_thread(worktrees.create, worktree)
+        except CommsError as error:
+            waits = waits or self._begin_waits(workers)
+            for worker in workers:
+                await self._link.request(Launched(**self._named(worker), failure=error.message))
+            await self._collect(waits, admit=True)  # this error says it all, so no mail need come
+            for worktree in wanted:
+                await asyncio.to_thread(worktrees.remove_if_merged, worktree)
+            cause = f"No worktree could be made, so nothing was started. {error.message}"
+            raise CommsError(error.code, cause, error.next_action) from None
+
+    def _begin_waits(self, workers: Iterable[Worker]) -> list[Call]:
+        return [self._link.start(WaitForWorker(**self._named(worker))) for worker in workers]
 
     async def _collect(self, calls: list[Call], admit: bool) -> list[Worker]:
         try:
@@ -245,14 +279,12 @@ class Workers:
             await self.session.admit(ids)
         return workers
 
+    def _named(self, worker: str | Worker, generation: int | None = None) -> _Named:
+        """A record gives ID and generation, so a call repeated after an outage means that run."""
+        if isinstance(worker, Worker):
+            return self._named(worker.id, worker.generation if generation is None else generation)
+        return _Named(worker=worker, generation=generation, human=self._human, piped=self._piped)
 
-def _for(task: TaskAt | None) -> dict[str, Any]:
-    return {"task": task[0], "task_revision": task[1]} if task else {}
-
-
-def _packed(schema: Schema | None) -> str | None:
-    if schema is None:
-        return None
-    from comms.plans import schemas
-
-    return schemas.pack(schema)
+    def _message_id(self, worker: Worker, text: str) -> str:
+        limits.check_draft(Draft(to=worker.id, text=text))
+        return self._link.calls.new_id()

@@ -12,14 +12,14 @@ instructions and skills; schemas; the time limit; worktrees.
 import glob
 import json
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from comms.protocol.worker_records import Plan, Usage
+from comms.system import interpreter
 
 Event = dict[str, Any]
-MCP_SERVER = [sys.executable, "-P", "-m", "comms.ui", "mcp"]
+MCP_SERVER = interpreter.command("comms.ui", "mcp")
 _TAIL_BYTES = 4 << 20
 
 
@@ -128,9 +128,6 @@ class Driver:
             if amount:
                 self.usage = self.usage or Usage()
                 setattr(self.usage, name, (getattr(self.usage, name) or 0) + amount)
-
-
-Host = Driver  # its released name
 
 
 def text_of(content: str | list[Event] | None) -> str:

@@ -1,97 +1,95 @@
-"""Profiles, and the one way from a profile to a plan.
+"""The one way from a profile to a plan.
 
 The home's profile is the ceiling. Each `.comms.toml` above the folder, then the effort, then the
 request can only narrow it. What cannot be enforced is refused.
 """
 
 import os
-import re
-from typing import Annotated, Any, Literal, TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
-
-from comms.hosts.headless import Driver
-from comms.hosts.registry import HOSTS
-from comms.plans import terms
+from comms.hosts import registry
+from comms.hosts.registry import drivers
+from comms.plans import definitions, terms
+from comms.plans.definitions import Limits as Limits
+from comms.plans.definitions import Profile, ProjectFile
 from comms.protocol.errors import CommsError
-from comms.protocol.validation import explain
-from comms.protocol.worker_records import EFFORTS, Plan
-from comms.system import config
+from comms.protocol.worker_records import EFFORTS, INHERIT, Plan
+from comms.system import config, folders
 from comms.system.config import Config, ConfigFile
 from comms.system.home import Home
 
 PROJECT_FILE = ".comms.toml"
 EFFORT_SECONDS = {"quick": 300.0, "standard": 1800.0, "deep": 14400.0}
-_NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,31}", re.ASCII)
-
-Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
-Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
+_ONLY_NARROWS = "A project can only narrow timeout, write, tools and spawn under [profiles.NAME]."
 
 
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
+@dataclass(frozen=True)
+class Choices:
+    """What a request picks within its profile, beside the limits that it narrows."""
 
-
-class Limits(Strict):
-    """What can be narrowed."""
-
-    timeout: Seconds | None = None
-    write: bool | None = None
-    tools: list[str] | None = None
-    spawn: list[str] | None = None
-
-
-class Profile(Limits):
-    command: Annotated[list[Argument], Field(min_length=1)] | None = None
-    host: Literal["pi", "claude", "codex"] | None = None
-    program: Argument | None = None
-    model: Annotated[str, Field(pattern=r"^[^-\s\x00][^\s\x00]*$")] | None = None
-    args: list[Argument] = Field(default_factory=list)
-    effort: dict[Literal["quick", "standard", "deep"], Limits] = Field(default_factory=dict)
-
-
-class Project(Strict):
-    profiles: dict[str, Limits] = Field(default_factory=dict)
-
-
-M = TypeVar("M", bound=BaseModel)
+    model: str | None = None
+    skills: Sequence[str] = ()
+    worktree: bool | None = None
+    fork: str | None = None  # the conversation to start from
 
 
 def resolve(
-    settings: Config, name: str, cwd: str, effort: str | None = None, asked: Limits | None = None
+    settings: Config,
+    name: str,
+    cwd: str,
+    effort: str | None = None,
+    asked: Limits | None = None,
+    choices: Choices | None = None,
+    origin: str | None = None,
 ) -> Plan:
-    profile = _profile(settings, name)
-    if not os.path.isdir(cwd := os.path.realpath(cwd)):
-        raise CommsError("BAD_INPUT", f"{cwd} is not a folder.", "Give a folder that exists.")
-    plan = _ceiling(name, profile, cwd)
+    """If `cwd` is in a worker's worktree, `origin` is the tree whose project files still apply."""
+    profile = definitions.load(settings, name)
+    plan = _ceiling(name, profile, _folder(cwd))
+    plan.origin = origin
     for level, limits in profile.effort.items():
         narrow(plan, limits, f"The effort {level} of the profile {name}", "CONFIG_INVALID")
-    for folder in reversed(_upwards(cwd)):
-        if os.path.isfile(path := os.path.join(folder, PROJECT_FILE)):
-            project = _parse(Project, config.read(path), path)
-            plan = narrow(plan, project.profiles.get(name, Limits()), path, "CONFIG_INVALID")
+    plan = _narrowed_by_projects(settings, plan)
     if effort is not None:
         plan = cap(plan, _effort(settings, profile, effort))
+        plan.effort = effort
     plan = narrow(plan, asked or Limits(), "The request", "NOT_ALLOWED")
+    _choose(plan, choices or Choices())
+    if plan.host and (reason := drivers()[plan.host].refusal(plan)):
+        cause = f"{drivers()[plan.host].title} cannot be held to the profile {name}: {reason}."
+        raise CommsError("CONFIG_INVALID", cause, "Change the profile, or use another host.")
     plan.argv = _argv(profile, plan)
     return plan
 
 
 def problems(home: Home) -> list[tuple[str, CommsError | None]]:
     """Each profile's name, and what keeps it from running in this folder. Changes nothing."""
-    found = survey(ConfigFile(home).lenient(), os.getcwd())
+    found = survey(ConfigFile(home).lenient(), os.curdir)
     return [(name, None if isinstance(plan, Plan) else plan) for name, plan in found.items()]
 
 
 def survey(settings: Config, cwd: str, effort: str | None = None) -> dict[str, Plan | CommsError]:
+    """The user's profiles, and those of the bundled ones that can run here."""
+    _folder(cwd)
     found: dict[str, Plan | CommsError] = {}
-    for name in settings.profiles:
+    for name, table in definitions.tables(settings).items():
         try:
-            found[name] = plan = resolve(settings, name, cwd, effort)
-            terms.check_program(plan)
+            plan = resolve(settings, name, cwd, effort)
+            terms.check_runnable(plan)
+            found[name] = plan
         except CommsError as error:
-            found[name] = error
+            if name in settings.profiles or _is_offered(name, table, cwd):
+                found[name] = error
     return found
+
+
+def _is_offered(name: str, table: dict[str, object], cwd: str) -> bool:
+    """Whether a bundled profile's host is installed and can be held to it."""
+    profile = definitions.parse(Profile, table, name)
+    plan = _ceiling(name, profile, cwd)
+    plan.argv = _argv(profile, plan)
+    return terms.has_program(plan) and not drivers()[plan.host or ""].refusal(plan)
 
 
 def narrow(plan: Plan, limits: Limits, source: str, code: str) -> Plan:
@@ -109,7 +107,7 @@ def cap(plan: Plan, limits: Limits) -> Plan:
     capped.write = plan.write and limits.write is not False
     capped.spawn = [name for name in plan.spawn if limits.spawn is None or name in limits.spawn]
     if plan.host and plan.tools is not None:
-        barred = () if capped.write else HOSTS[plan.host].writing
+        barred = () if capped.write else drivers()[plan.host].writing
         kept = plan.tools if limits.tools is None else limits.tools
         capped.tools = [tool for tool in plan.tools if tool in kept and tool not in barred]
     return capped
@@ -117,14 +115,88 @@ def cap(plan: Plan, limits: Limits) -> Plan:
 
 def within(settings: Config, plan: Plan, ceiling: Plan) -> bool:
     """Whether the plan is the ceiling narrowed, and runs what its profile runs now."""
-    profile = _profile(settings, plan.profile)
+    profile = definitions.load(settings, plan.profile)
     limits = Limits(timeout=plan.timeout, write=plan.write, tools=plan.tools, spawn=plan.spawn)
-    same = all(_argv(profile, each) == each.argv for each in (plan, ceiling))
-    return same and plan.model == ceiling.model and not _excess(ceiling, limits)
+    if any(_argv(profile, each) != each.argv for each in (plan, ceiling)):
+        return False
+    if ceiling.worktree and not plan.worktree:
+        return False
+    return _may_use(ceiling, plan.model) and not _excess(ceiling, limits)
+
+
+def _folder(cwd: str) -> str:
+    folder = folders.real(os.fspath(cwd))
+    if folder != (shown := folders.storable(folder)):
+        cause = f"The name of the folder {shown} is not UTF-8."
+        raise CommsError("BAD_INPUT", cause, "Rename it, or give another folder.")
+    if not os.path.isdir(folder):
+        raise CommsError("BAD_INPUT", f"{folder} is not a folder.", "Give a folder that exists.")
+    return folder
+
+
+def _narrowed_by_projects(settings: Config, plan: Plan) -> Plan:
+    above = _upwards(plan.cwd)
+    if plan.origin:
+        above += _upwards(os.path.normpath(f"{plan.origin}/{os.path.relpath(plan.cwd, plan.tree)}"))
+    known = definitions.tables(settings)
+    for folder in reversed(dict.fromkeys(above)):
+        path = os.path.join(folder, PROJECT_FILE)
+        if not os.path.isfile(path):
+            continue
+        project = definitions.parse(ProjectFile, config.read(path), path, _ONLY_NARROWS)
+        limits = project.profiles.get(plan.profile, Limits())
+        if not plan.origin:  # with one, each file comes twice, and so not from wide to narrow
+            narrow(plan, limits, path, "CONFIG_INVALID")
+        plan = cap(plan, limits)
+        if unknown := [name[:32] for name in project.profiles if name not in known]:
+            names = ", ".join(unknown[:5])
+            warning = f"{path} narrows {names}, but no profile has that name, so it has no effect."
+            plan.warnings = [*plan.warnings, warning]
+    return plan
+
+
+def _choose(plan: Plan, choices: Choices) -> None:
+    if fault := _choice_fault(plan, choices):
+        raise CommsError("NOT_ALLOWED", f"The request {fault}.", "See comms profiles.")
+    if choices.model is not None:
+        plan.model, plan.inherits = choices.model, False
+    plan.skills = list(dict.fromkeys([*plan.skills, *choices.skills]))
+    plan.worktree = plan.worktree or bool(choices.worktree)
+    plan.fork = choices.fork
+
+
+def _choice_fault(plan: Plan, choices: Choices) -> str | None:
+    name = plan.profile
+    if plan.worktree and choices.worktree is False:
+        return f"asks for the shared tree, but {name} works only in a worktree"
+    if not plan.host:
+        if choices.model or choices.skills or choices.fork:
+            return f"asks for a model, skills or a fork, but {name} is a command"
+        return None
+    driver = drivers()[plan.host]
+    if choices.fork and not driver.forks:
+        return f"asks for a fork, which {driver.title} cannot make"
+    if choices.model is not None:
+        if fault := definitions.model_fault(driver, choices.model):
+            return fault
+        if not _may_use(plan, choices.model):
+            return f"asks for the model {choices.model}; {name} may use {terms.models(plan)}"
+    return definitions.skill_fault(list(choices.skills))
+
+
+def _may_use(ceiling: Plan, model: str | None) -> bool:
+    """A profile that names no model leaves the choice open."""
+    if model == ceiling.model:
+        return True
+    if ceiling.models is None:
+        return ceiling.model is None
+    return model is not None and any(
+        model == pattern or fnmatchcase(model, pattern) for pattern in ceiling.models
+    )
 
 
 def _excess(plan: Plan, limits: Limits) -> str | None:
-    name, host = plan.profile, HOSTS.get(plan.host or "")
+    name, host = plan.profile, drivers().get(plan.host or "")
     if limits.timeout and limits.timeout > plan.timeout:
         return f"asks for more time than the {terms.length(plan.timeout)} that {name} has"
     if limits.write and not plan.write:
@@ -146,55 +218,25 @@ def _excess(plan: Plan, limits: Limits) -> str | None:
     return None
 
 
-def _profile(settings: Config, name: str) -> Profile:
-    if name not in settings.profiles:
-        known = ", ".join(settings.profiles) or "none yet"
-        cause = f"There is no profile {name[:64]!r} (profiles: {known})."
-        raise CommsError("UNKNOWN_PROFILE", cause)
-    profile = _parse(Profile, settings.profiles[name], f"The profile {name}")
-    host = HOSTS.get(profile.host or "")
-    if not _NAME.fullmatch(name):
-        fault = "needs a name of up to 32 letters, digits and _ . -"
-    elif (profile.command is None) == (host is None):
-        fault = "needs either `command` or `host`"
-    elif unknown := [other for other in profile.spawn or () if other not in settings.profiles]:
-        fault = f"may spawn {', '.join(unknown)}, but there is no such profile"
-    elif not host and (profile.model or profile.args or profile.program):
-        fault = "is a command, so `model`, `args` and `program` would have no effect"
-    elif host and (profile.model or "").partition("[")[0] in host.aliases:
-        fault = f"names the alias {profile.model}; a model is used exactly, so give its full name"
-    elif host and (stray := _stray(host, profile.args)) is not None:
-        allowed = ", ".join(
-            f"{k} {v}" if v and "^" not in v else k for k, v in host.allowed.items()
-        )
-        fault = f"has {stray!r} in `args`; {host.title} takes only {allowed}"
-    else:
-        return profile
-    raise CommsError("CONFIG_INVALID", f"The profile {name} {fault}.")
-
-
-def _stray(host: type[Driver], args: list[str]) -> str | None:
-    words = iter(args)
-    for word in words:
-        if word not in host.allowed:
-            return word
-        pattern = host.allowed[word]
-        if pattern and not re.fullmatch(pattern, value := next(words, ""), re.DOTALL):
-            return f"{word} {value}"
-    return None
-
-
 def _ceiling(name: str, profile: Profile, cwd: str) -> Plan:
-    host = HOSTS.get(profile.host or "")
+    host = drivers().get(profile.host or "")
     tools = None
     if host and host.reading:
-        tools = [*host.reading, *host.writing, *(host.optional if profile.tools else ())]
+        tools = [*host.reading, *host.writing]
+        if profile.tools:
+            tools += host.optional
+    inherits = profile.model == INHERIT
     tree = next((folder for folder in _upwards(cwd) if _is_working_tree(folder)), None)
     utmost = Plan(
         profile=name,
         host=profile.host,
         argv=[],
-        model=profile.model,
+        model=None if inherits else profile.model,
+        models=profile.models,
+        inherits=inherits,
+        instructions=profile.instructions,
+        skills=profile.skills,
+        worktree=profile.worktree,
         tools=tools,
         write=bool(host or profile.write),
         timeout=profile.timeout or 3600.0,
@@ -221,17 +263,12 @@ def _effort(settings: Config, profile: Profile, effort: str) -> Limits:
 def _argv(profile: Profile, plan: Plan) -> list[str]:
     if not profile.host:
         return profile.command or []
-    arguments = HOSTS[profile.host].arguments(plan.model, plan.tools or [], plan.write)
-    return [os.path.expanduser(profile.program or profile.host), *arguments, *profile.args]
-
-
-def _parse(model: type[M], table: Any, source: str) -> M:
-    try:
-        return model.model_validate(table)
-    except ValidationError as error:
-        only = "A project can only narrow timeout, write, tools and spawn under [profiles.NAME]."
-        fix = only if model is Project else ""
-        raise CommsError("CONFIG_INVALID", f"{source}: {explain(error, model)}.", fix) from None
+    driver = drivers()[profile.host]
+    argv = [os.path.expanduser(profile.program or registry.host(profile.host).program)]
+    argv += driver.arguments(plan.model, plan.tools or [], plan.write)
+    if plan.effort:
+        argv += driver.thinking(plan.effort, profile.args)
+    return argv + profile.args
 
 
 def _upwards(folder: str) -> list[str]:

@@ -3,22 +3,27 @@
 import os
 import shutil
 
-from comms.hosts.registry import HOSTS
+from comms.hosts.registry import drivers
+from comms.plans import skills
 from comms.protocol.errors import CommsError
 from comms.protocol.worker_records import Plan
 
 
-def check_program(plan: Plan) -> None:
+def has_program(plan: Plan) -> bool:
     """Looks on this process's PATH, which is the one that a worker started from here gets."""
     program = plan.argv[0]
-    if not shutil.which(os.path.join(plan.cwd, program) if "/" in program else program):
-        cause = f"The profile {plan.profile} runs {program!r}, which is not a program here."
+    return bool(shutil.which(os.path.join(plan.cwd, program) if "/" in program else program))
+
+
+def check_runnable(plan: Plan) -> None:
+    """What the broker cannot know, since it depends on the spawner's environment."""
+    if not has_program(plan):
+        cause = f"The profile {plan.profile} runs {plan.argv[0]!r}, which is not a program here."
         fix = "There is no shell: give each word of `command` separately, and check PATH."
-        raise CommsError(
-            "CONFIG_INVALID",
-            cause,
-            "Install it, or set `program` to its path." if plan.host else fix,
-        )
+        if plan.host:
+            fix = "Install it, or set `program` to its path."
+        raise CommsError("CONFIG_INVALID", cause, fix)
+    skills.read(plan)
 
 
 def length(seconds: float) -> str:
@@ -28,14 +33,38 @@ def length(seconds: float) -> str:
     return f"{seconds:g} s"
 
 
-def authority(plan: Plan) -> str:
-    if not plan.host:
-        files = "takes the write lease" if plan.write else "takes no write lease"
-        parts = [f"runs with your rights, unconfined; {files}"]
+def models(plan: Plan) -> str:
+    """The models that a spawn can pick from."""
+    if plan.models is None and plan.model is None:
+        return "any model"
+    default = plan.model or "its host's default"
+    return " or ".join(dict.fromkeys([default, *(plan.models or ())]))
+
+
+def authority(plan: Plan, as_profile: bool = False) -> str:
+    """What a worker with this plan may do; `as_profile`, what a spawn may still choose."""
+    if plan.host:
+        parts = [
+            drivers()[plan.host].writes if plan.write else "read-only",
+            _model(plan, as_profile),
+        ]
     else:
-        parts = [HOSTS[plan.host].writes if plan.write else "read-only"]
-        parts += [f"model {plan.model}" if plan.model else "the host's default model"]
-        parts += [] if plan.tools is None else [f"tools {', '.join(plan.tools) or 'none'}"]
+        lease = "takes the write lease" if plan.write else "takes no write lease"
+        parts = ["runs with your rights, unconfined", lease]
+    if plan.tools is not None:
+        parts.append(f"tools {', '.join(plan.tools) or 'none'}")
+    if plan.skills:
+        parts.append(f"skills {', '.join(plan.skills)}")
+    if plan.worktree:
+        parts.append("in its own worktree")
     parts.append(f"up to {length(plan.timeout)}")
     parts.append(f"may spawn {', '.join(plan.spawn)}" if plan.spawn else "spawns nothing")
     return "; ".join(parts)
+
+
+def _model(plan: Plan, as_profile: bool) -> str:
+    if as_profile and plan.inherits:
+        return f"its parent's model, or else {models(plan)}"
+    if as_profile and (plan.models or not plan.model):
+        return models(plan)
+    return f"model {plan.model}" if plan.model else "the host's default model"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from comms.protocol.errors import CommsError
-from comms.protocol.records import Message, Record
+from comms.protocol.records import Message, Record, Who
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from comms.system.home import Home
 
 EFFORTS = ("quick", "standard", "deep")
+INHERIT = "inherit"  # in place of a model's name: the one that the parent uses
 BATCH = 64  # workers in one spawn
 INLINE_BYTES = 16 << 10  # a longer result is a file, and its reply has only the start
 LIVE = ("queued", "running", "stopping")  # the other states are `parked` and `unconfirmed`
@@ -43,6 +44,7 @@ class Plan(Record):
     # It gets a worktree of its own. Once it has one, `cwd` and `tree` lie there.
     worktree: bool = False
     origin: str | None = None  # then, the `tree` that it was made from
+    warnings: Sequence[str] = ()  # for the card
 
 
 class Worktree(Record):
@@ -92,6 +94,7 @@ class Worker(Record):
     claimed: bool = False  # this call took the reply, so that it does not come as mail
     result: str | None = None  # of a completed one; the start of it, if `cut`
     cut: bool = False
+    partial: str | None = None  # of one that timed out: what it had written by then
     result_file: str | None = None
     withheld: str | None = None
 
@@ -104,6 +107,12 @@ class Job(Record):
     assignment: str  # the message's ID
     schema: str | None
     context: str | None  # the host's own session, from the last generation
+    if TYPE_CHECKING:  # the broker does not send these yet
+        parent: str = ""
+        worktree: Worktree | None = None
+        siblings: Sequence[Who] = ()  # the other workers that it may message
+    else:
+        parent, worktree, siblings = "", None, ()
 
 
 class Ending(Record):
@@ -111,15 +120,23 @@ class Ending(Record):
 
     outcome: str
     detail: str = ""
-    text: str = ""  # the result or its start; for another outcome, what the program last said
+    text: str = ""  # the result or its start; after a timeout, the partial one; else its last words
     size: int = 0  # of the result's file
     cut: bool = False
     exit_status: int | None = None
     leftover: Sequence[int] = ()
+    head: str | None = None
+    spared: Sequence[str] = ()
 
 
 def folder_of(home: Home, worker_id: str) -> str:
+    """Where comms keeps its records of a worker."""
     return home / f"workers/{worker_id}"
+
+
+def scratch_of(home: Home, worker_id: str) -> str:
+    """The worker's own folder, $COMMS_WORKER_DIR. It can empty this and lose no record."""
+    return f"{folder_of(home, worker_id)}/scratch"
 
 
 def transcript_of(home: Home, worker_id: str) -> str:

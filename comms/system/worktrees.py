@@ -4,6 +4,7 @@ Git runs here with no hooks, no prompt and no signing, since nobody is there to 
 removed by force: a worktree goes only when it is clean and its branch has been merged.
 """
 
+import fcntl
 import os
 import subprocess
 from collections.abc import Sequence
@@ -79,11 +80,22 @@ def create(worktree: Worktree) -> None:
     """Make the worktree, or make it again for a follow-up if it has been removed."""
     if os.path.isfile(os.path.join(worktree.path, ".git")):
         return
+    parent = os.path.dirname(worktree.path)
     try:
-        os.makedirs(os.path.dirname(worktree.path), 0o700, exist_ok=True)
+        os.makedirs(parent, 0o700, exist_ok=True)
+        lock = os.open(parent, os.O_RDONLY)
     except OSError as error:
         cause = f"The worktree {worktree.path} cannot be made: {error.strerror}."
         raise CommsError("GIT_FAILED", cause) from None
+    try:
+        # Git reads every other worktree's files while it adds one, and fails on a half-made one.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        _add(worktree)
+    finally:
+        os.close(lock)
+
+
+def _add(worktree: Worktree) -> None:
     if _tip(worktree):
         # Git may still list a folder that someone deleted, and then only --force takes it again.
         git(worktree.origin, "worktree", "add", "--force", worktree.path, worktree.branch)

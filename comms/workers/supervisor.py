@@ -16,18 +16,22 @@ from comms.client.session import Session, attach
 from comms.hosts.headless import Failure
 from comms.plans import terms
 from comms.protocol.errors import CommsError
-from comms.protocol.worker_records import Ending, Job, folder_of, transcript_of
-from comms.system import identity
+from comms.protocol.operations import Operation
+from comms.protocol.operations.mail import Admit
+from comms.protocol.operations.workers import EndWorker, Halted, ReportProgress, Supervise
+from comms.protocol.worker_records import Ending, Job, Worktree, folder_of, transcript_of
+from comms.system import identity, worktrees
 from comms.system.home import Home
 from comms.workers import results, transcript
 from comms.workers.host_work import HostWork
 from comms.workers.processes import Family
-from comms.workers.work import CommandWork, Work
+from comms.workers.work import CommandWork, R, Work
 
 _PROGRESS_SECONDS = 0.2  # screens hear of a growing transcript no more often than this
 _DRAIN_SECONDS = 2.0
 _OUTAGES = ("BROKER_", "STORE_", "START_", "INTERNAL")
-_SEAT_TRIES = 100  # the last generation's supervisor may still be leaving
+_RECEIVER_TRIES = 100  # the last generation's supervisor may still be leaving
+_SPARED_NAMED = 20
 
 
 class Supervisor:
@@ -36,6 +40,7 @@ class Supervisor:
         self._home = session.link.calls.home
         self._grown, self._signalled = asyncio.Event(), asyncio.Event()
         self._room = transcript.GENERATION_BYTES
+        self._halted = False  # no process of the worker runs, and only the report is left
 
     async def run(self) -> None:
         job = await self._job(None)
@@ -45,22 +50,26 @@ class Supervisor:
         if job.state == "running":
             ending = await self._work(job)
         else:
+            self._halted = True
             ending = Ending(outcome="stopped")  # which the broker ignores if it has ended already
-        await self._ask("worker_end", **ending.dump())
+        said = {k: v for k, v in ending.dump().items() if v or k not in ("head", "spared")}
+        await self._ask(EndWorker(generation=self._generation, **said))
 
     async def _job(self, seen: str | None) -> Job:
-        return Job.load(await self._ask("supervise", seen=seen))
+        return await self._ask(Supervise(generation=self._generation, seen=seen))
 
-    async def _ask(self, op: str, **args: Any) -> dict[str, Any]:
+    async def _ask(self, request: Operation[R]) -> R:
         """Work goes on through an outage of any length, and reports after it."""
-        own = {} if op in ("status", "admit") else {"generation": self._generation}
+        link = self._session.link
         while True:
             try:
-                return await self._session.link.call(op, **own, **args)
+                return await link.request(request)
             except CommsError as error:
-                if self._session.link.calls.fatal or not error.code.startswith(_OUTAGES):
+                if link.calls.fatal or not error.code.startswith(_OUTAGES):
                     raise
-                await asyncio.sleep(0.5)
+            if self._halted:  # on a full disk, this much can still be said
+                link.tell(Halted(generation=self._generation))
+            await asyncio.sleep(0.5)
 
     async def _work(self, job: Job) -> Ending:
         kind = HostWork if job.plan.host else CommandWork
@@ -68,32 +77,33 @@ class Supervisor:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self._signalled.set)
         reporting = asyncio.create_task(self._keep_reporting(work))
+        family = Family(self._session.id, os.getpid(), certain=True, since=0)
         try:
             cut_short = await self._race(work, job.plan.timeout)
             status = work.child.status
         finally:
-            family = Family(self._session.id, os.getpid(), certain=True, since=0)
             leftover = await asyncio.to_thread(family.end)
             reporting.cancel()
+        self._halted = not leftover
         if work.child.started:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(work.child.drained.wait(), _DRAIN_SECONDS)
-        ending = cut_short or self._judge(work, job)
+        ending = await self._judge(work, cut_short)
+        if job.worktree:
+            ending = await self._commit(job.worktree, work, ending)
         ending.exit_status, ending.leftover = status, leftover
+        ending.spared = [name[:100] for name in family.spared[:_SPARED_NAMED]]
         ending.text = ending.text.encode(errors="replace").decode()
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(OSError):
             ending.size = os.path.getsize(work.result_path)
         self._note("comms", f"Generation {self._generation}: {ending.outcome}. {ending.detail}")
         await self._report(work)
-        await self._ask("admit", ids=work.admitted)  # again: an outage may have lost the first
+        await self._ask(Admit(ids=work.admitted))  # again: an outage may have lost the first
         return ending
 
     async def _race(self, work: Work, seconds: float) -> Ending | None:
         """The ending, if something other than the work's own end came first."""
-        for folder in (self._home / "workers", folder_of(self._home, self._session.id)):
-            os.makedirs(folder, 0o700, exist_ok=True)
-        self._note("comms", f"Generation {self._generation} started in {work.job.plan.cwd}.")
-        running = asyncio.create_task(work.run())
+        running = asyncio.create_task(self._begin(work))
         ordered = asyncio.create_task(self._job("running"))
         tasks = [running, ordered, asyncio.create_task(self._signalled.wait())]
         rivals: list[asyncio.Future[Any]] = [*tasks, work.child.failure]
@@ -104,23 +114,64 @@ class Supervisor:
         if work.child.failure.done():
             return _failed(work.child.failure.result())
         if running in done:
-            error = running.exception()
-            if isinstance(error, OSError):
-                error = Failure(f"Its files could not be written: {error.strerror}.")
-            return _failed(error) if isinstance(error, Failure) else running.result()
+            return running.result()
         if not done:
             return Ending(outcome="timeout", detail=f"It ran out of its {terms.length(seconds)}.")
-        by_signal = "Its supervisor was told to exit."
-        return Ending(outcome="stopped", detail="" if ordered in done else by_signal)
+        if ordered in done:
+            return Ending(outcome="stopped")  # the broker knows who stopped it
+        return Ending(outcome="stopped", detail="Its supervisor was told to exit.")
 
-    def _judge(self, work: Work, job: Job) -> Ending:
+    async def _begin(self, work: Work) -> Ending | None:
+        """Run the work. Gives an ending only if it failed."""
+        job = work.job
+        try:
+            for folder in (self._home / "workers", folder_of(self._home, self._session.id)):
+                os.makedirs(folder, 0o700, exist_ok=True)
+            if job.worktree:
+                await asyncio.to_thread(worktrees.create, job.worktree)
+                os.makedirs(job.plan.cwd, exist_ok=True)  # Git keeps no empty or ignored folder
+            self._note("comms", f"Generation {self._generation} started in {job.plan.cwd}.")
+            await work.run()
+        except Failure as failure:
+            return _failed(failure)
+        except OSError as error:
+            return _failed(Failure(f"Its files could not be written: {error.strerror}."))
+        except CommsError as error:
+            if self._session.link.calls.fatal:
+                raise
+            return _failed(Failure("It could not go on.", error.message))
+        return None
+
+    async def _judge(self, work: Work, cut_short: Ending | None) -> Ending:
+        if cut_short and cut_short.outcome == "timeout":
+            with contextlib.suppress(Failure):
+                work.keep_partial()
+            return results.with_output(cut_short, work.result_path)
+        if cut_short:
+            return cut_short
         if work.child.failure.done():  # in output that came after its exit
             return _failed(work.child.failure.result())
         try:
             work.check()
         except Failure as failure:
             return _failed(failure)
-        return results.judge(work.result_path, job.schema)
+        return await results.judge(work.result_path, work.job.schema)
+
+    async def _commit(self, worktree: Worktree, work: Work, ending: Ending) -> Ending:
+        """Whatever the outcome, the branch holds the work. Codex's sandbox could not commit it."""
+        if not work.child.started:
+            ending.head = worktree.head or worktree.base
+            return ending
+        body = f"Worker {self._session.id}, generation {self._generation}: {ending.outcome}."
+        message = f"{work.title}\n\n{body}"
+        try:
+            ending.head = await asyncio.to_thread(worktrees.commit_all, worktree, message)
+        except CommsError as error:
+            detail = f"Its work could not be committed, and is left as it was. {error.message}"
+            if ending.outcome == "completed":
+                ending.outcome = "failed"
+            ending.detail = f"{ending.detail} {detail}".strip()[:1000]
+        return ending
 
     def _note(self, kind: str, text: str) -> None:
         path = transcript_of(self._home, self._session.id)
@@ -142,7 +193,8 @@ class Supervisor:
 
     async def _report(self, work: Work) -> None:
         context = work.context or work.job.context
-        await self._ask("worker_progress", context=context, usage=work.usage and work.usage.dump())
+        usage: Any = work.usage and work.usage.dump()
+        await self._ask(ReportProgress(generation=self._generation, context=context, usage=usage))
 
 
 def _failed(failure: Failure) -> Ending:
@@ -159,7 +211,7 @@ async def supervise(home: Home, worker_id: str, generation: int) -> None:
         "host": os.getpid(),  # so that its descendants have no human, even with the mark unset
         "via": "supervisor",
     }
-    for tries_left in reversed(range(_SEAT_TRIES)):
+    for tries_left in reversed(range(_RECEIVER_TRIES)):
         try:
             async with attach(hello, home) as session:
                 return await Supervisor(session, generation).run()

@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from comms.protocol.records import Record
 
 GENERATION_BYTES = 32 << 20
 NOTE_CHARS = 16_000  # a longer text becomes several notes, so that a reader can start anywhere
+_BATCH_BYTES = 256 << 10
 
 
 class Note(Record):
@@ -41,13 +42,19 @@ def joined(notes: Iterable[Note]) -> list[Note]:
     """With the pieces of one text, or of one line of output, put together again."""
     runs: list[list[Note]] = []
     for note in notes:
-        last = runs[-1][-1] if runs else None
-        stream = note.kind in ("stdout", "stderr")
-        if last and last.kind == note.kind and (stream or len(last.text) == NOTE_CHARS):
+        if runs and _goes_on(runs[-1][-1]) and runs[-1][-1].kind == note.kind:
             runs[-1].append(note)
         else:
             runs.append([note])
-    return [Note(at=r[0].at, kind=r[0].kind, text="".join(n.text for n in r)) for r in runs]
+    return [_with_text(run[0], "".join(note.text for note in run)) for run in runs]
+
+
+def _goes_on(note: Note) -> bool:
+    return note.kind in ("stdout", "stderr") or len(note.text) == NOTE_CHARS
+
+
+def _with_text(note: Note, text: str) -> Note:
+    return Note(at=note.at, kind=note.kind, text=text)
 
 
 class Reader:
@@ -58,20 +65,46 @@ class Reader:
         self.skipped = False
 
     def read(self) -> list[Note]:
+        return [note for batch in self.batches() for note in batch]
+
+    def batches(self) -> Iterator[list[Note]]:
+        """As `read`, a bounded piece at a time."""
         try:
             with open(self._path, "rb") as file:
                 size = file.seek(0, os.SEEK_END)
                 if self._tail and size - self._offset > self._tail:
                     self._offset, self.skipped = size - self._tail, True
                 file.seek(self._offset)
-                whole = file.read().rpartition(b"\n")[0]
+                while lines := file.readlines(_BATCH_BYTES):
+                    unfinished = not lines[-1].endswith(b"\n")
+                    if unfinished:
+                        lines.pop()
+                    self._offset += sum(map(len, lines))
+                    yield list(_parsed(lines))
+                    if unfinished:
+                        return
         except FileNotFoundError:
-            return []
-        self._offset += len(whole) + bool(whole)
-        notes = []
-        for line in whole.splitlines():
-            try:
-                notes.append(Note.load(json.loads(line)))
-            except (ValueError, TypeError):
-                continue  # begun before the tail, or cut short by a kill
-        return notes
+            return
+
+    def whole_lines(self) -> Iterator[list[Note]]:
+        """As `batches`, joined, and with no line split between two unless it is very long."""
+        rest: list[Note] = []
+        for batch in self.batches():
+            notes, rest = joined([*rest, *batch]), []
+            if batch and _goes_on(batch[-1]):
+                lines, newline, start = notes[-1].text.rpartition("\n")
+                if start and len(start) < _BATCH_BYTES:
+                    last = notes.pop()
+                    rest = [_with_text(last, start)]
+                    if newline:
+                        notes.append(_with_text(last, lines + newline))
+            yield notes
+        yield rest
+
+
+def _parsed(lines: list[bytes]) -> Iterator[Note]:
+    for line in lines:
+        try:
+            yield Note.load(json.loads(line))
+        except (ValueError, TypeError):
+            continue  # begun before the tail, or cut short by a kill

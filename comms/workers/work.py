@@ -1,26 +1,41 @@
 """One generation's work, which leaves its result in a file; and a command's kind of it."""
 
 import os
-from collections.abc import Awaitable, Callable
-from typing import Any
+import re
+import shutil
+import time
+from collections.abc import Callable
+from typing import Protocol, TypeVar
 
 from comms.client.session import Session
 from comms.hosts.headless import Failure
-from comms.protocol.records import Message
-from comms.protocol.worker_records import Job, Usage, file_of, folder_of
-from comms.system import identity
+from comms.protocol.inert import one_line
+from comms.protocol.operations import Operation
+from comms.protocol.operations.mail import Admit
+from comms.protocol.records import Message, Record
+from comms.protocol.worker_records import Job, Usage, file_of, folder_of, scratch_of
+from comms.system import identity, worktrees
 from comms.workers.child import Child, decoder
 from comms.workers.processes import WORKER
 from comms.workers.transcript import private
 
 RESULT_BYTES = 64 << 20
-Ask = Callable[[str], Awaitable[dict[str, Any]]]  # a call to the broker that outlasts an outage
+_COPIED = re.compile(r"\d+\.(assignment|result)\.txt")
+_RECORD = re.compile(rf"{_COPIED.pattern}|transcript\.jsonl|scratch")
+R = TypeVar("R", bound=Record)
+
+
+class Ask(Protocol):
+    """A call to the broker that outlasts an outage."""
+
+    async def __call__(self, request: Operation[R]) -> R: ...
 
 
 class Work:
     context: str | None = None
     usage: Usage | None = None
     tool: str | None = None
+    title = ""  # the start of its assignment, for a commit
 
     def __init__(
         self,
@@ -35,6 +50,7 @@ class Work:
         self.result_path = file_of(self.home, session.id, generation, "result")
         self.child = Child(self.output, note)
         self.admitted: list[str] = []
+        self.deadline = time.time() + job.plan.timeout
 
     async def run(self) -> None:
         """Until the work is over. Raises Failure if it is already clear that it failed."""
@@ -47,6 +63,9 @@ class Work:
         """Raises Failure unless it succeeded. Called once all its output is in."""
         raise NotImplementedError
 
+    def keep_partial(self) -> None:
+        """Its time is up: put what there is of a result in the file."""
+
     async def _take_assignment(self) -> tuple[Message, list[Message]]:
         """Also returns the other mail that was claimed on the way."""
         taken: dict[str, Message] = {}
@@ -56,6 +75,7 @@ class Work:
         with open(self._assignment_path, "wb", opener=private) as file:
             file.write(assignment.text.encode())
         self.note("mail", assignment.text)
+        self.title = one_line(assignment.subject)[:72]
         return assignment, list(taken.values())
 
     @property
@@ -64,19 +84,39 @@ class Work:
 
     @property
     def _environment(self) -> dict[str, str]:
-        return {
-            **os.environ,
+        inherited = dict(os.environ)
+        if self.job.worktree:
+            for name in worktrees.LOCATION_VARIABLES:
+                inherited.pop(name, None)
+        return inherited | {
             "PWD": self.job.plan.cwd,
             identity.MARK: self.session.id,
             WORKER: self.session.id,
-            "COMMS_WORKER_DIR": folder_of(self.home, self.session.id),
+            "COMMS_WORKER_DIR": self._scratch(),
             "COMMS_GENERATION": str(self.generation),
+            "COMMS_DEADLINE": str(int(self.deadline)),
         }
+
+    def _scratch(self) -> str:
+        """The worker's own folder, with copies of its assignments and earlier results."""
+        folder = folder_of(self.home, self.session.id)
+        scratch = scratch_of(self.home, self.session.id)
+        if not os.path.isdir(scratch):
+            os.mkdir(scratch, 0o700)
+            # A command of an earlier comms kept its own files among the records.
+            for name in os.listdir(folder):
+                if not self.job.plan.host and not _RECORD.fullmatch(name):
+                    os.rename(os.path.join(folder, name), os.path.join(scratch, name))
+        for name in os.listdir(folder):
+            copy = os.path.join(scratch, name)
+            if _COPIED.fullmatch(name) and not os.path.lexists(copy):
+                shutil.copy(os.path.join(folder, name), copy)
+        return scratch
 
     def _admit(self, ids: list[str]) -> None:
         self.admitted += ids
-        if not self.session.link.calls.fatal:
-            self.session.link.begin("admit", {"ids": ids})
+        if ids:
+            self.session.link.tell(Admit(ids=ids))
 
     def _keep(self, data: bytes) -> None:
         try:

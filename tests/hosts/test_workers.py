@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 import psutil
 import pytest
@@ -95,6 +96,72 @@ async def test_a_read_only_worker_cannot_write(box, host, employ):
     assert not (box.cwd / "made").exists()
 
 
+@pytest.mark.ci
+@pytest.mark.parametrize("host", ["codex"], indirect=True)
+@pytest.mark.parametrize("write", [False, True], ids=["reader", "writer"])
+async def test_the_users_allow_rules_do_not_lift_codexs_sandbox(box, host, employ, write):
+    (rules := host.config / "rules").mkdir()
+    (rules / "default.rules").write_text(
+        'prefix_rule(pattern=["touch"], decision="allow")\n'
+        'prefix_rule(pattern=["mkdir"], decision="forbidden")\n'
+    )
+    outside = box.root / "outside"
+    if not write:  # the rule does work, for a Codex that comms did not start
+        host.model.queue(Shell(f"touch {outside}"))
+        host.headless("try it", args=["--sandbox", "read-only"])
+        outside.unlink()
+    boss = await employ(write=write)
+    attempts = [Shell(f"touch {outside}"), Shell("touch inside"), Shell("mkdir forbidden")]
+    host.model.queue(*attempts, Say("tried"), *attempts)
+    done = await boss.workers.spawn("agent", "try it", wait=True)
+    again = await boss.workers.followup(done, "and again", wait=True)
+    assert (done.outcome, again.outcome) == ("completed", "completed"), again.reply.text
+    assert not outside.exists()
+    assert (box.cwd / "inside").exists() == write
+    assert not (box.cwd / "forbidden").exists()
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize("host", ["claude"], indirect=True)
+async def test_claude_keeps_the_projects_deny_rules_and_runs_none_of_its_hooks(box, host, employ):
+    hook = {"hooks": [{"type": "command", "command": f"touch {box.cwd}/hooked"}]}
+    shared = {"permissions": {"deny": ["Read(/secret)"]}, "hooks": {"SessionStart": [hook]}}
+    local = {"permissions": {"deny": ["Read(./private)"], "ask": ["Bash(touch *)"]}}
+    (settings := box.cwd / ".claude").mkdir()
+    (settings / "settings.json").write_text(json.dumps(shared))
+    (settings / "settings.local.json").write_text(json.dumps(local))
+    for name in ("secret", "private", "plain"):
+        (box.cwd / name).write_text(f"{name}-words")
+        host.model.queue(Call("Read", {"file_path": str(box.cwd / name)}))
+    host.model.queue(Shell("touch made"))
+    boss = await employ(write=True)
+    done = await boss.workers.spawn("agent", "try it", wait=True)
+    assert done.outcome == "completed", done.reply.text
+    assert host.model.saw("plain-words")
+    assert not host.model.saw("secret-words")
+    assert not host.model.saw("private-words")
+    assert not (box.cwd / "made").exists()
+    assert not (box.cwd / "hooked").exists()
+
+
+async def test_a_worker_gets_instructions_skills_and_a_thinking_level(box, host, employ):
+    subprocess.run(["git", "init", "-q", box.cwd], check=True)
+    (box.cwd / ("CLAUDE.md" if host.kind == "claude" else "AGENTS.md")).write_text("project-words")
+    (skill := box.cwd / ".agents/skills/tidy").mkdir(parents=True)
+    (skill / "SKILL.md").write_text("---\nname: tidy\ndescription: Tidies.\n---\nskill-words")
+    (inner := box.cwd / "inner").mkdir()
+    if host.kind == "pi":
+        models = json.loads((host.config / "models.json").read_text())
+        models["providers"]["fake"]["models"][0]["reasoning"] = True
+        (host.config / "models.json").write_text(json.dumps(models))
+    boss = await employ(instructions="role-words", skills=["tidy"])
+    done = await boss.workers.spawn("agent", "try it", cwd=inner, effort="quick", wait=True)
+    assert done.outcome == "completed", done.reply.text
+    for words in ("project-words", "skill-words", "role-words", "a short report"):
+        assert host.model.count(words) == 1, words
+    assert re.search(r'effort": "low"', json.dumps(host.model.latest.body))
+
+
 async def test_a_failed_turn_is_no_result(host, employ):
     boss = await employ()
     host.model.script = lambda request: Fail(400, "out of order")
@@ -106,13 +173,16 @@ async def test_a_failed_turn_is_no_result(host, employ):
 async def test_the_model_is_told_the_schema_and_held_to_it(host, employ):
     boss = await employ()
     schema = {"type": "object", "required": ["verdict"]}
-    host.model.queue(Say('```json\n{"verdict": "ship"}\n```'), Say("Looks fine to me."))
+    host.model.queue(Say('{"view": "ship"}'), Say('```json\n{"verdict": "ship"}\n```'))
+    host.model.script = lambda request: Say("Looks fine to me.")
     done = await boss.workers.spawn("agent", "judge", schema=schema, wait=True)
     assert json.loads(done.result) == {"verdict": "ship"}
     assert json.dumps(schema) in host.model.latest
+    assert host.model.count("'verdict' is a required property") == 1
     assert host.model.latest.body["model"] == "scripted"
     again = await boss.workers.followup(done, "again", schema=schema, wait=True)
     assert again.outcome == "invalid"
+    assert host.model.count("It is not JSON") == 2
 
 
 async def test_a_worker_that_spawns_is_woken_once_by_the_result(host, employ):

@@ -7,9 +7,11 @@ import shutil
 import sys
 
 from comms.protocol.errors import CommsError
+from comms.protocol.operations.connection import Watch
+from comms.protocol.operations.workers import GetWorker
 from comms.protocol.worker_records import OUTCOMES, Worker
 
-from ..render import cards, worker_lines
+from ..render import worker_lines
 from .run import PREFIX, Run
 
 TYPE_CHECKING = False
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
     from comms.client.session import Session
     from comms.client.workers import Workers
+    from comms.workers.transcript import Note
 
 
 def workers_of(run: Run, session: Session) -> Workers:
@@ -43,9 +46,10 @@ def report(
     async def shown(session: Session) -> int:
         found = await work(workers_of(run, session))
         # Without a wait, how quickly a worker ends must not change what the command does.
-        started = not all(w.outcome for w in found) or (
-            not waits and all(w.outcome != "lost" for w in found)
-        )
+        if waits:
+            started = not all(worker.outcome for worker in found)
+        else:
+            started = all(worker.outcome != "lost" for worker in found)
         if run.json:
             run.emit({"workers": found} if batch else found[0])
         elif started:
@@ -55,7 +59,9 @@ def report(
                 _show(run, worker, alone=not batch)
         sys.stdout.flush()
         await session.admit(w.reply.id for w in found if w.reply and w.claimed)
-        return 0 if started else next(filter(None, map(_exit_status, found)), 0)
+        if started:
+            return 0
+        return next(filter(None, map(_exit_status, found)), 0)
 
     approve = None
     if run.human:
@@ -80,6 +86,9 @@ def _show_started(run: Run, found: list[Worker]) -> None:
         run.out([line for _, line in worker_lines.tree(found, run.width)])
     else:
         print(*(worker.id for worker in found), sep="\n")
+    for worker in found:
+        if worker.worktree:
+            run.hint(f"{worker.name} works on {worker_lines.worktree(worker)}")
     run.hint(f"Results come as mail: {PREFIX} inbox. To watch: {PREFIX} hub")
 
 
@@ -91,10 +100,9 @@ def _show(run: Run, worker: Worker, alone: bool) -> None:
     else:
         failed = alone and not os.isatty(1)
         write, width = (run.err, run.err_width) if failed else (run.out, run.width)
-        reply = cards.message(worker.reply, width) if worker.reply else []
-        write(worker_lines.headline(worker, width) + reply)
-        if not worker.reply:
-            run.hint(worker.detail)
+        write(worker_lines.headline(worker, width) + worker_lines.result(worker, width))
+    if not worker.reply or worker.outcome == "completed":  # or else the reply says it
+        run.hint(worker.detail)
     if worker.withheld:
         run.hint(f"Its result is withheld ({worker.withheld}).", "warn", "!")
     run.hint(worker_lines.unconfirmed(worker), "bad", "!")
@@ -105,16 +113,27 @@ def transcribe(run: Run, worker: Worker, follow: bool) -> int:
 
     reader, revision = Reader(worker.transcript or ""), None
     while not worker.withheld:
-        written = reader.read()
         if run.json:
-            for note in written:
-                run.emit(note)
+            for batch in reader.batches():
+                for note in batch:
+                    run.emit(note)
         else:
-            run.out(worker_lines.notes(written, run.width))
+            for batch in reader.whole_lines():
+                _print_notes(run, batch)
         if not follow:
             return 0
-        revision = run.call("watch", all=True, after=revision)["revision"]
-        who = {"human": run.human, "piped": not run.on_screen}
-        worker = Worker.load(run.call("worker", worker=worker.id, **who))
+        client = run.connect()
+        revision = client.request(Watch(all=True, after=revision, human=run.on_screen)).revision
+        worker = client.request(
+            GetWorker(worker=worker.id, human=run.human, piped=not run.on_screen)
+        )
     cause = f"The transcript of {worker.id} is withheld ({worker.withheld})."
     raise CommsError("HUMAN_REQUIRED", cause)
+
+
+def _print_notes(run: Run, notes: list[Note]) -> None:
+    if os.isatty(1):
+        run.out(worker_lines.notes(notes, run.width))
+        return
+    sys.stdout.buffer.write(worker_lines.plain_notes(notes).encode())
+    sys.stdout.buffer.flush()

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+from comms.protocol import durations
 from comms.protocol.errors import CommsError
+from comms.protocol.operations.workers import GetWorker, ListWorkers
 from comms.protocol.worker_records import EFFORTS, Plan, Worker
 from comms.system.home import CONFIG, Home
 
-from ..render import cards, worker_lines
+from ..render import worker_lines
 from ..render.text import folder
+from .command import arg, command, flag
 from .run import Run
 from .sending import read_text
-from .table import arg, command, flag
 from .worker_input import json_file, located, read_batch
 from .worker_output import report, say_waiting, transcribe, workers_of
 
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 _WORKER = arg("worker", metavar="WORKER", help="its ID or exact name")
 _GENERATION = arg("--generation", type=int, metavar="N", help="fail if it has moved on from this")
 _CWD = arg("--cwd", metavar="DIR", default=".", help="the worker's folder (default: this one)")
-_EFFORT = arg("--effort", choices=EFFORTS, help="use that level's limits")
+_EFFORT = arg("--effort", choices=EFFORTS, help="its time, and its model's thinking level")
 _WAIT = flag("--wait", "wait for the result, instead of getting it as mail")
 _SCHEMA = arg("--schema", metavar="FILE", help="a JSON Schema that the result must fit")
 _TEXT = (
@@ -41,19 +43,25 @@ def profiles(run: Run, args: Namespace) -> int:
 
     home = Home()
     found = survey(ConfigFile(home).strict(), args.cwd, args.effort)
-    listed = [
-        {"name": name, **(plan.dump() if isinstance(plan, Plan) else {"error": plan})}
-        for name, plan in found.items()
-    ]
+    listed, status = [], 0
+    for name, plan in found.items():
+        if isinstance(plan, Plan):
+            listed.append({"name": name, **plan.dump()})
+        else:
+            listed.append({"name": name, "error": plan})
+            status = max(status, plan.exit_status)
     run.result({"profiles": listed}, worker_lines.profiles(found, run.width))
     if not found and not run.json:
-        run.hint(f"No profiles yet. Add one to {folder(home / CONFIG)}, such as:", "")
-        run.err([[("key", "  [profiles.reviewer]")], [("key", '  host = "claude"')]])
-    return max((e.exit_status for e in found.values() if isinstance(e, CommsError)), default=0)
+        cause = "No profiles yet. Each agent host on PATH brings three."
+        run.hint(f"{cause} Add your own to {folder(home / CONFIG)}, such as:", "")
+        run.err([[("key", "  [profiles.count]")], [("key", '  command = ["wc", "-w"]')]])
+    return status
 
 
 @command(
-    'comms spawn reviewer "Review the last commit." --wait\ncomms spawn --batch jobs.jsonl',
+    'comms spawn claude-scout "Where are retries handled?" --wait\n'
+    'comms spawn codex-writer "Fix the retry bug." --worktree\n'
+    "comms spawn --batch jobs.jsonl",
     arg("profile", metavar="PROFILE", nargs="?", help="see comms profiles"),
     *_TEXT,
     _WAIT,
@@ -61,7 +69,12 @@ def profiles(run: Run, args: Namespace) -> int:
     _SCHEMA,
     _EFFORT,
     arg("--name", help="default: the profile's, and the end of the worker's ID"),
-    arg("--timeout", type=float, metavar="S", help="less time than the profile gives"),
+    flag("--worktree", "give it a Git worktree and branch of its own, from HEAD"),
+    arg("--model", metavar="NAME", help="a model that the profile allows, or inherit"),
+    arg("--skill", metavar="NAME", action="append", help="a skill for it; may be repeated"),
+    flag("--fork", "start it from a copy of this agent's conversation"),
+    flag("--siblings", "let it message your other workers that have this too"),
+    arg("--timeout", type=durations.parse, metavar="TIME", help="less than the profile gives"),
     arg("--tools", metavar="A,B", help="fewer tools than the profile gives"),
     flag("--read-only", "do not let it write, though the profile would"),
     arg("--batch", metavar="FILE", help="JSON objects with profile, text and these options"),
@@ -77,6 +90,11 @@ def spawn(run: Run, args: Namespace) -> int:
         "tools": None if args.tools is None else args.tools.replace(",", " ").split(),
         "schema": args.schema,
         "cwd": args.cwd,
+        "worktree": args.worktree or None,
+        "model": args.model,
+        "skills": args.skill,
+        "fork": args.fork or None,
+        "siblings": args.siblings or None,
     }
     if (args.batch is None) == (args.profile is None):
         raise CommsError("USAGE", "Give a PROFILE and its TEXT, or else --batch FILE.")
@@ -108,12 +126,12 @@ def spawn(run: Run, args: Namespace) -> int:
 )
 def workers(run: Run, args: Namespace) -> int:
     """Only its parent and a person see what a worker wrote."""
-    who = {"human": run.human, "piped": not run.on_screen}
+    human, piped = run.human, not run.on_screen
     if args.worker is None:
         if args.wait or args.transcript or args.follow or args.generation:
             raise CommsError("USAGE", "Say which worker.", "Run comms workers to see them.")
-        listed = run.call("workers", **who)
-        tree = worker_lines.tree([Worker.load(each) for each in listed["workers"]], run.width)
+        listed = run.connect().request(ListWorkers(human=human, piped=piped))
+        tree = worker_lines.tree(listed.workers, run.width)
         run.result(listed, [line for _, line in tree] or worker_lines.nobody(run.width))
         return 0
     if args.wait:
@@ -122,11 +140,12 @@ def workers(run: Run, args: Namespace) -> int:
             return [await workers.wait(args.worker, args.generation, admit=False)]
 
         return report(run, wait)
-    worker = Worker.load(run.call("worker", worker=args.worker, generation=args.generation, **who))
+    request = GetWorker(worker=args.worker, generation=args.generation, human=human, piped=piped)
+    worker = run.connect().request(request)
     if args.transcript or args.follow:
         return transcribe(run, worker, args.follow)
-    reply = cards.message(worker.reply, run.width) if worker.reply else []
-    run.result(worker, worker_lines.details(worker, run.width) + reply)
+    lines = worker_lines.details(worker, run.width) + worker_lines.result(worker, run.width)
+    run.result(worker, lines)
     return 0
 
 
@@ -156,8 +175,10 @@ def followup(run: Run, args: Namespace) -> int:
     text, schema = read_text(args.text, args.file), args.schema and json_file(args.schema)
 
     async def revive(workers: Workers) -> list[Worker]:
-        options = {"schema": schema, "wait": args.wait, "admit": False}
-        return [await workers.followup(args.worker, text, args.generation, **options)]
+        revived = await workers.followup(
+            args.worker, text, args.generation, schema=schema, wait=args.wait, admit=False
+        )
+        return [revived]
 
     return report(run, revive, waits=args.wait)
 
@@ -169,6 +190,8 @@ def stop(run: Run, args: Namespace) -> int:
     async def end(session: Session) -> int:
         worker = await workers_of(run, session).stop(args.worker, args.generation)
         run.result(worker, worker_lines.headline(worker, run.width))
+        if not worker.outcome:  # on a full disk, it cannot be recorded yet
+            run.hint(worker.detail, "warn", "!")
         family = {worker.id: worker}
         for other in sorted(await workers_of(run, session).all(), key=lambda each: each.depth):
             if other.parent in family:

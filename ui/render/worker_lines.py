@@ -6,10 +6,11 @@ import shlex
 import time
 
 from comms.protocol.errors import CommsError
+from comms.protocol.inert import inert
 from comms.protocol.worker_records import LIVE, Plan, Usage, Worker
 
 from . import cards
-from .text import Line, clip, flow, folder, quote, table
+from .text import UNLIMITED, Line, clip, flow, folder, paint, quote, table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,19 +39,19 @@ _NOTES = {
 def status(worker: Worker) -> Line:
     word = worker.outcome or worker.state
     style, mark = _LOOKS.get(word, ("bad", "✗"))
-    doubt: Line = [("bad", ", cleanup unconfirmed")] * (worker.state == "unconfirmed")
-    return [(style, f"{mark} {word}"), *doubt]
+    line = [(style, f"{mark} {word}")]
+    if worker.state == "unconfirmed":
+        line.append(("bad", ", cleanup unconfirmed"))
+    return line
 
 
 def elapsed(worker: Worker) -> str:
     if worker.started_at is None:
         return ""
     minutes, seconds = divmod(int(max(0, (worker.ended_at or time.time()) - worker.started_at)), 60)
-    return (
-        f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-        if minutes > 59
-        else f"{minutes}:{seconds:02}"
-    )
+    if minutes > 59:
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return f"{minutes}:{seconds:02}"
 
 
 def usage(record: Usage | None) -> str:
@@ -76,11 +77,10 @@ def tree(workers: Sequence[Worker], width: int) -> list[tuple[Worker, Line]]:
     def walk(worker: Worker, lead: str, indent: str) -> Iterator[tuple[Worker, str]]:
         yield worker, lead
         children = below.get(worker.id, [])
-        for child in children:
-            last = child is children[-1]
-            yield from walk(
-                child, indent + ("└ " if last else "├ "), indent + ("  " if last else "│ ")
-            )
+        for child in children[:-1]:
+            yield from walk(child, f"{indent}├ ", f"{indent}│ ")
+        for child in children[-1:]:
+            yield from walk(child, f"{indent}└ ", f"{indent}  ")
 
     def cells(worker: Worker, lead: str) -> list[Line]:
         doing = worker.detail if worker.state == "queued" else worker.tool
@@ -107,6 +107,16 @@ def headline(worker: Worker, width: int) -> list[Line]:
     facts = [f"{worker.id} generation {worker.generation}", elapsed(worker), usage(worker.usage)]
     line = [*status(worker), ("name", f" {worker.name}")]
     return flow([*line, *(("dim", f" · {fact}") for fact in facts if fact)], width)
+
+
+def result(worker: Worker, width: int) -> list[Line]:
+    return cards.message(worker.reply, width) if worker.reply else []
+
+
+def worktree(worker: Worker) -> str:
+    if not worker.worktree:
+        return ""
+    return f"{worker.worktree.branch} in {folder(worker.worktree.path)}"
 
 
 def unconfirmed(worker: Worker) -> str:
@@ -136,6 +146,7 @@ def details(worker: Worker, width: int) -> list[Line]:
         "Parent": worker.parent,
         "Runs": plan and shlex.join(plan.argv),
         "In": plan and folder(plan.cwd),
+        "Branch": worker.worktree and f"{worker.worktree.branch}, from {worker.worktree.base[:12]}",
         "May": plan and terms.authority(plan),
         "Output": worker.result_file and folder(worker.result_file),
         "Result": worker.withheld and worker.state not in LIVE and f"withheld ({worker.withheld})",
@@ -148,13 +159,32 @@ def profiles(found: Mapping[str, Plan | CommsError], width: int) -> list[Line]:
 
     lines: list[Line] = []
     for name, plan in found.items():
-        lines += [[]] * bool(lines)
+        if lines:
+            lines.append([])
         if isinstance(plan, CommsError):
             lines += [[("name", name)], *cards.error(plan, width)]
-        else:
-            lines.append([("name", name), ("dim", f" · {plan.host or 'command'}")])
-            lines += _fields({"Runs": shlex.join(plan.argv), "May": terms.authority(plan)}, width)
+            continue
+        lines.append([("name", name), ("dim", f" · {plan.host or 'command'}")])
+        fields = {
+            "Runs": shlex.join(plan.argv),
+            "May": terms.authority(plan, as_profile=True),
+            "Warning": " ".join(plan.warnings),
+        }
+        lines += _fields(fields, width)
     return lines
+
+
+def plain_notes(written: Iterable[Note]) -> str:
+    """What `notes` draws, for a pipe. With nothing to wrap or colour, it needs no loop per line."""
+    parts = []
+    for note in written:
+        if note.kind in _NOTES:
+            gutter = _NOTES[note.kind][0]
+            lines = inert(note.text).removesuffix("\n")
+            parts.append(gutter + lines.replace("\n", f"\n{gutter}"))
+        else:
+            parts.append(paint(notes([note], UNLIMITED), colour=False))
+    return "".join(f"{part}\n" for part in parts)
 
 
 def notes(written: Iterable[Note], width: int, collapsed: bool = False) -> list[Line]:

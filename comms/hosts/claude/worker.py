@@ -1,13 +1,29 @@
 """Claude Code in its streaming print mode."""
 
+import glob
 import json
+import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from comms.hosts.headless import MCP_SERVER, Driver, Event, Failure, text_of
+from comms.hosts.claude import project
+from comms.hosts.headless import (
+    MCP_SERVER,
+    Driver,
+    Event,
+    Failure,
+    last_events,
+    text_of,
+    write_private,
+)
 
 _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+_LEVELS = {"quick": "low", "standard": "medium", "deep": "high"}
+
+
+def _config_folder() -> str:
+    return os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
 
 
 class Claude(Driver):
@@ -23,6 +39,8 @@ class Claude(Driver):
         "--disable-slash-commands": None,
     }
     aliases = ("default", "best", "fable", "opus", "opusplan", "sonnet", "haiku")
+    forks = True
+    project_skills = (".claude/skills",)
 
     @staticmethod
     def arguments(model: str | None, tools: list[str], write: bool) -> list[str]:
@@ -33,15 +51,40 @@ class Claude(Driver):
             *(["--model", model] if model else []),
         ]
 
+    @staticmethod
+    def thinking(effort: str, args: Sequence[str]) -> list[str]:
+        return [] if "--effort" in args else ["--effort", _LEVELS[effort]]
+
+    @staticmethod
+    def user_skills() -> list[str]:
+        return [os.path.join(_config_folder(), "skills")]
+
+    @staticmethod
+    def model_of(conversation: str) -> str | None:
+        for event in last_events(_config_folder(), f"projects/*/{glob.escape(conversation)}.jsonl"):
+            match event:
+                case {"type": "assistant", "message": {"model": str(model)}}:
+                    if not model.startswith("<"):  # its own error texts are by <synthetic>
+                        return model
+        return None
+
     def open(self, folder: str) -> list[str]:
         self.ready = True
         servers = {"mcpServers": {"comms": {"command": MCP_SERVER[0], "args": MCP_SERVER[1:]}}}
-        return [
+        settings = json.dumps({"permissions": {"deny": project.denials(self.plan)}})
+        arguments = [
             *("--input-format", "stream-json", "--output-format", "stream-json"),
             *("--verbose", "--replay-user-messages", "--mcp-config", json.dumps(servers)),
             *("--allowedTools", ",".join([*(self.plan.tools or ()), "mcp__comms"])),
-            *(["--resume", self.context] if self.context else []),
+            *("--settings", write_private(f"{folder}/settings.json", settings)),
+            *("--add-dir", *project.folders(self.plan)),
         ]
+        self.environment["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
+        if self.context:
+            return [*arguments, "--resume", self.context]
+        if self.plan.fork:
+            return [*arguments, f"--resume={self.plan.fork}", "--fork-session"]
+        return arguments
 
     def say(self, text: str) -> None:
         message = {"role": "user", "content": text}

@@ -1,11 +1,27 @@
-"""Codex as an app server on stdio. `codex exec` would be simpler, but cannot be steered."""
+"""Codex as an app server on stdio. `codex exec` would be simpler, but cannot be steered.
 
+A command that one of the user's own rules allows runs outside the sandbox, read-only or not. Codex
+makes one exception: where a permission profile denies reading some path, it keeps every command
+inside, since nothing else could hold that denial. So a worker gets a profile that denies one file.
+The user's rules that forbid a command still apply.
+"""
+
+import glob
 import itertools
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from comms import __version__
-from comms.hosts.headless import MCP_SERVER, Driver, Event, Failure, text_of
+from comms.hosts.headless import (
+    MCP_SERVER,
+    Driver,
+    Event,
+    Failure,
+    last_events,
+    text_of,
+    write_private,
+)
 
 _PASSED_ON = ["COMMS_HOME", "COMMS_SCOPE", "COMMS_AGENT", "COMMS_WORKER"]
 _OWN_SERVER = {
@@ -21,6 +37,14 @@ _OWN_SERVER = {
 }
 
 
+_LEVELS = {"quick": "low", "standard": "medium", "deep": "high"}
+_PROFILE = "comms-worker"
+
+
+def _config_folder() -> str:
+    return os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
+
+
 def _sandbox(write: bool) -> str:
     return "workspace-write" if write else "read-only"
 
@@ -31,6 +55,8 @@ class Codex(Driver):
         "-c": r'model_(reasoning_effort|reasoning_summary|verbosity)="?\w+"?'
     }
     writes = "can change files inside Codex's workspace-write sandbox"
+    forks = True
+    project_skills = (".codex/skills",)
     _thread = ""
 
     @staticmethod
@@ -41,9 +67,30 @@ class Codex(Driver):
             *("--disable", "multi_agent", "--disable", "apps", "--disable", "plugins"),
         ]
 
+    @staticmethod
+    def thinking(effort: str, args: Sequence[str]) -> list[str]:
+        if any(word.startswith("model_reasoning_effort=") for word in args):
+            return []
+        return ["-c", f"model_reasoning_effort={_LEVELS[effort]}"]
+
+    @staticmethod
+    def user_skills() -> list[str]:
+        return [os.path.join(_config_folder(), "skills")]
+
+    @staticmethod
+    def model_of(conversation: str) -> str | None:
+        pattern = f"sessions/**/rollout-*-{glob.escape(conversation)}.jsonl"
+        for event in last_events(_config_folder(), pattern):
+            match event:
+                case {"type": "turn_context", "payload": {"model": str(model)}}:
+                    return model
+        return None
+
     def open(self, folder: str) -> list[str]:
         self._numbers = itertools.count()
-        self._request("initialize", clientInfo={"name": "comms", "version": __version__})
+        self._denied = write_private(f"{folder}/unreadable", "")
+        client = {"name": "comms", "version": __version__}
+        self._request("initialize", clientInfo=client, capabilities={"experimentalApi": True})
         return []
 
     def say(self, text: str) -> None:
@@ -61,8 +108,10 @@ class Codex(Driver):
                 self._request("config/read", cwd=self.plan.cwd)
             case {"result": {"config": config}}:
                 self._start_thread(config)
-            case {"result": {"thread": {"id": thread}, "model": model}}:
+            case {"result": {"thread": {"id": thread}, "model": model} as started}:
                 self._check_model(model)
+                if (started.get("activePermissionProfile") or {}).get("id") != _PROFILE:
+                    raise Failure("Codex did not take the permissions that hold it to its profile.")
                 self._thread, self.ready = thread, True
             case {"method": method, "params": {"threadId": self._thread} as params}:
                 self._notified(method, params)
@@ -74,16 +123,36 @@ class Codex(Driver):
     def _start_thread(self, config: Event) -> None:
         # MCP servers run outside the sandbox, so a worker gets none but comms' own.
         others = {name: {"enabled": False} for name in config.get("mcp_servers") or ()}
+        permissions = self._permissions(config.get("sandbox_workspace_write") or {})
         terms = {
             "model": self.plan.model,
-            "sandbox": _sandbox(self.plan.write),
+            "cwd": self.plan.cwd,
+            "permissions": _PROFILE,
             "approvalPolicy": "never",
-            "config": {"mcp_servers": {**others, "comms": _OWN_SERVER}},
+            "config": {
+                "mcp_servers": {**others, "comms": _OWN_SERVER},
+                "permissions": {_PROFILE: permissions},
+            },
         }
         if self.context:
-            self._request("thread/resume", threadId=self.context, **terms)
+            self._request("thread/resume", threadId=self.context, excludeTurns=True, **terms)
+        elif self.plan.fork:
+            self._request("thread/fork", threadId=self.plan.fork, excludeTurns=True, **terms)
         else:
             self._request("thread/start", **terms)
+
+    def _permissions(self, own: Event) -> Event:
+        """Codex's usual sandbox, with the user's `own` settings for a writer's, and the denial."""
+        files = {self._denied: "deny"}
+        if not self.plan.write:
+            return {"extends": ":read-only", "filesystem": files}
+        files |= dict.fromkeys(own.get("writable_roots") or (), "write")
+        if own.get("exclude_slash_tmp"):
+            files[":slash_tmp"] = "read"
+        if own.get("exclude_tmpdir_env_var"):
+            files[":tmpdir"] = "read"
+        network = {"enabled": bool(own.get("network_access"))}
+        return {"extends": ":workspace", "filesystem": files, "network": network}
 
     def _notified(self, method: str, params: Event) -> None:
         item: Event = params.get("item", {})

@@ -1,13 +1,20 @@
 """Pi in its RPC mode."""
 
+import glob
+import os
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from comms.hosts.headless import Driver, Event, Failure, text_of
-from comms.workers.transcript import private
+from comms.hosts.headless import Driver, Event, Failure, last_events, text_of, write_private
+from comms.hosts.pi.setup import extension
 
 _DIALOGS = ("select", "confirm", "input", "editor")
+_LEVELS = {"quick": "low", "standard": "medium", "deep": "high"}
+
+
+def _config_folder() -> str:
+    return os.path.expanduser(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent")
 
 
 class Pi(Driver):
@@ -23,6 +30,8 @@ class Pi(Driver):
         "--no-skills": None,
         "--offline": None,
     }
+    forks = True
+    project_skills = (".pi/skills",)
     _error: str | None = None
 
     @staticmethod
@@ -37,14 +46,33 @@ class Pi(Driver):
         ]
         return ["--mode", "rpc", *held, *(["--model", model] if model else [])]
 
-    def open(self, folder: str) -> list[str]:
-        from comms.hosts.pi.setup import extension
+    @staticmethod
+    def thinking(effort: str, args: Sequence[str]) -> list[str]:
+        return [] if "--thinking" in args else ["--thinking", _LEVELS[effort]]
 
-        with open(path := f"{folder}/comms.ts", "w", encoding="utf-8", opener=private) as file:
-            file.write(extension())
+    @staticmethod
+    def user_skills() -> list[str]:
+        return [os.path.join(_config_folder(), "skills")]
+
+    @staticmethod
+    def model_of(conversation: str) -> str | None:
+        pattern = f"sessions/*/*_{glob.escape(conversation)}.jsonl"
+        for event in last_events(_config_folder(), pattern):
+            match event:
+                case {"type": "model_change", "provider": provider, "modelId": model}:
+                    return f"{provider}/{model}"
+                case {"message": {"role": "assistant", "provider": provider, "model": model}}:
+                    return f"{provider}/{model}"
+        return None
+
+    def open(self, folder: str) -> list[str]:
+        path = write_private(f"{folder}/comms.ts", extension())
         self._session = self.context or str(uuid.uuid4())
         self.outgoing.append({"type": "get_state"})
-        return ["--session-id", self._session, "--extension", path]
+        arguments = ["--session-id", self._session, "--extension", path]
+        if self.plan.fork and not self.context:
+            arguments += ["--fork", self.plan.fork]
+        return arguments
 
     def say(self, text: str) -> None:
         self.outgoing.append({"type": "prompt", "message": text, "streamingBehavior": "steer"})

@@ -44,10 +44,26 @@ class Order(Record):
     timeout: Annotated[float, {"gt": 0, "le": 7 * 86400}] | None = None
     write: bool | None = None
     tools: list[Word] | None = None
+    model: Word | None = None
+    skills: Annotated[Sequence[Word], {"max_length": 16}] = ()
+    worktree: bool | None = None
+    base: Annotated[str, {"pattern": r"^[0-9a-f]{40,64}$"}] | None = None  # a worktree's commit
+    fork: bool = False  # it starts from a copy of the spawner's conversation
+    siblings: bool = False  # it may message the spawner's other workers that have this too
 
 
 class PlanWorker(Operation[Plan], Order, name="worker_plan"):
     """What would run, so that the spawner can look for the program on its own PATH."""
+
+
+class Conversation(Record):
+    host: str | None = None
+    id: str | None = None  # the host's own
+    model: str | None = None  # known only of a worker whose plan names it
+
+
+class GetConversation(Operation[Conversation], name="worker_conversation"):
+    """The caller's own conversation, if it is an agent: what a worker can fork or inherit from."""
 
 
 class Spawn(Operation[Done], ForTask, name="spawn"):
@@ -60,6 +76,8 @@ class Spawn(Operation[Done], ForTask, name="spawn"):
 
 class Launched(Operation[Worker], NamedWorker, name="worker_launched"):
     """The spawner has done what it can. With no supervisor by now, the run is `lost`."""
+
+    failure: Annotated[str, {"max_length": 10_000}] | None = None  # why it could not launch one
 
 
 class WorkerList(Record):
@@ -121,6 +139,10 @@ class WaitForChildren(Operation[Done], OwnRun, name="worker_children"):
     """For a supervisor: answers once none of the worker's children is live."""
 
 
+class Halted(Operation[Done], OwnRun, name="worker_halted"):
+    """For a supervisor that cannot have its report stored: the worker's processes are gone."""
+
+
 class EndWorker(Operation[Done], OwnRun, name="worker_end"):
     """For a supervisor: how the generation ended."""
 
@@ -131,3 +153,5 @@ class EndWorker(Operation[Done], OwnRun, name="worker_end"):
     cut: bool
     exit_status: int | None
     leftover: Sequence[Annotated[int, {"gt": 0, "lt": 2**31}]]
+    head: Word | None = None  # of its worktree, with all its work committed
+    spared: Sequence[Word] = ()  # processes that were left running, since they may serve a person

@@ -30,7 +30,7 @@ def resolve(box, team):
         ({"command": ["x"], "model": "m"}, "would have no effect"),
         ({"command": ["x"], "tools": []}, "a command cannot be held to"),
         ({"command": ["x"], "spawn": ["ghost"]}, "no such profile"),
-        ({"host": "gemini"}, "'pi', 'claude' or 'codex'"),
+        ({"host": "emacs"}, "comms knows pi, claude, codex"),
         ({"host": "codex", "tools": ["shell"]}, "Codex cannot be held to"),
         ({"host": "pi", "tools": ["read", "bash"]}, "Pi cannot keep from writing"),
         ({"host": "claude", "tools": ["read"]}, "can have only Read, Grep"),

@@ -1,11 +1,17 @@
+import json
 import os
 import stat
+from pathlib import Path
 
 import pytest
 
 from comms import CommsError
+from comms.plans import schemas
+from comms.workers import transcript
 
 NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
+BACKTRACKS = {"pattern": r"^(\w+\s?)*$"}
+SENTENCE = "An ordinary sentence that a worker might well write for its result!"
 
 
 async def test_the_assignment_is_a_message_and_the_result_its_reply(boss):
@@ -37,7 +43,8 @@ async def test_a_result_that_was_waited_for_does_not_come_as_mail_too(boss):
         ("echo half", {"schema": NUMBER}, "invalid", "not JSON"),
         ("""echo '{"n": "7"}'""", {"schema": NUMBER}, "invalid", "$.n: '7' is not of type"),
         ("echo NaN", {"schema": {"type": "number"}}, "invalid", "NaN is not"),
-        ("echo 1", {"schema": {"$ref": "other.json"}}, "invalid", "not part of it"),
+        ("echo 1e400", {"schema": {"multipleOf": 0.1}}, "invalid", "could not be checked"),
+        (f"echo '\"{SENTENCE}\"'", {"schema": BACKTRACKS}, "invalid", "took over 2 s"),
         (r"printf '\377'", {}, "invalid", "not UTF-8"),
         ("exec cat /dev/zero", {}, "failed", "limit of 64 MiB"),
     ],
@@ -55,9 +62,72 @@ async def test_a_result_that_fits_its_schema_completes(boss):
 
 
 async def test_a_bad_schema_is_refused_before_anything_starts(boss):
-    with pytest.raises(CommsError, match="not a JSON Schema"):
-        await boss.workers.spawn("upper", "x", schema={"type": "nothing"})
+    refused = [
+        ({"type": "nothing"}, "not a JSON Schema"),
+        ({"pattern": "("}, "not a JSON Schema"),
+        ({"$ref": "other.json"}, "not part of it"),
+        ({"items": {"$ref": "#/$defs/missing"}}, "not part of it"),
+        ({"$ref": "#/parts/a", "parts": {"a": {"$ref": "#/parts/b"}}}, "not part of it"),
+    ]
+    for schema, said in refused:
+        with pytest.raises(CommsError, match=said):
+            await boss.workers.spawn("upper", "x", schema=schema)
     assert await boss.workers.all() == []
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"items": {"$ref": "#"}},
+        {"$ref": "#/definitions/n", "definitions": {"n": NUMBER}},
+        {"$ref": "https://json-schema.org/draft/2020-12/schema"},
+        {"properties": {"$ref": True}, "const": {"$ref": "only data"}},
+        True,
+    ],
+)
+def test_a_reference_within_the_schema_is_accepted(schema):
+    assert json.loads(schemas.pack(schema)) == schema
+
+
+async def test_a_worker_that_empties_its_folder_keeps_its_result(boss):
+    script = 'echo answer; touch "$COMMS_WORKER_DIR/x"; rm -rf "$COMMS_WORKER_DIR"/*'
+    worker = await boss.workers.spawn("sh", script, wait=True)
+    assert (worker.outcome, worker.result) == ("completed", "answer\n")
+    assert "answer" in Path(worker.transcript).read_text()
+
+    # As the first release left it: the worker's files among the records.
+    folder = Path(worker.transcript).parent
+    (folder / "scratch").rmdir()
+    (folder / "notes").write_text("kept")
+    again = await boss.workers.followup(
+        worker, 'cd "$COMMS_WORKER_DIR"; cat 1.result.txt notes', wait=True
+    )
+    assert again.result == "answer\nkept"
+    assert Path((await boss.workers.get(worker)).result_file).read_text() == "answer\n"
+
+
+async def test_a_supervisor_ignores_python_path_and_its_command_gets_it(boss, box, monkeypatch):
+    (box.cwd / "msgpack.py").write_text("raise SystemExit('the wrong msgpack')")
+    monkeypatch.setenv("PYTHONPATH", str(box.cwd))
+    script = """echo "\\"$PYTHONPATH\\"" """
+    worker = await boss.workers.spawn("sh", script, schema={"type": "string"}, wait=True)
+    assert json.loads(worker.result) == str(box.cwd)
+
+
+async def test_a_host_that_never_ends_its_line_fails_in_bounded_memory(boss, box, team):
+    (program := box.root / "host").write_text("#!/bin/sh\nexec cat /dev/zero")
+    program.chmod(0o700)
+    team.configure(endless={"host": "claude", "program": str(program)})
+    worker = await boss.workers.spawn("endless", "x", wait=True)
+    assert (worker.outcome, worker.detail) == ("failed", "Claude Code wrote a line of over 32 MiB.")
+
+
+def test_a_long_transcript_is_read_in_pieces_with_its_lines_whole(tmp_path):
+    text = "".join(f"line {number}\n" for number in range(100_000))
+    transcript.append(path := tmp_path / "transcript", "stdout", text)
+    pieces = [note.text for batch in transcript.Reader(path).whole_lines() for note in batch]
+    assert "".join(pieces) == text
+    assert all(piece.endswith("\n") and len(piece) < 300_000 for piece in pieces)
 
 
 async def test_no_output_is_an_empty_result(boss):

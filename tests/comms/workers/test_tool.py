@@ -15,7 +15,7 @@ async def call(boss, team):
 
 
 def test_the_definition_is_small():
-    assert len(json.dumps(TOOL.definition())) <= 1100
+    assert len(json.dumps(TOOL.definition(), separators=(",", ":"))) <= 1045
 
 
 async def test_it_is_listed_only_when_the_config_says_so(boss, team):

@@ -1,0 +1,63 @@
+"""What a Claude Code worker takes from its project: the instructions, and the rules that forbid.
+
+A worker loads only the user's settings, because a project's can run hooks and helpers, and in
+print mode nobody is asked whether to trust them. That also drops the project's deny rules and its
+CLAUDE.md, so both are handed over apart.
+"""
+
+import json
+import os
+import re
+
+from comms.hosts.headless import Failure
+from comms.protocol.worker_records import Plan
+
+_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
+# In a rule, /path starts from the project that has the rule, and //path from the root.
+_FROM_PROJECT = re.compile(r"(Read|Edit|Write|NotebookEdit|Glob|Grep)\((?:(/)(?!/)|\./)(.*)\)")
+
+
+def denials(plan: Plan) -> list[str]:
+    """The deny rules of the worker's folder and those above it in the tree.
+
+    What the project would ask a person about is denied too. A worktree has only the committed
+    settings, and the worker can change those, so the ones in its origin count as well.
+    """
+    rules = []
+    for folder in folders(plan):
+        sources = [folder]
+        if plan.origin:
+            sources.append(os.path.normpath(f"{plan.origin}/{os.path.relpath(folder, plan.tree)}"))
+        for source in sources:
+            for name in _SETTINGS:
+                for rule in _forbidding(os.path.join(source, name)):
+                    rules += [_anchored(rule, each) for each in sources]
+    return list(dict.fromkeys(rules))
+
+
+def folders(plan: Plan) -> list[str]:
+    """From the top of the working tree down to the worker's folder."""
+    found = [plan.cwd]
+    while found[0] not in (plan.tree, "/"):
+        found.insert(0, os.path.dirname(found[0]))
+    return found
+
+
+def _forbidding(path: str) -> list[str]:
+    if not os.path.isfile(path):
+        return []
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            permissions = json.loads(file.read().strip() or "{}").get("permissions", {})
+        rules = permissions.get("deny", []) + permissions.get("ask", [])
+        return [rule.strip() for rule in rules]
+    except (OSError, ValueError, AttributeError, TypeError) as error:
+        # Claude Code would skip the file in silence, and the worker would run without its rules.
+        raise Failure("Its project's deny rules cannot be read.", f"{path}: {error}") from None
+
+
+def _anchored(rule: str, folder: str) -> str:
+    if not (match := _FROM_PROJECT.fullmatch(rule)):
+        return rule
+    literal = re.sub(r"[][*?\\]", r"\\\g<0>", folder)
+    return f"{match[1]}(/{literal}/{match[3]})"
