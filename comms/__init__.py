@@ -15,24 +15,42 @@ __all__ = [
     "Message",
     "Peer",
     "Receipt",
+    "SendResult",
     "Session",
     "Status",
+    "SyncSession",
     "View",
     "connect",
+    "connect_sync",
 ]
 
 # Modules on a command's warm path spell this out, because importing `typing` is slow.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from comms.client.session import Session, connect
+    from comms.client.sync import SyncSession, connect_sync
     from comms.protocol.errors import CommsError
-    from comms.protocol.records import AskResult, Card, Draft, Message, Peer, Receipt, Status, View
+    from comms.protocol.records import (
+        AskResult,
+        Card,
+        Draft,
+        Message,
+        Peer,
+        Receipt,
+        SendResult,
+        Status,
+        View,
+    )
 else:
 
     def __getattr__(name: str) -> object:
         """Load the asyncio client on first use: the commands import this package too."""
         if name not in __all__:
             raise AttributeError(f"module 'comms' has no attribute {name!r}")
+        if name in ("connect_sync", "SyncSession"):
+            from comms.client import sync
+
+            return getattr(sync, name)
         from comms.client import session
 
         return getattr(session, name)
