@@ -51,7 +51,7 @@ def serve(home: Home) -> None:
         listener.bind(SOCKET)
         listener.listen(limits.CONNECTIONS)
 
-        from .server.life import run
+        from .life import run
 
         run(home, listener, on_ready=lambda: tell_starter(ready=True))
         # Python's own teardown is slow, and the next broker may be waiting for the lock.

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from comms.broker.ops.door import OPS
-from comms.protocol import limits
+from comms.protocol import limits, operations
 from comms.protocol.errors import CODES
 from support.sandbox import PATIENCE
 
@@ -64,4 +63,4 @@ def test_every_operation_is_described():
     pages = "".join(
         (ROOT / f"docs/{name}.md").read_text() for name in ("protocol", "workers", "tasks")
     )
-    assert [name for name in OPS if f"`{name}`" not in pages] == []
+    assert [name for name in operations.table() if f"`{name}`" not in pages] == []

@@ -1,4 +1,4 @@
-"""Consent.
+"""What a person decides: contacts, grants, requests, Pause, and who may see what of a peer.
 
-May import: comms.
+May import: comms.protocol, comms.system, broker.store, broker.server, broker.sessions.
 """

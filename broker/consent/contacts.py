@@ -13,30 +13,35 @@ Only a side's own Yes changes `asking` or `revoked`, so a revoke beats the other
 
 import os
 import time
-from collections.abc import Callable
 from typing import Literal
 
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Grant
 
 from ..server.changes import Changes
-from ..sessions.directory import Session
-from ..store.database import Store
+from ..server.cycle import Cycle, Trigger
+from ..server.events import Event
+from ..server.session import Session
+from ..store.database import Store, Table
+from ..store.undo import Undoable, UndoableDict
 
 Stance = Literal["open", "asking", "revoked"]
+_GRANTS = Table("grants", list(Grant._types))
 
 
-class Contacts:
-    def __init__(self, store: Store, changes: Changes) -> None:
-        self._store, self._changes = store, changes
-        self._sides: dict[str, dict[str, Stance]] = {}
-        self.on_change: Callable[[str, str], None] = lambda session_id, peer_id: None
+class Contacts(Undoable):
+    def __init__(self, store: Store, cycle: Cycle, changes: Changes) -> None:
+        self._store, self._cycle, self._changes = store, cycle, changes
+        self.changed: Event[str, str] = Event(cycle)  # a session's stance towards a peer
+        self._sides: UndoableDict[str, UndoableDict[str, Stance]] = UndoableDict()
         for session, peer, stance in store.read("SELECT session, peer, stance FROM contacts"):
-            self._sides.setdefault(session, {})[peer] = stance
-        self.grants = {
-            row[0]: Grant(id=row[0], folder=row[1], scope=row[2], expires_at=row[3])
-            for row in store.read("SELECT id, folder, scope, expires_at FROM grants")
-        }
+            self._sides.setdefault(session, UndoableDict())[peer] = stance
+        self.grants: UndoableDict[str, Grant] = UndoableDict()
+        for columns in store.read(f"SELECT {_GRANTS.columns} FROM grants"):
+            grant = Grant.load(dict(zip(Grant._types, columns, strict=True)))
+            self.grants[grant.id] = grant
+        self._timer: Trigger | None = None
+        self._mind_grants()
 
     def stance(self, session_id: str, peer_id: str) -> Stance | None:
         sides = self._sides.get(session_id)
@@ -63,7 +68,7 @@ class Contacts:
         self._open(session_id, peer_id, "asking" if inbound == "ask" else "open", None)
 
     def revoke(self, session_id: str, peer_id: str) -> None:
-        self._set(session_id, peer_id, "revoked", None)
+        self.set(session_id, peer_id, "revoked", None)
 
     def grant(self, folder: str | None, scope: str | None, seconds: float) -> Grant:
         """Granting the same folder or scope again only moves its end."""
@@ -71,10 +76,9 @@ class Contacts:
         grant_id = next(same, f"g-{os.urandom(3).hex()}")
         grant = Grant(id=grant_id, folder=folder, scope=scope, expires_at=time.time() + seconds)
         self.grants[grant.id] = grant
-        self._store.write(
-            "REPLACE INTO grants VALUES (:id, :folder, :scope, :expires_at)", grant.dump()
-        )
+        self._store.replace(_GRANTS, grant)
         self._changes.touch()
+        self._mind_grants()
         return grant
 
     def end_grant(self, grant_id: str) -> None:
@@ -82,17 +86,26 @@ class Contacts:
         if not self.grants.pop(grant_id, None):
             cause = f"There is no grant {grant_id!r}."
             raise CommsError("NOT_FOUND", cause, "Run comms requests to see the grants.")
-        self._store.write("DELETE FROM grants WHERE id = ?", (grant_id,))
-        made = "FROM contacts WHERE grant_id = ?"
-        for session_id, peer_id in self._store.read(f"SELECT session, peer {made}", (grant_id,)):
+        self._store.write("DELETE FROM grants WHERE id = :id", id=grant_id)
+        made = "FROM contacts WHERE grant_id = :id"
+        for session_id, peer_id in self._store.read(f"SELECT session, peer {made}", id=grant_id):
             del self._sides[session_id][peer_id]
-        self._store.write(f"DELETE {made}", (grant_id,))
+        self._store.write(f"DELETE {made}", id=grant_id)
         self._changes.touch()
 
     def expire_grants(self) -> None:
         if self.grants:
             for grant in [g for g in self.grants.values() if g.expires_at <= time.time()]:
                 self.end_grant(grant.id)
+
+    def _mind_grants(self) -> None:
+        """End grants on time, so that screens follow. Sends check the clock for themselves."""
+        if self._timer:
+            self._timer.cancel()
+        self.expire_grants()
+        if ends := [grant.expires_at for grant in self.grants.values()]:
+            # The loop's timers stand still while the machine sleeps, so look every minute.
+            self._timer = self._cycle.later(min(60, min(ends) - time.time()), self._mind_grants)
 
     def _grant_for(self, session: Session, peer: Session) -> Grant | None:
         if not self.grants or self.stance(peer.id, session.id) == "revoked":
@@ -101,25 +114,32 @@ class Contacts:
         return max(covering, key=lambda grant: grant.expires_at, default=None)
 
     def _open(self, session_id: str, peer_id: str, theirs: Stance, grant_id: str | None) -> None:
-        self._set(session_id, peer_id, "open", grant_id)
+        self.set(session_id, peer_id, "open", grant_id)
         if self.stance(peer_id, session_id) is None:
-            self._set(peer_id, session_id, theirs, grant_id)
+            self.set(peer_id, session_id, theirs, grant_id)
         elif grant_id is None:  # a person's own Yes outlasts the grant that came before it
             self._store.write(
-                "UPDATE contacts SET grant_id = NULL WHERE session = ? AND peer = ?",
-                (peer_id, session_id),
+                "UPDATE contacts SET grant_id = NULL WHERE session = :session AND peer = :peer",
+                session=peer_id,
+                peer=session_id,
             )
 
-    def _set(self, session_id: str, peer_id: str, stance: Stance, grant_id: str | None) -> None:
-        self._sides.setdefault(session_id, {})[peer_id] = stance
+    def set(self, session_id: str, peer_id: str, stance: Stance, grant_id: str | None) -> None:
+        self._sides.setdefault(session_id, UndoableDict())[peer_id] = stance
         self._store.write(
-            "REPLACE INTO contacts VALUES (?, ?, ?, ?)", (session_id, peer_id, stance, grant_id)
+            "REPLACE INTO contacts VALUES (:session, :peer, :stance, :grant)",
+            session=session_id,
+            peer=peer_id,
+            stance=stance,
+            grant=grant_id,
         )
         self._changes.touch(session_id, peer_id)
-        self.on_change(session_id, peer_id)
+        self.changed.emit(session_id, peer_id)
 
 
 def _inside(session: Session, grant: Grant) -> bool:
+    if session.machine:
+        return False
     if grant.folder is None:
         return session.scope == grant.scope
     return bool(session.cwd) and f"{session.cwd}/".startswith(grant.folder.rstrip("/") + "/")

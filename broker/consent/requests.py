@@ -1,19 +1,17 @@
-"""Requests for a person's approval, and the sends that wait for the answer.
+"""Requests for a person's approval, and the calls that wait for the answer.
 
-A request asks to open one session's side of a contact. One that a caller is showing as a card
-lives only as long as that call; any other is stored, and belongs to the home.
+Every kind of request goes the same way: it is made, shown as a card, and answered once. What a
+card says and what its answer does belongs to its `Kind`.
 
-A request to spawn workers goes the same way. In place of a peer it has a key that stands for the
-spawn, and it brings its own card. Yes gives a permit, which that same spawn can use once.
+A request that a caller is showing as a card lives only as long as that call. Any other is stored,
+and belongs to the home: `comms approve` and the hub show it.
 """
-
-from __future__ import annotations
 
 import os
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import msgpack
 
@@ -21,195 +19,209 @@ from comms.protocol import wire
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Card
 
+from ..server.changes import Changes
 from ..server.connection import Call
-from ..sessions.directory import Session
-
-if TYPE_CHECKING:
-    from ..core import Core
-    from ..inspect.projection import Viewer
+from ..server.session import Session
+from ..store.database import Store
+from ..store.undo import Undoable, UndoableDict
+from .projection import Projection, Viewer
 
 PREVIEW_CHARS = 400
-SPAWN = "spawn:"  # starts the key of a spawn; no session ID has a colon
-PERMIT_SECONDS = 3600
-Resume = Callable[[CommsError | None], object]  # goes on with a send, or ends it for that reason
+Resume = Callable[[CommsError | None], object]  # goes on with a call, or ends it for that reason
 
 
 @dataclass(eq=False, slots=True)
-class Request:
-    id: str
-    session: str
-    peer: str
-    subject: str
-    preview: str
-    created_at: float
-    card: Card | None = None  # of a spawn
+class Request(Undoable):
+    session: str  # for whom a person is asked
+    key: str  # what about: its kind's `prefix`, and then whatever tells one from another
+    subject: str = ""
+    preview: str = ""
+    draft: Card | None = None  # what its kind needs to keep until the card is shown
+    id: str = field(default_factory=lambda: f"r-{os.urandom(4).hex()}")
+    created_at: float = field(default_factory=time.time)
     stored: bool = False
-    waiters: dict[Call, Resume] = field(default_factory=dict)
+    waiters: UndoableDict[Call, Resume] = field(default_factory=UndoableDict)
 
 
-class Consent:
-    def __init__(self, core: Core) -> None:
-        self._core, self._store, self._contacts = core, core.store, core.contacts
-        self.requests: dict[tuple[str, str], Request] = {}
-        for *row, card in self._store.read("SELECT * FROM requests ORDER BY created_at"):
-            request = Request(*row)
-            request.card = card and Card.load(msgpack.unpackb(card))
-            request.stored = True
-            self.requests[request.session, request.peer] = request
+class Kind(ABC):
+    """One kind of request. Add it with `Requests.register`."""
 
-    def seek(
-        self,
-        call: Call,
-        peer: Session,
-        about: tuple[str, str],
-        approval: str,
-        resume: Resume,
-    ) -> None:
-        """A send needs approval: park it until the answer, or fail it and leave a request."""
-        what = f"contact with {self._core.viewer(call).label(peer)}"
-        self._core.config.strict()  # say so now, not after a Yes
-        approval = self._way_to_ask(call, peer.id, what, approval)
-        request = self.request(call.session, peer, *about, stored=approval != "card")
-        self._show(call, request, approval, resume)
+    prefix: str  # starts its keys: a word and a colon. A contact has none, and no ID has a colon.
 
-    def seek_permit(self, call: Call, key: str, card: Card, approval: str, resume: Resume) -> None:
-        """As `seek`, for a spawn."""
-        approval = self._way_to_ask(call, SPAWN, "starting a worker", approval)
-        request = self._request(call.session.id, key, card.subject, "", approval != "card", card)
-        self._show(call, request, approval, resume)
+    @abstractmethod
+    def what(self, request: Request, viewer: Viewer) -> str:
+        """Completes "The person said No to"."""
 
-    def use_permit(self, session: Session, key: str) -> bool:
-        self._store.write("DELETE FROM permits WHERE at < ?", (time.time() - PERMIT_SECONDS,))
-        use = "DELETE FROM permits WHERE session = ? AND spawn = ?"
-        return self._store.write(use, (session.id, key)).rowcount > 0
+    @abstractmethod
+    def card(self, request: Request, viewer: Viewer) -> Card:
+        """Only a `viewer.human` may get a peer's words."""
 
-    def _way_to_ask(self, call: Call, refusable: str, what: str, approval: str) -> str:
-        me, marked = call.session, call.connection.marked
-        refused = "SELECT 1 FROM refusals WHERE session = ? AND peer = ?"
-        if (me.agent or marked) and self._store.one(refused, (me.id, refusable)):
-            raise CommsError("DECLINED", f"The person said No to {what}.")
-        return "none" if marked and approval == "card" else approval
+    @abstractmethod
+    def required(self, request: Request, viewer: Viewer) -> CommsError:
+        """What a caller hears who has no person to ask."""
 
-    def _show(self, call: Call, request: Request, approval: str, resume: Resume) -> None:
-        if approval == "none":
-            raise self._needs_approval(request, self._core.viewer(call))
-        request.waiters[call] = resume
-        call.park(lambda: self._leave(request, call))
-        viewer = self._core.view_of(call.session, human=approval == "card" or call.human)
-        call.progress(peer=request.peer, card=viewer.card(request))
+    @abstractmethod
+    def approve(self, request: Request) -> None:
+        """Do what Yes does. The calls that waited then run again."""
 
-    def _needs_approval(self, request: Request, viewer: Viewer) -> CommsError:
-        if request.card:
-            cause = "A person has to approve this spawn. Nothing was started."
-            fix = "A person runs comms approve in any terminal; then repeat exactly this spawn."
-            return CommsError("APPROVAL_REQUIRED", cause, fix, request=request.id)
-        label = viewer.label(self._core.directory.sessions[request.peer])
-        cause = f"A person has to approve contact with {label}. Nothing was sent."
-        return CommsError("APPROVAL_REQUIRED", cause, request=request.id, peer=request.peer)
+    @abstractmethod
+    def decline(self, request: Request) -> CommsError:
+        """Do what No does, and give the error for the calls that waited."""
 
-    def request(
-        self,
-        session: Session,
-        peer: Session,
-        subject: str = "",
-        text: str = "",
-        stored: bool = True,
-    ) -> Request:
-        """The one request for this side of this contact, made if need be."""
-        return self._request(session.id, peer.id, subject, text, stored, None)
+    def refusal_key(self, request: Request) -> str:
+        """After a No, an agent gets no new card for a request with the same one of these."""
+        return request.key
 
-    def _request(
-        self, session_id: str, peer: str, subject: str, text: str, stored: bool, card: Card | None
-    ) -> Request:
-        key = session_id, peer
-        if not (request := self.requests.get(key)):
-            request_id = f"r-{os.urandom(4).hex()}"
-            preview = text[:PREVIEW_CHARS] + "…" * (len(text) > PREVIEW_CHARS)
-            request = Request(request_id, *key, subject, preview, time.time(), card)
-            self.requests[key] = request
-            self._core.changes.touch(session_id)
-        if stored and not request.stored:
-            request.stored = True
-            packed = card and wire.pack(card.dump())
-            self._store.write(
-                "INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (request.id, *key, request.subject, request.preview, request.created_at, packed),
+    def is_covered(self, request: Request) -> bool:
+        """Whether some other approval has made this one needless."""
+        return False
+
+
+class Requests:
+    def __init__(self, store: Store, changes: Changes, projection: Projection) -> None:
+        self._store, self._changes, self._projection = store, changes, projection
+        self._kinds: dict[str, Kind] = {}
+        self.open: UndoableDict[tuple[str, str], Request] = UndoableDict()  # by session and key
+        for *columns, card, id, created_at in store.read(
+            "SELECT session, peer, subject, preview, card, id, created_at FROM requests"
+            " ORDER BY created_at"
+        ):
+            session, key, subject, text = columns
+            draft = Card.load(msgpack.unpackb(card)) if card else None
+            self.open[session, key] = Request(
+                session, key, subject, text, draft, id, created_at, True
             )
-        return request
+
+    def register(self, kind: Kind) -> None:
+        self._kinds[kind.prefix] = kind
+
+    def kind_of(self, request: Request) -> Kind:
+        word, colon, _ = request.key.partition(":")
+        return self._kinds[word + colon if colon else ""]
+
+    def card(self, request: Request, viewer: Viewer) -> Card:
+        card = self.kind_of(request).card(request, viewer)
+        card.id, card.created_at = request.id, request.created_at
+        return card
 
     def find(self, request_id: str) -> Request:
-        for request in self.requests.values():
+        for request in self.open.values():
             if request.id == request_id:
                 return request
         raise CommsError("CARD_VOID", "That request was answered or withdrawn meanwhile.")
 
-    def approve(self, request: Request) -> None:
-        inbound = self._core.config.strict().inbound
-        self._store.write(
-            "DELETE FROM refusals WHERE session = ? AND peer = ?",
-            (request.session, SPAWN if request.card else request.peer),
-        )
-        if request.card:
-            permit = request.session, request.peer, time.time()
-            self._store.write("REPLACE INTO permits VALUES (?, ?, ?)", permit)
-            return self._resume(request, None)
-        self._contacts.approve(request.session, request.peer, inbound)
-        self.resume_covered()
+    # Asking
 
-    def decline(self, request: Request) -> None:
-        if request.card:
-            self.refuse(request.session, SPAWN)  # any spawn, so that rewording gets no new card
-            fix = "Nothing was started. Do not retry unless the person asks for it."
-            refusal = CommsError("DECLINED", "The person said No.", fix, spawn=True)
-            return self.void(request, refusal)
-        if self._contacts.stance(request.session, request.peer) == "asking":
-            self._contacts.revoke(request.session, request.peer)
-        self.refuse(request.session, request.peer)
-        self.void(request, CommsError("DECLINED", "The person said No to this contact."))
+    def seek(self, call: Call, wanted: Request, approval: str, resume: Resume) -> None:
+        """A call needs approval: park it until the answer, or end it now and leave a request."""
+        kind, viewer = self.kind_of(wanted), self._projection.of(call)
+        from_an_agent = call.session.agent or call.connection.marked
+        if from_an_agent and self._is_refused(wanted.session, kind.refusal_key(wanted)):
+            cause = f"The person said No to {kind.what(wanted, viewer)}."
+            return call.run(resume, CommsError("DECLINED", cause))
+        if call.connection.marked and approval == "card":
+            approval = "none"
+        request = self.add(wanted, stored=approval != "card")
+        if approval == "none":
+            return call.run(resume, kind.required(request, viewer))
+        call.park(lambda: self._leave(request, call))
+        request.waiters[call] = resume
+        shown_to = self._projection.for_session(call.session, approval == "card" or call.human)
+        call.progress(peer=request.key, card=self.card(request, shown_to))
 
-    def defer(self, request: Request) -> None:
-        """Nobody was there to see the card: fail its calls, and leave it for `comms approve`."""
-        self._request(request.session, request.peer, "", "", True, request.card)
-        self._core.changes.touch(request.session)
-        waiters, request.waiters = request.waiters, {}
-        for call, resume in waiters.items():
-            call.run(resume, self._needs_approval(request, self._core.viewer(call)))
-
-    def refuse(self, session_id: str, peer_id: str) -> None:
-        """Keep an agent from asking for this contact again until its human gives new input."""
-        self._store.write("REPLACE INTO refusals VALUES (?, ?)", (session_id, peer_id))
-
-    def human_input(self, session: Session) -> None:
-        if self._store.one("SELECT 1 FROM refusals WHERE session = ?", (session.id,)):
-            self._store.write("DELETE FROM refusals WHERE session = ?", (session.id,))
-
-    def void(self, request: Request, reason: CommsError) -> None:
-        self._resume(request, reason)
-
-    def _resume(self, request: Request, reason: CommsError | None) -> None:
-        for call, resume in self._remove(request).items():
-            call.run(resume, reason)
+    def add(self, wanted: Request, stored: bool = True) -> Request:
+        """The one request with this session and key: `wanted`, unless there already is one."""
+        request = self.open.setdefault((wanted.session, wanted.key), wanted)
+        if request is wanted:
+            request.preview = preview(request.preview)
+            self._changes.touch(request.session)
+        if stored:
+            self._save(request)
+        return request
 
     def withdraw(self, request: Request) -> None:
         """Its card has gone. Unless it is stored or another call waits, so does the request."""
-        current = self.requests.get((request.session, request.peer)) is request
+        current = self.open.get((request.session, request.key)) is request
         if current and not request.waiters and not request.stored:
-            self._remove(request)
+            self.close(request, None)
 
-    def resume_covered(self) -> None:
-        """Let the sends go on, in order, whose requests an approval or a grant has answered."""
-        sessions = self._core.directory.sessions
-        for request in [request for request in self.requests.values() if not request.card]:
-            if self._contacts.use(sessions[request.session], sessions[request.peer]):
-                self._resume(request, None)
+    # Answering
+
+    def approve(self, request: Request) -> None:
+        kind = self.kind_of(request)
+        self._store.write(
+            "DELETE FROM refusals WHERE session = :session AND peer = :key",
+            session=request.session,
+            key=kind.refusal_key(request),
+        )
+        kind.approve(request)
+        self.close_covered(approved=request)
+
+    def decline(self, request: Request) -> None:
+        kind = self.kind_of(request)
+        self.refuse(request.session, kind.refusal_key(request))
+        self.close(request, kind.decline(request))
+
+    def defer(self, request: Request) -> None:
+        """Nobody was there to see the card: fail its calls, and leave it for `comms approve`."""
+        self._save(request)
+        self._changes.touch(request.session)
+        waiters, request.waiters = request.waiters, UndoableDict()
+        for call, resume in waiters.items():
+            call.run(resume, self.kind_of(request).required(request, self._projection.of(call)))
+
+    def close(self, request: Request, refusal: CommsError | None) -> None:
+        """End the request. The calls that waited go on, or fail with the refusal."""
+        del self.open[request.session, request.key]
+        if request.stored:
+            self._store.write("DELETE FROM requests WHERE id = :id", id=request.id)
+        self._changes.touch(request.session)
+        for call, resume in request.waiters.items():
+            call.run(resume, refusal)
+
+    def close_covered(self, approved: Request | None = None) -> None:
+        """Let the calls go on, oldest request first, that an approval or a grant has answered."""
+        for request in list(self.open.values()):
+            still_open = self.open.get((request.session, request.key)) is request
+            if still_open and (request is approved or self.kind_of(request).is_covered(request)):
+                self.close(request, None)
+
+    def refuse(self, session_id: str, key: str) -> None:
+        """Keep an agent from asking for this again until its human gives new input."""
+        self._store.write(
+            "REPLACE INTO refusals VALUES (:session, :key)", session=session_id, key=key
+        )
+
+    def human_input(self, session: Session) -> None:
+        # Looking first spares a write at every prompt.
+        if self._store.one("SELECT 1 FROM refusals WHERE session = :id", id=session.id):
+            self._store.write("DELETE FROM refusals WHERE session = :id", id=session.id)
+
+    def _is_refused(self, session_id: str, key: str) -> bool:
+        query = "SELECT 1 FROM refusals WHERE session = :session AND peer = :key"
+        return self._store.one(query, session=session_id, key=key) is not None
+
+    def _save(self, request: Request) -> None:
+        if request.stored:
+            return
+        request.stored = True
+        self._store.write(
+            "INSERT INTO requests (id, session, peer, subject, preview, created_at, card)"
+            " VALUES (:id, :session, :key, :subject, :preview, :created_at, :card)",
+            id=request.id,
+            session=request.session,
+            key=request.key,
+            subject=request.subject,
+            preview=request.preview,
+            created_at=request.created_at,
+            card=wire.pack(request.draft.dump()) if request.draft else None,
+        )
 
     def _leave(self, request: Request, call: Call) -> None:
         del request.waiters[call]
         self.withdraw(request)
 
-    def _remove(self, request: Request) -> dict[Call, Resume]:
-        del self.requests[request.session, request.peer]
-        if request.stored:
-            self._store.write("DELETE FROM requests WHERE id = ?", (request.id,))
-        self._core.changes.touch(request.session)
-        return request.waiters
+
+def preview(text: str) -> str:
+    """As much of a text as a card shows."""
+    return text if len(text) <= PREVIEW_CHARS else text[:PREVIEW_CHARS] + "…"

@@ -1,48 +1,51 @@
-"""Keeps the search index and the list of exchanges, in small steps and off the send path."""
+"""Keeps the search index and the list of exchanges, in small steps and off the send path.
+
+While mail flows, it takes one step now and then. When the broker is quiet, or a view waits for the
+index, it takes one in every cycle.
+"""
 
 from collections.abc import Callable
 
 from ..mail.mailbox import Mailbox
 from ..server.connection import Call
-from ..server.turn import Turn
+from ..server.cycle import Cycle, Trigger
 from ..store.database import Store
+from ..store.undo import Undoable, UndoableDict
 
-_STEP_MESSAGES, _STEP_BYTES = 500, 1 << 20
+_STEP_MESSAGES, _STEP_BYTES = 500, 256 << 10
 _PAUSE_SECONDS = 0.5
 
 
-class Indexer:
-    def __init__(self, store: Store, turn: Turn, mailbox: Mailbox) -> None:
-        self._store, self._turn, self._mailbox = store, turn, mailbox
+class Indexer(Undoable):
+    def __init__(self, store: Store, cycle: Cycle, mailbox: Mailbox) -> None:
+        self._store, self._cycle, self._mailbox = store, cycle, mailbox
         self.done: int = store.one("SELECT seq FROM indexed")[0]
-        self._waiters: dict[Call, tuple[int, Callable[[], object]]] = {}
-        self._cancel: Callable[[], None] | None = None
+        self._waiters: UndoableDict[Call, tuple[int, Callable[[], object]]] = UndoableDict()
+        self._timer: Trigger | None = None
         self._seen = mailbox.last_seq
-        turn.before_commit.append(self._schedule)
 
-    def when_current(self, call: Call, handler: Callable[[], object]) -> object:
+    def when_current(self, call: Call, handler: Callable[[], object]) -> None:
         """Run the call's handler once every message stored so far is indexed."""
-        if self.done < self._mailbox.last_seq:
-            self._step()
         if self.done >= self._mailbox.last_seq:
-            return handler()
+            return call.run(handler)
+        call.if_unsaved = handler  # a view that lacks the latest is better than none
+        call.park(lambda: self._waiters.pop(call))
         self._waiters[call] = self._mailbox.last_seq, handler
-        call.park(lambda: self._waiters.__delitem__(call))
-        self._again(0)
-        return None
+        self._tick()
 
-    def _schedule(self) -> None:
-        if not self._cancel and self.done < self._mailbox.last_seq:
+    def schedule(self) -> None:
+        """Runs at the end of each cycle."""
+        if not self._timer and self.done < self._mailbox.last_seq:
             self._again(_PAUSE_SECONDS)
 
     def _again(self, seconds: float) -> None:
-        if self._cancel:
-            self._cancel()
         self._seen = self._mailbox.last_seq
-        self._cancel = self._turn.later(seconds, self._tick).cancel
+        self._timer = self._cycle.later(seconds, self._tick)
 
     def _tick(self) -> None:
-        self._cancel = None
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
         self._step()
         for call, (needed, handler) in list(self._waiters.items()):
             if needed <= self.done:
@@ -54,23 +57,26 @@ class Indexer:
 
     def _step(self) -> None:
         last, total = self._mailbox.last_seq, 0
-        query = "SELECT seq, size FROM messages WHERE seq > ? ORDER BY seq LIMIT ?"
-        for seq, size in self._store.read(query, (self.done, _STEP_MESSAGES)).fetchall():
+        query = "SELECT seq, size FROM messages WHERE seq > :done ORDER BY seq LIMIT :most"
+        for seq, size in self._store.read(query, done=self.done, most=_STEP_MESSAGES).fetchall():
             last, total = seq, total + size
             if total >= _STEP_BYTES:
                 break
         if last <= self.done:
             return
-        new, span = "FROM messages WHERE seq > ? AND seq <= ?", (self.done, last)
+        new, span = (
+            "FROM messages WHERE seq > :done AND seq <= :last",
+            {"done": self.done, "last": last},
+        )
         self._store.write(
             "INSERT INTO search (rowid, subject, refs, text)"
             f" SELECT seq, subject, refs, text {new}",
-            span,
+            **span,
         )
         self._store.write(
             f"INSERT INTO exchanges SELECT exchange, sender, recipient, seq, 1 {new}"
             " ON CONFLICT DO UPDATE SET latest = excluded.latest, count = count + 1",
-            span,
+            **span,
         )
-        self._store.write("UPDATE indexed SET seq = ?", (last,))
+        self._store.write("UPDATE indexed SET seq = :last", last=last)
         self.done = last

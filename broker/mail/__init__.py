@@ -1,4 +1,5 @@
-"""Mail.
+"""Messages: the one way in, waiting mail and its claims, and asks.
 
-May import: comms.
+May import: comms.protocol, comms.system, broker.store, broker.server, broker.sessions,
+broker.consent.
 """

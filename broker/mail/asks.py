@@ -4,50 +4,59 @@ A wait is stored until its reply is admitted, so that a new broker keeps the rep
 session's receiver while the asker reconnects.
 """
 
-from __future__ import annotations
-
-import asyncio
 import math
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from comms.protocol import intake
 from comms.protocol.errors import CommsError
+from comms.protocol.operations.mail import Answer
 
+from ..consent.projection import Projection
 from ..server.connection import Call
-from ..sessions.directory import Session
-from .messages import BARE, WHOLE, Row, find
-
-if TYPE_CHECKING:
-    from ..core import Core
+from ..server.cycle import Cycle, Trigger
+from ..server.session import Session
+from ..server.watches import Watches
+from ..store import undo
+from ..store.database import Store
+from ..store.undo import Undoable, UndoableDict
+from . import rows
+from .mailbox import Mailbox
+from .rows import BARE, WHOLE, Row
 
 RESUME_SECONDS = 5.0  # the least that a new broker keeps a reply for an asker to come back
 
 
 @dataclass(eq=False, slots=True)
 class Wait:
+    """Change it through `undo`."""
+
     request: Row
     state: str
     call: Call | None = None  # None after a restart, and once the reply is on its way
     progress: bool = False
-    reply: int | None = None
     timeout: float = 0.0
     deadline: float = math.inf  # on the monotonic clock
-    cleanups: list[Callable[[], None]] = field(default_factory=list)
+    reply: int | None = None
+    triggers: tuple[Trigger, ...] = ()  # after a restart: what ends it if the asker stays away
 
 
-class Asks:
-    def __init__(self, core: Core) -> None:
-        self._core, self._store, self._mailbox = core, core.store, core.mailbox
-        self._sessions = core.directory.sessions
-        self._waits: dict[str, Wait] = {}
+class Asks(Undoable):
+    def __init__(
+        self, store: Store, cycle: Cycle, watches: Watches, projection: Projection, mailbox: Mailbox
+    ) -> None:
+        self._store, self._cycle, self._watches = store, cycle, watches
+        self._projection, self._mailbox = projection, mailbox
+        self._sessions, self._holds = projection.directory.sessions, projection.holds
+        # Each gives the sessions that one is blocked on in some other way than by an ask.
+        self.other_waits: list[Callable[[Session], list[Session]]] = []
+        self._waits: UndoableDict[str, Wait] = UndoableDict()  # by the request's ID
         # One timer serves all waits: most end long before it rings, and so never touch it.
-        self._alarm: asyncio.Handle | None = None
+        self._alarm: Trigger | None = None
         self._alarm_at = math.inf
-        for seq, asker, timeout in self._store.read("SELECT * FROM asks").fetchall():
-            request = find(self._store, "seq", seq, BARE)
+        for seq, asker, timeout in store.read("SELECT seq, asker, timeout FROM asks").fetchall():
+            request = rows.find(store, "seq", seq, BARE)
             assert request
             self._restore(request, asker, timeout)
 
@@ -55,95 +64,119 @@ class Asks:
         """Park the call until its ask ends. `again`: the request was stored by an earlier call."""
         if earlier := self._waits.get(request.id):
             self._end(earlier, CommsError("INTERRUPTED", "Another call took over this ask."))
-        state = self._mailbox.state_of(request)
-        wait = self._waits[request.id] = Wait(request, state, call, progress)
-        self._store.write(
-            "REPLACE INTO asks VALUES (?, ?, ?)", (request.seq, call.connection.process, timeout)
-        )
+        deadline = time.monotonic() + _remaining(request, timeout)
+        wait = Wait(request, request.state, call, progress, timeout, deadline)
         call.park(lambda: self._end(wait))
+        self._waits[request.id] = wait
+        self._store.write(
+            "REPLACE INTO asks VALUES (:seq, :asker, :timeout)",
+            seq=request.seq,
+            asker=call.connection.process,
+            timeout=timeout,
+        )
         reply = self._first_reply(request) if again else None
         if reason := self._futile(wait, replied=reply is not None):
             return self._end(wait, reason)
         if reply:
-            return self.replied(reply)
-        wait.timeout, wait.deadline = timeout, time.monotonic() + _remaining(request, timeout)
-        if wait.deadline < self._alarm_at:
-            self._set_alarm(wait.deadline)
+            return self._replied(reply)
+        if deadline < self._alarm_at:
+            self._set_alarm(deadline)
         self._report(wait)
 
     def put_reply(self, reply: Row) -> None:
-        """Store a new reply, for the ask that it settles if there is one."""
+        """Store a new reply: for the ask that it settles if there is one, else as ordinary mail."""
         wait = self._waits.get(reply.reply_to or "")
-        if wait and (call := wait.call) and reply.state == "stored" and not self._intake_held(wait):
-            wait.reply, wait.call = reply.seq, None
-            call.reply({"reply": self._mailbox.put_claimed(reply, call)})
-        else:
-            self._mailbox.put(reply, awaited=bool(wait and not wait.reply))
-            self.replied(reply)
-
-    def replied(self, reply: Row) -> None:
-        wait = self._waits.get(reply.reply_to or "")
-        if not wait or wait.reply or reply.state != "stored":
-            return
-        if reason := self._intake_held(wait):
-            return self._end(wait, reason)
-        wait.reply = reply.seq
-        if call := wait.call:
-            wait.call = None
-            self._clean(wait)
-            call.reply({"reply": self._mailbox.offer(call, [reply])[0]})
-        else:
-            self._mailbox.reserved[reply.seq] = reply.recipient
+        if not wait or wait.reply:
+            return self._mailbox.put(reply)
+        if wait.call and not self._intake_held(wait):
+            call = self._settle(wait, reply)
+            return call.reply(Answer(reply=self._mailbox.put_claimed(reply, call)))
+        self._mailbox.put_queued(reply)
+        self._replied(reply)
 
     def settled_by(self, reply: Row) -> Wait | None:
         wait = self._waits.get(reply.reply_to or "")
         return wait if wait and wait.reply == reply.seq else None
 
+    # What other parts report
+
     def moved(self, row: Row, state: str) -> None:
-        """A request or a reply has changed state."""
-        if wait := self.settled_by(row):
+        """A message has changed state, which matters if it is a request or a reply."""
+        if row.reply_to and (wait := self.settled_by(row)):
             self._mailbox.reserved.pop(row.seq, None)
             if state != "offered":
                 self._end(wait)
-        if (wait := self._waits.get(row.id)) and not wait.reply:
-            wait.state = state
+        if row.ask and (wait := self._waits.get(row.id)) and not wait.reply:
+            undo.assign(wait, "state", state)
             if state in ("held", "cancelled"):
                 self._end(wait, self._futile(wait, replied=False))
             else:
                 self._report(wait)
 
     def went_offline(self, peer: Session) -> None:
-        for wait in self._open(lambda request: request.recipient == peer.id):
-            self._end(wait, _gone(peer))
+        for wait in self._open():
+            if wait.request.recipient == peer.id:
+                self._end(wait, _gone(peer))
 
-    def interrupt(self, session_id: str, peer_id: str | None, why: str) -> None:
-        """End the session's waits: all of them, or those for one peer."""
-        for wait in self._open(lambda r: r.sender == session_id and peer_id in (None, r.recipient)):
-            self._end(wait, CommsError("INTERRUPTED", why))
+    def paused(self, session: Session) -> None:
+        for wait in self._open():
+            if wait.request.sender == session.id:
+                self._end(wait, CommsError("INTERRUPTED", "This session was paused."))
 
-    def _open(self, which: Callable[[Row], bool]) -> list[Wait]:
-        return [wait for wait in self._waits.values() if wait.call and which(wait.request)]
+    def revoked(self, session_id: str, peer_id: str) -> None:
+        for wait in self._open():
+            if {wait.request.sender, wait.request.recipient} == {session_id, peer_id}:
+                self._end(wait, CommsError("INTERRUPTED", "The contact was revoked."))
+
+    def _open(self) -> list[Wait]:
+        return [wait for wait in self._waits.values() if wait.call]
+
+    # Replies
 
     def _restore(self, request: Row, asker: str | None, timeout: float) -> None:
         wait = self._waits[request.id] = Wait(request, request.state)
-        if not (unwatch := self._core.exits.watch(asker, lambda: self._end(wait))):
+        if not (watch := self._watches.on_exit(asker, self._end, wait)):
             return self._end(wait)
         seconds = max(RESUME_SECONDS, _remaining(request, timeout))
-        wait.cleanups += [unwatch, self._core.turn.later(seconds, self._end, wait).cancel]
+        wait.triggers = watch, self._cycle.later(seconds, self._end, wait)
         if reply := self._first_reply(request):
-            self.replied(reply)
+            self._replied(reply)
 
     def _first_reply(self, request: Row) -> Row | None:
-        row = self._store.one(
-            f"{WHOLE} WHERE exchange = ? AND seq > ? AND reply_to = ? AND +state = 'stored'"
-            " ORDER BY seq",
-            (request.exchange, request.seq, request.id),
+        replies = rows.read(
+            self._store,
+            f"{WHOLE} WHERE exchange = :exchange AND seq > :seq AND reply_to = :id"
+            " AND +state = 'stored' ORDER BY seq LIMIT 1",
+            exchange=request.exchange,
+            seq=request.seq,
+            id=request.id,
         )
-        return Row._make(row) if row else None
+        return replies[0] if replies else None
+
+    def _replied(self, reply: Row) -> None:
+        """A stored reply settles its wait: at once, or when its asker has reconnected."""
+        wait = self._waits[reply.reply_to or ""]
+        if reason := self._intake_held(wait):
+            self._end(wait, reason)
+        elif wait.call:
+            call = self._settle(wait, reply)
+            call.reply(Answer(reply=self._mailbox.offer(call, [reply])[0]))
+        else:
+            undo.assign(wait, "reply", reply.seq)
+            self._mailbox.reserved[reply.seq] = reply.recipient
+
+    def _settle(self, wait: Wait, reply: Row) -> Call:
+        call = wait.call
+        assert call
+        undo.assign(wait, "reply", reply.seq)
+        undo.assign(wait, "call", None)
+        return call
+
+    # Reasons to stop waiting
 
     def _futile(self, wait: Wait, replied: bool) -> CommsError | None:
         """Why there is no point in waiting."""
-        peer = self._sessions[wait.request.recipient]
+        asker, peer = self._sessions[wait.request.sender], self._sessions[wait.request.recipient]
         if wait.state == "held":
             return CommsError("HELD", f"{peer.name} has not approved this contact; it is held.")
         if wait.state == "cancelled":
@@ -152,63 +185,68 @@ class Asks:
             return held
         if peer.presence == "offline":
             return _gone(peer)
-        if ring := self._ring(self._sessions[wait.request.sender], peer):
-            names = " → ".join(self._core.view_of(ring[0]).label(member) for member in ring)
+        if ring := self._ring(asker, peer):
+            names = " → ".join(map(self._projection.for_session(asker).label, ring))
             cause = f"The request was delivered, but waiting would close a ring of asks: {names}."
             return CommsError("WOULD_DEADLOCK", cause, ring=[member.id for member in ring])
         return None
 
     def _intake_held(self, wait: Wait) -> CommsError | None:
-        if hold := self._mailbox.hold(self._sessions[wait.request.sender]):
+        if hold := self._holds.of(self._sessions[wait.request.sender]):
             cause = f"The request was delivered, but here {intake.REASONS[hold]}."
             return CommsError("INTERRUPTED", cause, "Any reply waits until the person resumes.")
         return None
 
     def _ring(self, asker: Session, peer: Session) -> list[Session] | None:
-        """The ring of blocked agents that `asker` would close by waiting for `peer`."""
-        if not (asker.agent and peer.agent):
+        """The ring of blocked sessions that `asker` would close by waiting for `peer`."""
+        if not asker.agent:
             return None
         paths, seen = [[asker, peer]], {peer}
         for path in paths:
-            for wait in self._waits.values():
-                if wait.call and wait.request.sender == path[-1].id:
-                    awaited = self._sessions[wait.request.recipient]
-                    if awaited is asker:
-                        return [*path, asker]
-                    if awaited.agent and awaited not in seen:
-                        seen.add(awaited)
-                        paths.append([*path, awaited])
+            for awaited in self._awaited_by(path[-1]):
+                if awaited is asker:
+                    return [*path, asker]
+                if awaited not in seen:
+                    seen.add(awaited)
+                    paths.append([*path, awaited])
         return None
 
-    def _report(self, wait: Wait) -> None:
-        if wait.call and wait.progress:
-            receipt = self._core.receipt(wait.request, wait.state)
-            wait.call.progress(peer=wait.request.recipient, receipt=receipt)
+    def _awaited_by(self, session: Session) -> Iterator[Session]:
+        # Only an agent is blocked by its ask. A person or a program can answer meanwhile.
+        if session.agent:
+            for wait in self._open():
+                if wait.request.sender == session.id:
+                    yield self._sessions[wait.request.recipient]
+        for others in self.other_waits:
+            yield from others(session)
 
     def _set_alarm(self, at: float) -> None:
         if self._alarm:
             self._alarm.cancel()
         self._alarm_at = at
-        self._alarm = self._core.turn.later(at - time.monotonic() + 0.001, self._time_out)
+        self._alarm = self._cycle.later(at - time.monotonic() + 0.001, self._time_out)
 
     def _time_out(self) -> None:
         now, self._alarm_at = time.monotonic(), math.inf
-        for wait in [w for w in self._waits.values() if w.call and w.deadline <= now]:
-            self._end(wait, CommsError("TIMEOUT", f"No reply came within {wait.timeout:g} s."))
-        if deadlines := [wait.deadline for wait in self._waits.values() if wait.call]:
+        for wait in self._open():
+            if wait.deadline <= now:
+                self._end(wait, CommsError("TIMEOUT", f"No reply came within {wait.timeout:g} s."))
+        if deadlines := [wait.deadline for wait in self._open()]:
             self._set_alarm(min(deadlines))
 
-    def _clean(self, wait: Wait) -> None:
-        while wait.cleanups:
-            wait.cleanups.pop()()
+    def _report(self, wait: Wait) -> None:
+        if wait.call and wait.progress:
+            receipt = self._mailbox.receipt(wait.request, wait.state)
+            wait.call.progress(peer=wait.request.recipient, receipt=receipt)
 
     def _end(self, wait: Wait, reason: CommsError | None = None) -> None:
         """Forget the wait. A reply that it had reserved goes to ordinary intake."""
         del self._waits[wait.request.id]
-        self._store.write("DELETE FROM asks WHERE seq = ?", (wait.request.seq,))
-        self._clean(wait)
+        self._store.write("DELETE FROM asks WHERE seq = :seq", seq=wait.request.seq)
+        for trigger in wait.triggers:
+            trigger.cancel()
         if wait.reply and self._mailbox.reserved.pop(wait.reply, None):
-            self._mailbox.stir(wait.request.sender)
+            self._mailbox.recheck(wait.request.sender)
         if wait.call and reason:
             reason.details |= {"id": wait.request.id, "state": wait.state}
             wait.call.fail(reason)

@@ -1,4 +1,10 @@
-"""Waiting mail and the claims on it. Mail waits in SQLite; memory holds only counts and claims."""
+"""Waiting mail and the claims on it. Mail waits in SQLite; memory holds only counts and claims.
+
+A message leaves the queue by being offered to a call, which claims it for that call's connection.
+It is admitted when the client says so, and goes back to the queue if the connection ends first.
+A receiver that waits for mail is a taker. When nothing is queued ahead, a new message is claimed
+for the taker in the statement that stores it.
+"""
 
 import itertools
 import time
@@ -6,31 +12,26 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from comms.protocol import intake, limits
+from comms.protocol import limits
 from comms.protocol.errors import CommsError
-from comms.protocol.records import Message
-from comms.system.config import ConfigFile
+from comms.protocol.operations.mail import Taken
+from comms.protocol.records import Message, Receipt, SessionState
 
 from ..consent.contacts import Contacts
+from ..consent.holds import Holds
 from ..server.changes import Changes
 from ..server.connection import Call, Connection
-from ..sessions.directory import Directory, Session
+from ..server.cycle import Cycle, Trigger
+from ..server.events import Event
+from ..server.session import Session
+from ..sessions.directory import Directory
+from ..store import undo
 from ..store.database import Store
-from .messages import BARE, MOVES, WHOLE, Row, Stub, by_handle, find
+from ..store.undo import Undoable, UndoableDict
+from . import rows
+from .rows import BARE, ENDED, MESSAGES, MOVES, WAITING, WHOLE, Row, Stub
 
-WAITING = "ended_at IS NULL"  # the `waiting` index serves only queries that say this
 _BATCH_BYTES = 4 << 20
-# What a new row has. Python's sqlite3 binds None slowly, so absent values go as "" and 0.
-_INSERT = """
-    INSERT INTO messages (
-        seq, id, exchange, sender, recipient, addressed, handle, reply_to, corrects, context_lost,
-        automatic, ask, size, stored_at, held_at, subject, refs, text,
-        state, offers, taken_by, offered_at
-    ) VALUES (
-        ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?,
-        iif(?19 = '', ?20, 'offered'), ?19 != '', nullif(?19, ''), iif(?19 = '', NULL, ?14)
-    )
-"""
 
 
 class Claim(NamedTuple):
@@ -40,72 +41,99 @@ class Claim(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Taker:
-    """A call that waits for mail."""
+    """A call that waits for mail. Change it through `undo`."""
 
     call: Call
     limit: int
-    drained: bool = False  # nothing is queued, so new mail can be claimed as it is stored
+    drained: bool  # nothing is queued, so new mail can be claimed as it is stored
+    timer: Trigger | None = None
     messages: list[Message] = field(default_factory=list)
     size: int = 0
 
 
-class Mailbox:
+class Mailbox(Undoable):
     def __init__(
         self,
         store: Store,
+        cycle: Cycle,
+        changes: Changes,
         directory: Directory,
         contacts: Contacts,
-        changes: Changes,
-        config: ConfigFile,
+        holds: Holds,
     ) -> None:
-        self._store, self._sessions, self._directory = store, directory.sessions, directory
-        self._contacts, self._changes, self._config = contacts, changes, config
-        self.reserved: dict[int, str] = {}  # replies kept for the asks that they settle, by seq
-        self.on_move: Callable[[Row, str], None] = lambda row, state: None
-        self._claims: dict[Connection, dict[str, Claim]] = {}
-        self._takers: dict[str, list[Taker]] = {}
-        self._stirred: set[str] = set()
+        self._store, self._cycle, self._changes = store, cycle, changes
+        self._directory, self._sessions = directory, directory.sessions
+        self._contacts, self._holds = contacts, holds
+        self.moved: Event[Row, str] = Event(cycle)  # a message, as it was, and its new state
+        # Replies that are kept for the calls that wait for them: the recipient of each, by seq.
+        self.reserved: UndoableDict[int, str] = UndoableDict()
+        self._claims: UndoableDict[Connection, UndoableDict[str, Claim]] = UndoableDict()
+        self._takers: UndoableDict[str, tuple[Taker, ...]] = UndoableDict()
+        self._due: UndoableDict[str, None] = UndoableDict()  # sessions whose takers to look at
         self.last_seq: int = store.one(
             "SELECT max((SELECT coalesce(max(seq), 0) FROM messages),"
             " (SELECT coalesce(max(seq), 0) FROM pruned))"
-        )[0]
-        # IDs sort by time, so most new ones are past this and need no look for an earlier use.
-        self.last_id: str = store.one(
-            "SELECT max((SELECT coalesce(max(id), '') FROM messages),"
-            " (SELECT coalesce(max(id), '') FROM pruned))"
         )[0]
         for recipient, count, size in store.read(
             f"SELECT recipient, count(*), sum(size) FROM messages WHERE {WAITING} GROUP BY 1"
         ):
             self._sessions[recipient].waiting = count
             self._sessions[recipient].waiting_bytes = size
-        self._requeue(self._rows("state = 'offered'"), unseen=False)
+        self._requeue(self._waiting("state = 'offered'"), unseen=False)
 
-    def hold(self, session: Session) -> str | None:
-        """Why the session's intake is held, if it is."""
-        if not (session.paused or session.batches):
-            return None
-        limit = self._config.lenient().loop_limit
-        return intake.hold(paused=session.paused, batches=session.batches, loop_limit=limit)
+    # Looking
 
-    def counts(self, session: Session) -> tuple[int, int]:
-        """How many messages are held, and how many a take would get."""
-        if not session.waiting:
-            return 0, 0
-        query = f"SELECT state, count(*) FROM messages WHERE recipient = ? AND {WAITING} GROUP BY 1"
-        states = dict(self._store.read(query, (session.id,)))
-        ready = states.get("stored", 0) - list(self.reserved.values()).count(session.id)
-        return states.get("held", 0), 0 if self.hold(session) else ready
+    def session_state(self, session: Session) -> SessionState:
+        hold, held, ready = self._holds.of(session), 0, 0
+        if session.waiting:
+            query = f"SELECT state, count(*) FROM messages WHERE recipient = :id AND {WAITING}"
+            states = dict(self._store.read(f"{query} GROUP BY 1", id=session.id))
+            held = states.get("held", 0)
+            ready = states.get("stored", 0) - list(self.reserved.values()).count(session.id)
+        return SessionState(
+            id=session.id,
+            name=session.name,
+            paused=session.paused,
+            waiting=session.waiting,
+            held=held,
+            ready=0 if hold else ready,
+            waking=0 if hold else ready,
+            hold=hold,
+            batches=session.batches,
+        )
 
-    def check_room(self, peer: Session, size: int, sender: Session | None = None) -> None:
-        count, total = peer.waiting + 1, peer.waiting_bytes + size
-        full = count > limits.WAITING_MESSAGES or total > limits.WAITING_BYTES
-        if full and sender and self._contacts.stance(peer.id, sender.id) in ("open", None):
+    def receipt(self, row: Row | Stub, state: str) -> Receipt:
+        peer = self._sessions[row.recipient]
+        return Receipt(
+            id=row.id,
+            exchange=rows.exchange_id(row.exchange),
+            state=state,
+            to=peer.who,
+            presence=peer.presence,
+            hold=self._holds.of(peer),
+        )
+
+    def first_held(self, session: Session, sender: Session) -> tuple[str, str]:
+        """The subject and the start of the oldest held message from that peer, or nothing."""
+        held: tuple[str, str] | None = self._store.one(
+            "SELECT subject, substr(text, 1, 1000) FROM messages"
+            f" WHERE recipient = :me AND state = 'held' AND sender = :peer AND {WAITING}"
+            " ORDER BY seq",
+            me=session.id,
+            peer=sender.id,
+        )
+        return held or ("", "")
+
+    def check_room(self, sender: Session, recipient: Session, size: int) -> None:
+        count, total = recipient.waiting + 1, recipient.waiting_bytes + size
+        if count <= limits.WAITING_MESSAGES and total <= limits.WAITING_BYTES:
+            return
+        if self._contacts.stance(recipient.id, sender.id) in ("open", None):
             # Held mail takes no room from the others, or a revoked peer could shut them out.
             held, held_bytes = self._store.one(
                 "SELECT count(*), coalesce(sum(size), 0) FROM messages"
-                f" WHERE recipient = ? AND state = 'held' AND {WAITING}",
-                (peer.id,),
+                f" WHERE recipient = :id AND state = 'held' AND {WAITING}",
+                id=recipient.id,
             )
             count, total = count - held, total - held_bytes
         if count > limits.WAITING_MESSAGES:
@@ -114,143 +142,195 @@ class Mailbox:
             limit = f"{limits.WAITING_BYTES >> 20} MiB"
         else:
             return
-        raise CommsError("MAILBOX_FULL", f"{peer.id} has reached the limit of {limit} waiting.")
+        cause = f"{recipient.id} has reached the limit of {limit} waiting."
+        raise CommsError("MAILBOX_FULL", cause)
 
-    def put(self, row: Row, awaited: bool) -> None:
-        """Store a new message. One that is `awaited` is for an ask, and not for the receiver."""
-        recipient = self._sessions[row.recipient]
-        if not awaited and row.state != "held" and (taker := self._eager(recipient)):
-            taker.messages.append(self.put_claimed(row, taker.call))
-            taker.size += row.size
-            self._stirred.add(row.recipient)
-        else:
-            self._insert(row, "")
-            self.stir(row.recipient)
+    # Storing. Only `Post` calls these.
+
+    def put(self, row: Row) -> None:
+        """Store a new message for its recipient's receiver."""
+        taker = self._ready_taker(row)
+        if not taker:
+            return self.put_queued(row)
+        taker.messages.append(self.put_claimed(row, taker.call))
+        undo.on_rollback(taker.messages.pop)
+        undo.assign(taker, "size", taker.size + row.size)
+        if row.recipient not in self._due:
+            self._due[row.recipient] = None
+
+    def put_queued(self, row: Row) -> None:
+        """Store a new message, and offer it to nobody before the end of this cycle."""
+        self._insert(row)
+        self.recheck(row.recipient)
 
     def put_claimed(self, row: Row, call: Call) -> Message:
         """Store a new message and offer it to this call, in one statement."""
-        self._insert(row, call.connection.via)
-        self._claims.setdefault(call.connection, {})[row.id] = Claim(row.bare(), call.n)
+        row.state, row.offers = "offered", row.offers + 1
+        row.offered_at, row.taken_by = row.stored_at, call.connection.via
+        self._insert(row)
+        self._claims_of(call.connection)[row.id] = Claim(row.bare(), call.n)
         self._changes.touch(row.recipient)
-        return row.message(self._sessions[row.sender].who, self._sessions[row.recipient].who, False)
+        sender, recipient = self._sessions[row.sender], self._sessions[row.recipient]
+        return row.message(sender.who, recipient.who, row.offers > 1)
 
-    def _insert(self, row: Row, via: str) -> None:
+    def _insert(self, row: Row) -> None:
         recipient = self._sessions[row.recipient]
-        links = row.reply_to or "", row.corrects or ""
-        rest = row.stored_at, row.held_at or 0, row.subject, row.refs, row.text
-        self._store.write(_INSERT, (*row[:7], *links, *row[9:13], *rest, via, row.state))
-        self.last_seq, self.last_id = row.seq, max(self.last_id, row.id)
+        self._store.insert(MESSAGES, row)
+        self.last_seq = row.seq
         recipient.waiting += 1
         recipient.waiting_bytes += row.size
 
-    def stir(self, session_id: str) -> None:
-        """There may be something new for this session to take."""
-        for taker in self._takers.get(session_id, ()):
-            taker.drained = False
-        self._stirred.add(session_id)
-        self._changes.touch(session_id)
+    def _ready_taker(self, row: Row) -> Taker | None:
+        """The taker that can have this new message at once, with none left behind it."""
+        takers = self._takers.get(row.recipient)
+        if not takers or row.state != "stored":
+            return None
+        taker = takers[0]
+        has_room = len(taker.messages) < taker.limit and taker.size < _BATCH_BYTES
+        if taker.drained and has_room and not self._holds.of(taker.call.session):
+            return taker
+        return None
 
     # Taking
 
+    def recheck(self, session_id: str) -> None:
+        """There may be something new for this session to take."""
+        for taker in self._takers.get(session_id, ()):
+            undo.assign(taker, "drained", False)
+            self._due[session_id] = None
+        self._changes.touch(session_id)
+
     def take(self, call: Call, limit: int) -> list[Message]:
         session = call.session
-        if not session.waiting or self.hold(session):
+        if not session.waiting or self._holds.of(session):
             return []
-        rows, size = [], 0
+        taken, size = [], 0
         cursor = self._store.read(
-            f"{WHOLE} WHERE recipient = ? AND state = 'stored' AND {WAITING} ORDER BY seq",
-            (session.id,),
+            f"{WHOLE} WHERE recipient = :id AND state = 'stored' AND {WAITING} ORDER BY seq",
+            id=session.id,
         )
-        for row in map(Row._make, cursor):
+        for row in itertools.starmap(Row, cursor):
             if row.seq not in self.reserved:
-                rows.append(row)
+                taken.append(row)
                 size += row.size
-                if len(rows) == limit or size >= _BATCH_BYTES:
+                if len(taken) == limit or size >= _BATCH_BYTES:
                     break
         cursor.close()
-        return self.offer(call, rows)
+        return self.offer(call, taken)
 
-    def await_mail(self, call: Call, limit: int) -> Taker:
-        """Answer the call once there is mail, unless it is dismissed first."""
-        taker = Taker(call, limit, drained=not call.session.waiting)
-        self._takers.setdefault(call.session.id, []).append(taker)
-        self._stirred.add(call.session.id)
-        return taker
-
-    def dismiss(self, taker: Taker) -> None:
-        self._takers[taker.call.session.id].remove(taker)
+    def await_mail(self, call: Call, limit: int, seconds: float | None) -> None:
+        """Park the call until there is mail, or for that long."""
+        session = call.session
+        taker = Taker(call, limit, drained=not session.waiting)
+        call.park(lambda: self._dismiss(taker))
+        if seconds is not None:
+            taker.timer = self._cycle.later(seconds, self._answer, taker)
+        self._takers[session.id] = (*self._takers.get(session.id, ()), taker)
+        if not taker.drained:
+            self._due[session.id] = None
 
     def serve_takers(self) -> None:
-        """Runs at the end of a turn, so that mail is claimed in the transaction that stores it."""
-        while self._stirred:
-            for taker in list(self._takers.get(self._stirred.pop(), ())):
+        """Runs at the end of a cycle, so that mail is claimed in the transaction that stores it."""
+        while self._due:
+            session_id = next(iter(self._due))
+            del self._due[session_id]
+            for taker in self._takers.get(session_id, ()):
                 if not (taker.messages or taker.drained):
                     # A hold can end unannounced, by an edit of the config, with mail still queued.
-                    taker.drained = not self.hold(taker.call.session)
-                    taker.messages = self.take(taker.call, taker.limit)
+                    undo.assign(taker, "drained", not self._holds.of(taker.call.session))
+                    undo.assign(taker, "messages", self.take(taker.call, taker.limit))
                 if not taker.messages:
                     break
-                taker.call.drop()
-                taker.call.reply({"messages": taker.messages})
+                self._answer(taker)
 
-    def _eager(self, session: Session) -> Taker | None:
-        """The taker that can have a new message at once, with none left behind it."""
-        if (takers := self._takers.get(session.id)) and (taker := takers[0]).drained:
-            room = len(taker.messages) < taker.limit and taker.size < _BATCH_BYTES
-            return taker if room and not self.hold(session) else None
-        return None
+    def _answer(self, taker: Taker) -> None:
+        self._dismiss(taker)
+        taker.call.reply(Taken(messages=taker.messages))
 
-    def offer(self, call: Call, rows: list[Row]) -> list[Message]:
-        if not rows:
-            return []
-        self._claim(call.connection, call.n, rows, 1)
+    def _dismiss(self, taker: Taker) -> None:
+        session_id = taker.call.session.id
+        self._takers[session_id] = tuple(t for t in self._takers[session_id] if t is not taker)
+        if taker.timer:
+            taker.timer.cancel()
+
+    # Claims
+
+    def offer(self, call: Call, offered: list[Row]) -> list[Message]:
+        self._claim(call.connection, call.n, offered, offers=1)
         me, sessions = call.session.who, self._sessions
-        return [row.message(sessions[row.sender].who, me, row.offers > 0) for row in rows]
+        return [row.message(sessions[row.sender].who, me, row.offers > 0) for row in offered]
 
-    def reclaim(self, connection: Connection, session: Session, ids: list[str]) -> None:
+    def reclaim(self, connection: Connection, session: Session, ids: Iterable[str]) -> None:
         """Restore the claims of a client that has reconnected with these messages in hand."""
-        rows = [row for row in self._own(session, ids) if row.can("offer") and row.offers]
-        self._claim(connection, 0, rows, 0)
+        held = [row for row in self._own(session, ids) if row.can("offer") and row.offers]
+        self._claim(connection, 0, held, offers=0)
 
-    def admit(self, connection: Connection, session: Session, ids: list[str]) -> None:
-        """Count these as read: one batch. Those that this connection never had are ignored."""
-        claims = self._claims.get(connection, {})
-        unclaimed = [message_id for message_id in ids if message_id not in claims]
-        rows = [claims.pop(message_id).row for message_id in set(ids) if message_id in claims]
-        rows += [
-            row for row in self._own(session, unclaimed) if row.state == "stored" and row.offers
-        ]
-        self._admit(connection, session, rows)
+    def admit(self, connection: Connection, session: Session, ids: Iterable[str]) -> None:
+        """Count these as read: one batch. Those that this session never had are ignored."""
+        claims, admitted, unclaimed = self._claims_of(connection), [], []
+        for message_id in set(ids):
+            if message_id in claims:
+                admitted.append(claims.pop(message_id).row)
+            else:
+                unclaimed.append(message_id)
+        # A claim that ended with its connection, a moment before the client could admit it.
+        for row in self._own(session, unclaimed):
+            if row.state == "stored" and row.offers:
+                admitted.append(row)
+        self._admit(connection, session, admitted)
 
     def answerable(self, connection: Connection, handle: str) -> Stub | None:
         """The message with that handle. Most replies are to the oldest claim, which is at hand."""
-        for row, _ in itertools.islice(self._claims.get(connection, {}).values(), 1):
-            if row.handle == handle:
-                return Stub(*row[:5], handle, row.subject, "offered", 0)
-        return by_handle(self._store, handle)
+        oldest = next(iter(self._claims_of(connection).values()), None)
+        if oldest and oldest.row.handle == handle:
+            return oldest.row.stub()
+        return rows.by_handle(self._store, handle)
 
     def admit_answered(self, connection: Connection, session: Session, message_id: str) -> None:
         """A reply admits its request, whichever of the session's connections holds it."""
-        holders = itertools.chain((connection,), self._claims)
-        if holder := next((c for c in holders if message_id in self._claims.get(c, ())), None):
-            self.admit(holder, session, [message_id])
-        elif not self.hold(session):
-            rows = [row for row in self._own(session, [message_id]) if row.can("admit")]
-            self._admit(connection, session, rows)
-
-    def state_of(self, row: Row) -> str:
-        """The state of a message that was just put, which may be claimed already."""
-        receiver = self._sessions[row.recipient].receiver
-        return "offered" if receiver and row.id in self._claims.get(receiver, ()) else row.state
+        for holder in itertools.chain((connection,), self._claims):
+            if message_id in self._claims.get(holder, ()):
+                return self._admit(holder, session, [self._claims[holder].pop(message_id).row])
+        if not self._holds.of(session):
+            unread = [row for row in self._own(session, [message_id]) if row.can("admit")]
+            self._admit(connection, session, unread)
 
     def release(self, connection: Connection, which: Callable[[Claim], bool], unseen: bool) -> None:
-        claims = self._claims.get(connection, {})
-        rows = [claim.row for claim in claims.values() if which(claim)]
-        for row in rows:
+        claims = self._claims_of(connection)
+        released = [claim.row for claim in claims.values() if which(claim)]
+        for row in released:
             del claims[row.id]
         if not claims:
-            self._claims.pop(connection, None)
-        self._requeue(rows, unseen)
+            del self._claims[connection]
+        self._requeue(released, unseen)
+
+    def connection_ended(self, connection: Connection) -> None:
+        self.release(connection, lambda claim: True, unseen=False)
+
+    def _claims_of(self, connection: Connection) -> UndoableDict[str, Claim]:
+        if connection not in self._claims:
+            self._claims[connection] = UndoableDict()
+        return self._claims[connection]
+
+    def _claim(self, connection: Connection, n: int, claimed: list[Row], offers: int) -> None:
+        claims = self._claims_of(connection)
+        for row in claimed:
+            claims[row.id] = Claim(row.bare(), n)
+        changes = "offers = offers + :offers, offered_at = :now, taken_by = :via"
+        self.move("offer", claimed, changes, offers=offers, now=time.time(), via=connection.via)
+
+    def _admit(self, connection: Connection, session: Session, admitted: list[Row]) -> None:
+        changes = "ended_at = :now, taken_by = :via"
+        self.move("admit", admitted, changes, now=time.time(), via=connection.via)
+        if admitted and session.agent:
+            self._directory.update(session, batches=session.batches + 1)
+
+    def _requeue(self, released: list[Row], unseen: bool) -> None:
+        changes = "offers = offers - :unseen, offered_at = iif(offers > :unseen, offered_at, NULL)"
+        self.move("requeue", released, changes, unseen=int(unseen))
+        for recipient, sender in {(row.recipient, row.sender) for row in released}:
+            if self._contacts.stance(recipient, sender) == "revoked":
+                self.apply_stance(recipient, sender)
 
     # Withdrawing and holding
 
@@ -260,61 +340,47 @@ class Mailbox:
         if row.offers or not row.can("cancel"):
             said = "admitted" if row.state == "admitted" else "offered to its recipient"
             raise CommsError("TOO_LATE", f"It is too late to cancel {row.id}: it was {said}.")
-        self._move("cancel", [row], "ended_at = ?", time.time())
+        self.move("cancel", [row], "ended_at = :now", now=time.time())
 
     def apply_stance(self, session_id: str, peer_id: str) -> None:
         """Hold or release the mail that waits for a session from one peer."""
-        mail = "recipient = ? AND state = ? AND sender = ?"
+        if self._sessions[session_id].machine:
+            return  # its own broker decides that
+        mail = "recipient = :session AND state = :state AND sender = :peer"
         if self._contacts.stance(session_id, peer_id) == "open":
-            self._move("unhold", self._rows(mail, session_id, "held", peer_id))
+            self.move("unhold", self._waiting(mail, session=session_id, peer=peer_id, state="held"))
         else:
-            self._move(
-                "hold", self._rows(mail, session_id, "stored", peer_id), "held_at = ?", time.time()
-            )
+            stored = self._waiting(mail, session=session_id, peer=peer_id, state="stored")
+            self.move("hold", stored, "held_at = :now", now=time.time())
 
-    def _rows(self, condition: str, *values: object) -> list[Row]:
-        query = f"{BARE} INDEXED BY waiting WHERE {condition} AND {WAITING}"
-        return list(map(Row._make, self._store.read(query, values)))
-
-    def _own(self, session: Session, ids: Iterable[str]) -> list[Row]:
-        rows = (find(self._store, "id", message_id, BARE) for message_id in set(ids))
-        return [row for row in rows if row and row.recipient == session.id]
-
-    def _claim(self, connection: Connection, n: int, rows: list[Row], offers: int) -> None:
-        claims = self._claims.setdefault(connection, {})
-        for row in rows:
-            claims[row.id] = Claim(row.bare(), n)
-        changes = "offers = offers + ?, offered_at = ?, taken_by = ?"
-        self._move("offer", rows, changes, offers, time.time(), connection.via)
-
-    def _admit(self, connection: Connection, session: Session, rows: list[Row]) -> None:
-        self._move("admit", rows, "ended_at = ?, taken_by = ?", time.time(), connection.via)
-        if rows and session.agent:
-            self._directory.update(session, batches=session.batches + 1)
-
-    def _requeue(self, rows: list[Row], unseen: bool) -> None:
-        changes = "offers = offers - ?1, offered_at = iif(offers > ?1, offered_at, NULL)"
-        self._move("requeue", rows, changes, int(unseen))
-        for recipient, sender in {(row.recipient, row.sender) for row in rows}:
-            if self._contacts.stance(recipient, sender) == "revoked":
-                self.apply_stance(recipient, sender)
-
-    def _move(self, event: str, rows: list[Row], changes: str = "", *values: object) -> None:
-        if not rows:
+    def move(self, event: str, moving: list[Row], changes: str = "", **values: object) -> None:
+        """Every change of a stored message's state. `changes` sets further columns."""
+        if not moving:
             return
         state = MOVES[event][1]
-        update = f"UPDATE messages SET {changes}{changes and ','} state = '{state}'"
-        for run in _runs([row.seq for row in rows]):
-            self._store.write(f"{update} WHERE seq BETWEEN ? AND ?", (*values, *run))
-        for row in rows:
-            if state in ("admitted", "cancelled"):
-                recipient = self._sessions[row.recipient]
-                recipient.waiting -= 1
-                recipient.waiting_bytes -= row.size
-            if row.ask or row.reply_to:
-                self.on_move(row, state)
-        for recipient_id in {row.recipient for row in rows}:
-            (self.stir if state == "stored" else self._changes.touch)(recipient_id)
+        update = f"UPDATE messages SET state = '{state}'{changes and ','} {changes}"
+        for first, last in _runs([row.seq for row in moving]):
+            sql = f"{update} WHERE seq BETWEEN :first AND :last"
+            self._store.write(sql, first=first, last=last, **values)
+        for recipient_id in {row.recipient for row in moving}:
+            if state in ENDED:
+                sizes = [row.size for row in moving if row.recipient == recipient_id]
+                self._sessions[recipient_id].waiting -= len(sizes)
+                self._sessions[recipient_id].waiting_bytes -= sum(sizes)
+            if state == "stored":
+                self.recheck(recipient_id)
+            else:
+                self._changes.touch(recipient_id)
+        for row in moving:
+            self.moved.emit(row, state)
+
+    def _waiting(self, condition: str, **values: object) -> list[Row]:
+        query = f"{BARE} INDEXED BY waiting WHERE {condition} AND {WAITING}"
+        return rows.read(self._store, query, **values)
+
+    def _own(self, session: Session, ids: Iterable[str]) -> list[Row]:
+        found = (rows.find(self._store, "id", message_id, BARE) for message_id in set(ids))
+        return [row for row in found if row and row.recipient == session.id]
 
 
 def _runs(seqs: list[int]) -> Iterator[tuple[int, int]]:

@@ -1,4 +1,4 @@
-"""Server.
+"""Connections, their calls, and the cycle that commits before it answers. It knows no subject.
 
-May import: comms.
+May import: comms.protocol, comms.system, broker.store.
 """

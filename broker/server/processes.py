@@ -1,103 +1,108 @@
-"""Which processes live. One is named `PID:START`, so that a reused pid is not mistaken for it."""
+"""Which of the clients' processes live, and when they exit.
 
-import os
-import select
-import sys
+The broker knows a process by its name, `PID:START`, so that a reused pid is not mistaken for it.
+"""
+
+from __future__ import annotations
+
+import asyncio
 from collections.abc import Callable
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from .turn import Turn
+from comms.system import identity, processes
+
+if TYPE_CHECKING:
+    from comms.system.processes.table import Descriptor
+
+POLL_SECONDS = 0.4  # only where the system cannot tell of an exit
+_OUR_NAMESPACE = identity.pid_namespace()
 
 
-def identify(pid: int | None) -> str | None:
-    """The process's name, or None if it is not running."""
-    if not pid:
-        return None
-    if sys.platform == "linux":
-        # psutil adds the boot time to this start, and the boot time moves when the clock is set.
-        try:
-            with open(f"/proc/{pid}/stat", "rb", buffering=0) as stat:
-                fields = stat.read(1024).rpartition(b")")[2].split()
-        except OSError:
-            return None
-        thread = fields[35] == b"-1"  # a pid from inside a sandbox may name anything out here
-        return None if thread or fields[0] in (b"Z", b"X") else f"{pid}:{int(fields[19])}"
-    else:
-        import psutil
+def identify(pid: int | None, namespace: str = "") -> str | None:
+    """The process's name, or None if it is not running or is hidden from the broker.
 
-        try:
-            process = psutil.Process(pid)
-            zombie = process.status() == psutil.STATUS_ZOMBIE
-            return None if zombie else f"{pid}:{process.create_time()}"
-        except psutil.Error:
-            return None
+    `namespace` is the one that the pid belongs to. A sandbox or a container numbers its processes
+    for itself, and its pid 2 is a stranger out here.
+    """
+    table = processes.current()
+    if pid and is_foreign(namespace):
+        pid = table.translate(pid, namespace)
+    process = table.read(pid) if pid else None
+    return process.name if process else None
+
+
+def is_foreign(namespace: str) -> bool:
+    return namespace not in ("", _OUR_NAMESPACE)
 
 
 def pid_of(process: str) -> int:
     return int(process.partition(":")[0])
 
 
+def lives(process: str) -> bool:
+    return identify(pid_of(process)) == process
+
+
 def ancestors(pid: int) -> set[int]:
-    import psutil
-
-    try:
-        return {parent.pid for parent in psutil.Process(pid).parents()}
-    except psutil.Error:
-        return set()
+    return {process.pid for process in processes.current().ancestors(pid)}
 
 
-class _Descriptor(Protocol):
-    def fileno(self) -> int: ...
-    def close(self) -> None: ...
-
-
-def _exit_descriptor(pid: int) -> _Descriptor:
-    """A descriptor that becomes readable when the process exits."""
-    if sys.platform == "linux":
-        return open(os.pidfd_open(pid), "rb", buffering=0)
-    else:
-        queue = select.kqueue()
-        queue.control([select.kevent(pid, select.KQ_FILTER_PROC, fflags=select.KQ_NOTE_EXIT)], 0)
-        return queue
+@dataclass
+class _Watch:
+    descriptor: Descriptor | None
+    callbacks: list[Callable[[], None]] = field(default_factory=list)
+    poll: asyncio.TimerHandle | None = None
 
 
 class Exits:
-    """Tells of a process's exit the moment that it happens, without polling."""
+    """Tells of a process's exit the moment that it happens, or soon after on an old kernel."""
 
-    def __init__(self, turn: Turn) -> None:
-        self._turn = turn
-        self._watched: dict[str, tuple[_Descriptor, list[Callable[[], None]]]] = {}
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._watched: dict[str, _Watch] = {}
 
     def watch(self, process: str | None, on_exit: Callable[[], None]) -> Callable[[], None] | None:
         """Returns the function that ends the watch, or None if the process is already gone."""
-        if process is None:
+        if process is None or not (process in self._watched or self._begin(process)):
             return None
-        if process not in self._watched:
-            try:
-                descriptor = _exit_descriptor(pid_of(process))
-            except OSError:
-                if identify(pid_of(process)) == process:
-                    raise
-                return None  # it has gone, and its pid is free or now a thread's
-            if identify(pid_of(process)) != process:
-                descriptor.close()
-                return None
-            self._watched[process] = descriptor, []
-            self._turn.loop.add_reader(descriptor, self._turn.run, self._exited, process)
-        callbacks = self._watched[process][1]
-        callbacks.append(on_exit)
+        watch = self._watched[process]
+        watch.callbacks.append(on_exit)
 
         def unwatch() -> None:
-            if on_exit in callbacks:
-                callbacks.remove(on_exit)
-                if not callbacks and process in self._watched:
-                    self._exited(process)
+            if on_exit in watch.callbacks:
+                watch.callbacks.remove(on_exit)
+            if not watch.callbacks and self._watched.get(process) is watch:
+                self._end(process)
 
         return unwatch
 
-    def _exited(self, process: str) -> None:
-        descriptor, callbacks = self._watched.pop(process)
-        self._turn.loop.remove_reader(descriptor)
-        descriptor.close()
-        while callbacks:
-            callbacks.pop()()
+    def _begin(self, process: str) -> bool:
+        # The descriptor comes first: once the name is checked, it is known to be that process's.
+        descriptor = processes.current().exit_descriptor(pid_of(process))
+        if not lives(process):
+            if descriptor:
+                descriptor.close()
+            return False
+        watch = self._watched[process] = _Watch(descriptor)
+        if descriptor:
+            self._loop.add_reader(descriptor, self._end, process)
+        else:
+            watch.poll = self._loop.call_later(POLL_SECONDS, self._poll, process)
+        return True
+
+    def _poll(self, process: str) -> None:
+        if lives(process):
+            self._watched[process].poll = self._loop.call_later(POLL_SECONDS, self._poll, process)
+        else:
+            self._end(process)
+
+    def _end(self, process: str) -> None:
+        watch = self._watched.pop(process)
+        if watch.poll:
+            watch.poll.cancel()
+        if watch.descriptor:
+            self._loop.remove_reader(watch.descriptor)
+            watch.descriptor.close()
+        while watch.callbacks:  # one of them may end another's watch
+            watch.callbacks.pop()()

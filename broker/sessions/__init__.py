@@ -1,4 +1,4 @@
-"""Sessions.
+"""Who exists, who is present, and whom a name means.
 
-May import: comms.
+May import: comms.protocol, comms.system, broker.store, broker.server.
 """

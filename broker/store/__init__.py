@@ -1,4 +1,4 @@
-"""Store.
+"""SQLite, its formats, and memory that rolls back with it.
 
-May import: comms.
+May import: comms.protocol, comms.system.
 """

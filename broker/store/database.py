@@ -1,23 +1,47 @@
-"""SQLite, with one transaction for everything that happens in a loop turn.
+"""SQLite, with one transaction for everything that happens in a cycle.
 
 WAL with `synchronous=NORMAL` survives the kill of any process. Power loss may drop the last
 commits, but leaves the store whole.
+
+One request's writes can be taken back alone. A savepoint for each would slow every message down,
+so the store lists the transaction's writes, and on a failure rolls back and repeats the others.
 """
 
+import operator
 import sqlite3
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from comms.protocol.errors import CommsError
 
 from .schema import MIGRATIONS
 
-Values = Sequence[Any] | Mapping[str, Any]
+OLDEST_SQLITE = (3, 35)  # for an upsert with no conflict target
+_PASSING = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY")
+_FATAL = ("SQLITE_READONLY", "SQLITE_CANTOPEN")  # this connection would never get over them
+
+# Python looks in three places for a way to bind None, unless it finds this at the first.
+sqlite3.register_adapter(type(None), dict[None, None]().get)
+
+
+class Table:
+    """Saves objects whose attributes have the names of a table's columns."""
+
+    def __init__(self, name: str, columns: Sequence[str]) -> None:
+        self.columns = ", ".join(columns)
+        into = f"INTO {name} ({self.columns}) VALUES ({', '.join('?' * len(columns))})"
+        self.insert, self.replace = f"INSERT {into}", f"REPLACE {into}"
+        self.values = operator.attrgetter(*columns)
 
 
 class Store:
     def __init__(self, path: str) -> None:
         self.path = path
+        self.writes: list[tuple[Callable[..., object], str, Any]] = []  # since the last commit
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            needed = ".".join(map(str, OLDEST_SQLITE))
+            cause = f"This Python has SQLite {sqlite3.sqlite_version}; comms needs {needed}."
+            raise CommsError("START_FAILED", cause, "Install comms with a newer build of Python.")
         try:
             self._db = sqlite3.connect(path, isolation_level=None, timeout=2, cached_statements=256)
             self._migrate()
@@ -34,41 +58,84 @@ class Store:
         self._db.execute("PRAGMA journal_mode = WAL")
         self._db.execute("PRAGMA synchronous = NORMAL")
         self._db.execute("PRAGMA journal_size_limit = 16777216")
-        for number, script in enumerate(MIGRATIONS[version:], version + 1):
-            self._db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
+        if steps := "".join(MIGRATIONS[version:]):
+            self._db.executescript(
+                f"BEGIN; {steps} PRAGMA user_version = {len(MIGRATIONS)}; COMMIT;"
+            )
 
-    def read(self, sql: str, values: Values = ()) -> sqlite3.Cursor:
+    def read(self, sql: str, /, **values: object) -> sqlite3.Cursor:
         return self._db.execute(sql, values)
 
-    def one(self, sql: str, values: Values = ()) -> Any:
+    def one(self, sql: str, /, **values: object) -> Any:
         return self._db.execute(sql, values).fetchone()
 
-    def write(self, sql: str, values: Values = ()) -> sqlite3.Cursor:
-        if not self._db.in_transaction:
-            self._db.execute("BEGIN")
-        return self._db.execute(sql, values)
+    def write(self, sql: str, /, **values: object) -> sqlite3.Cursor:
+        cursor: sqlite3.Cursor = self._write(self._db.execute, sql, values)
+        return cursor
 
-    def write_many(self, sql: str, rows: Iterable[Values]) -> None:
+    def write_many(self, sql: str, rows: Iterable[Mapping[str, object]]) -> None:
+        self._write(self._db.executemany, sql, list(rows))
+
+    def insert(self, table: Table, row: object) -> None:
+        self._write(self._db.execute, table.insert, table.values(row))
+
+    def replace(self, table: Table, row: object) -> None:
+        self._write(self._db.execute, table.replace, table.values(row))
+
+    def _write(self, run: Callable[..., Any], sql: str, values: Any) -> Any:
         if not self._db.in_transaction:
             self._db.execute("BEGIN")
-        self._db.executemany(sql, rows)
+        # Listed first, since `executemany` can fail with some of its rows written.
+        self.writes.append((run, sql, values))
+        return run(sql, values)
 
     def commit(self) -> None:
         if self._db.in_transaction:
             self._db.execute("COMMIT")
+        self.writes.clear()
+
+    def roll_back(self, to: int = 0) -> None:
+        """Take back all but the first `to` writes of the transaction."""
+        if to and to == len(self.writes):
+            return
+        kept, self.writes = self.writes[:to], []
+        if self._db.in_transaction:
+            self._db.execute("ROLLBACK")
+        for write in kept:
+            self._write(*write)
 
     def close(self) -> None:
         """Whatever is not committed is rolled back."""
         self._db.close()
 
+    def is_unwell(self, error: Exception) -> bool:
+        """Whether the store itself failed, and not just one statement."""
+        if not isinstance(error, sqlite3.Error):
+            return False
+        return _is_damage(error) or _name(error).startswith(_PASSING + _FATAL)
+
+    def may_recover(self, error: sqlite3.Error) -> bool:
+        """Whether the same connection can write again later, as once a full disk has room."""
+        return _name(error).startswith(_PASSING)
+
     def explain(self, error: sqlite3.Error) -> CommsError:
-        name = getattr(error, "sqlite_errorname", None)
-        if name is None and isinstance(error, sqlite3.OperationalError):
-            # Python's own words would quote the text, which may be withheld.
-            return CommsError("STORE_DAMAGED", f"{self.path} is damaged: a text is not UTF-8.")
-        if str(name).startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) or "no such " in str(error):
-            return CommsError("STORE_DAMAGED", f"{self.path} is damaged: {error}.")
-        return CommsError("STORE_FAILED", f"Nothing was saved to {self.path}: {error}.")
+        if not _is_damage(error):
+            return CommsError("STORE_FAILED", f"Nothing was saved to {self.path}: {error}.")
+        # Python's own words for a bad text would quote it, and it may be withheld.
+        what = error if _name(error) else "a text is not UTF-8"
+        return CommsError("STORE_DAMAGED", f"{self.path} is damaged: {what}.")
+
+
+def _name(error: sqlite3.Error) -> str:
+    """SQLite's name for the error, or nothing if it is Python's own."""
+    return getattr(error, "sqlite_errorname", None) or ""
+
+
+def _is_damage(error: sqlite3.Error) -> bool:
+    if not _name(error):
+        return isinstance(error, sqlite3.OperationalError)
+    broken = _name(error).startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+    return broken or str(error).startswith("no such ")
 
 
 def pack_words(words: Sequence[str]) -> str:

@@ -1,31 +1,31 @@
 """The task board's rules: who may read a task, who may change it, and when."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from comms.protocol.errors import CommsError
 
+from ..consent.projection import Projection
+from ..server.changes import Changes
 from ..server.connection import Call
-from ..sessions.directory import Session
-from ..store.database import unpack_words
+from ..server.session import Session
+from ..store.database import Store, unpack_words
+from ..workers.life import Workers
+from ..workers.runs import Run
 from .rows import MOVES, Row, number_of, save, select
 
-if TYPE_CHECKING:
-    from ..core import Core
-    from ..workers.runs import Run
 
-
-class Tasks:
-    def __init__(self, core: Core) -> None:
-        self._core, self._store = core, core.store
-        core.workers.on_end.append(self._attempt_ended)
+class Board:
+    def __init__(
+        self, store: Store, changes: Changes, projection: Projection, workers: Workers
+    ) -> None:
+        self._store, self._changes = store, changes
+        self._projection, self._workers = projection, workers
 
     def find(self, task_id: str, scope: str | None) -> Row:
         """In that scope, or with None in any."""
-        row = next(select(self._store, "id = ?", number_of(task_id)), None)
+        row = next(select(self._store, "id = :id", id=number_of(task_id)), None)
         if not row or scope not in (None, row.scope):
             cause = f"There is no task {task_id} in this scope."
             raise CommsError("NOT_FOUND", cause, "Run comms task list --all.")
@@ -33,15 +33,15 @@ class Tasks:
 
     def trusts(self, me: Session | None, authors: Sequence[str]) -> bool:
         """Whether an agent may read what these sessions wrote."""
-        sessions, contacts = self._core.directory.sessions, self._core.contacts
+        sessions, contacts = self._projection.directory.sessions, self._projection.contacts
         return all(me and (a == me.id or contacts.approved(me, sessions[a])) for a in authors)
 
     def blocked_by(self, row: Row) -> list[str]:
-        done = "SELECT 1 FROM tasks WHERE id = ? AND state = 'accepted'"
-        return [other for other in row.depends_on if not self._store.one(done, (number_of(other),))]
+        done = "SELECT 1 FROM tasks WHERE id = :id AND state = 'accepted'"
+        return [other for other in row.depends_on if not self._store.one(done, id=number_of(other))]
 
     def at_work(self, row: Row) -> Run | None:
-        run = self._core.workers.runs.unparked.get(row.assignee or "")
+        run = self._workers.runs.unparked.get(row.assignee or "")
         return run if run and run.live and row.state in MOVES["release"][0] else None
 
     def sessions(self) -> set[str]:
@@ -54,7 +54,8 @@ class Tasks:
 
     def done_by(self, key: str) -> Row | None:
         return next(
-            select(self._store, "id = (SELECT task FROM task_changes WHERE key = ?)", key), None
+            select(self._store, "id = (SELECT task FROM task_changes WHERE key = :key)", key=key),
+            None,
         )
 
     def add(self, call: Call, key: str, content: dict[str, Any]) -> Row:
@@ -89,7 +90,7 @@ class Tasks:
         row.state = MOVES[action][1] or row.state
         self._record(row, action, _actor(call), call.human, key, note)
         if working and action == "cancel":
-            self._core.workers.stop(working, f"Its task {row.id} was cancelled.")
+            self._workers.stop(working, f"Its task {row.id} was cancelled.")
 
     def check(self, call: Call, row: Row, action: str, revision: int | None) -> None:
         me, working = _actor(call), self.at_work(row)
@@ -114,7 +115,9 @@ class Tasks:
 
     def assign(self, call: Call, task_id: str, worker_id: str) -> None:
         """Give the task to a worker that is about to be queued."""
-        for earlier in list(select(self._store, "assignee = ? AND state = 'review'", worker_id)):
+        for earlier in list(
+            select(self._store, "assignee = :id AND state = 'review'", id=worker_id)
+        ):
             earlier.assignee = self._parent(worker_id)  # its next run is not about this one
             save(self._store, earlier)
         row = self.find(task_id, None)
@@ -124,31 +127,35 @@ class Tasks:
     def queued(self, run: Run) -> None:
         """Each run of a task's assignee is an attempt, a follow-up before acceptance too."""
         for row in self._held_by(run.id):
-            self._store.write("INSERT INTO attempts VALUES (?, ?)", (row.number, run.seq))
+            self._store.write(
+                "INSERT INTO attempts VALUES (:task, :run)", task=row.number, run=run.seq
+            )
             if row.state == "review":
                 row.state = "claimed"
                 self._record(row, "follow up", run.parent)
 
-    def _attempt_ended(self, worker_id: str, generation: int, outcome: str, _: str | None) -> None:
-        for row in self._held_by(worker_id):
-            completed = outcome == "completed"
-            row.state, row.assignee = ("review", worker_id) if completed else ("open", None)
-            self._record(row, f"attempt {outcome}", worker_id)
+    def attempt_ended(self, run: Run) -> None:
+        for row in self._held_by(run.id):
+            if run.outcome == "completed":
+                row.state = "review"
+            else:
+                row.state, row.assignee = "open", None
+            self._record(row, f"attempt {run.outcome}", run.id)
 
     def _held_by(self, worker_id: str) -> list[Row]:
         return list(
-            select(self._store, "assignee = ? AND state IN ('claimed', 'review')", worker_id)
+            select(self._store, "assignee = :id AND state IN ('claimed', 'review')", id=worker_id)
         )
 
     def _parent(self, session_id: str | None) -> str | None:
-        run = self._core.workers.get(session_id or "")
+        run = self._workers.runs.get(session_id or "")
         return run.parent if run else None
 
     def _check_free(self, call: Call, row: Row, action: str) -> None:
         """A worker's parent may run its task again; nobody else may take it."""
         owners = [row.assignee, self._parent(row.assignee) if action == "run" else None]
         if row.assignee and call.session.id not in owners:
-            owner = self._core.view_of(call.session).who(row.assignee)
+            owner = self._projection.for_session(call.session).who(row.assignee)
             cause = f"{row.id} belongs to {owner.name} ({owner.id})."
             raise CommsError("TASK_TAKEN", cause, owner=owner.id)
 
@@ -167,8 +174,8 @@ class Tasks:
             raise CommsError("HUMAN_REQUIRED", f"Only {who} or a person can {action} {row.id}.")
 
     def _attempted(self, row: Row, session_id: str | None) -> bool:
-        query = "SELECT 1 FROM attempts JOIN workers ON seq = run WHERE task = ? AND id = ?"
-        return bool(self._store.one(query, (row.number, session_id)))
+        query = "SELECT 1 FROM attempts JOIN workers ON seq = run WHERE task = :task AND id = :id"
+        return bool(self._store.one(query, task=row.number, id=session_id))
 
     def _write(self, call: Call, row: Row, content: dict[str, Any]) -> None:
         for name, value in content.items():
@@ -186,8 +193,8 @@ class Tasks:
             if path[-1] == row.id:
                 cause = f"That would make a cycle: {' → '.join(path)}."
                 raise CommsError("BAD_INPUT", cause, "Leave out one of those dependencies.")
-            query = "SELECT depends_on FROM tasks WHERE id = ?"
-            further = set(unpack_words(self._store.one(query, (number_of(path[-1]),))[0])) - seen
+            query = "SELECT depends_on FROM tasks WHERE id = :id"
+            further = set(unpack_words(self._store.one(query, id=number_of(path[-1]))[0])) - seen
             seen |= further
             paths += [[*path, other] for other in sorted(further)]
 
@@ -203,10 +210,17 @@ class Tasks:
         row.revision, row.updated_at = row.revision + 1, time.time()
         save(self._store, row)
         self._store.write(
-            "INSERT INTO task_changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            (key, row.number, action, session_id, human, row.updated_at, note),
+            "INSERT INTO task_changes VALUES "
+            "(NULL, :key, :task, :action, :session, :human, :at, :note)",
+            key=key,
+            task=row.number,
+            action=action,
+            session=session_id,
+            human=human,
+            at=row.updated_at,
+            note=note,
         )
-        self._core.changes.touch()
+        self._changes.touch()
 
 
 def _actor(call: Call) -> str | None:

@@ -12,7 +12,7 @@ is not accepted, and a task is `running` while its assignee is a worker at work.
 
 import re
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass, fields
+from dataclasses import asdict, dataclass, fields
 
 from comms.protocol.errors import CommsError
 
@@ -59,8 +59,8 @@ def number_of(task_id: str) -> int:
     return int(task_id[2:])
 
 
-def select(store: Store, condition: str, *values: object) -> Iterator[Row]:
-    for columns in store.read(f"SELECT * FROM tasks WHERE {condition}", values):
+def select(store: Store, condition: str, **values: object) -> Iterator[Row]:
+    for columns in store.read(f"SELECT * FROM tasks WHERE {condition}", **values):
         row = Row(*columns)
         for index, field in enumerate(fields(Row)):
             if field.type == list[str]:
@@ -69,5 +69,8 @@ def select(store: Store, condition: str, *values: object) -> Iterator[Row]:
 
 
 def save(store: Store, row: Row) -> None:
-    columns = [pack_words(value) if isinstance(value, list) else value for value in astuple(row)]
-    store.write(f"REPLACE INTO tasks VALUES ({', '.join('?' * len(columns))})", columns)
+    columns = asdict(row)
+    for name, value in columns.items():
+        if isinstance(value, list):
+            columns[name] = pack_words(value)
+    store.write(f"REPLACE INTO tasks VALUES (:{', :'.join(columns)})", **columns)

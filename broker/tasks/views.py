@@ -1,27 +1,22 @@
 """What a viewer is shown of the board. Anyone in the scope sees how each task stands."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from comms.protocol.task_records import Attempt, Change, Task
 
-from ..inspect.projection import Viewer
+from ..consent.projection import Viewer
+from ..store.database import Store
+from .board import Board
 from .rows import Row
-
-if TYPE_CHECKING:
-    from ..core import Core
 
 _HISTORY = 50
 
 
-def summary(core: Core, viewer: Viewer, row: Row) -> Task:
-    blocked_by, state = core.tasks.blocked_by(row), row.state
-    if core.tasks.at_work(row):
+def summary(board: Board, viewer: Viewer, row: Row) -> Task:
+    blocked_by, state = board.blocked_by(row), row.state
+    if board.at_work(row):
         state = "running"
     elif state == "open" and blocked_by:
         state = "blocked"
-    readable = viewer.human or core.tasks.trusts(viewer.me, row.authors)
+    readable = viewer.human or board.trusts(viewer.me, row.authors)
     return Task(
         id=row.id,
         scope=row.scope,
@@ -37,14 +32,14 @@ def summary(core: Core, viewer: Viewer, row: Row) -> Task:
     )
 
 
-def whole(core: Core, viewer: Viewer, row: Row) -> Task:
-    task = summary(core, viewer, row)
+def whole(store: Store, board: Board, viewer: Viewer, row: Row) -> Task:
+    task = summary(board, viewer, row)
     if not task.withheld:
         task.description, task.criteria = row.description, row.criteria
-    attempts = core.store.read(
+    attempts = store.read(
         "SELECT id, generation, state, outcome, queued_at, ended_at"
-        " FROM attempts JOIN workers ON seq = run WHERE task = ? ORDER BY run",
-        (row.number,),
+        " FROM attempts JOIN workers ON seq = run WHERE task = :task ORDER BY run",
+        task=row.number,
     )
     task.attempts = [
         Attempt(
@@ -57,10 +52,10 @@ def whole(core: Core, viewer: Viewer, row: Row) -> Task:
         )
         for worker, generation, state, outcome, queued_at, ended_at in attempts
     ]
-    changes = core.store.read(
+    changes = store.read(
         "SELECT action, session, human, at, note FROM task_changes"
-        f" WHERE task = ? ORDER BY seq DESC LIMIT {_HISTORY}",
-        (row.number,),
+        f" WHERE task = :task ORDER BY seq DESC LIMIT {_HISTORY}",
+        task=row.number,
     ).fetchall()
     task.history = [
         Change(
@@ -68,7 +63,7 @@ def whole(core: Core, viewer: Viewer, row: Row) -> Task:
             by=viewer.who(by) if by else None,
             at=at,
             note=note
-            if not note or viewer.human or human or core.tasks.trusts(viewer.me, [by])
+            if not note or viewer.human or human or board.trusts(viewer.me, [by])
             else None,
         )
         for action, by, human, at, note in reversed(changes)

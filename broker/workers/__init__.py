@@ -1,4 +1,5 @@
-"""Workers.
+"""Workers: who may spawn what, the queue, supervision and results.
 
-May import: comms.
+May import: comms.protocol, comms.system, broker.store, broker.server, broker.sessions,
+broker.consent, broker.mail, broker.inspect, comms.plans, comms.workers.
 """

@@ -1,30 +1,33 @@
 """Pruning workers. A tree goes whole, once all of it is parked, old, read and named by no task."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from comms.protocol.worker_records import folder_of
+from comms.system.home import Home
 
-if TYPE_CHECKING:
-    from ..core import Core
+from ..store import undo
+from ..store.database import Store
+from .runs import Runs
 
 
-def prune(core: Core, before: float, needed: set[str]) -> None:
-    import shutil  # not at the top, which every broker's start pays for
+class WorkerHistory:
+    def __init__(
+        self, home: Home, store: Store, runs: Runs, on_the_board: Callable[[], set[str]]
+    ) -> None:
+        self._home, self._store, self._runs, self._on_the_board = home, store, runs, on_the_board
 
-    runs = core.workers.runs
-    needed = needed | {
-        sender
-        for (sender,) in core.store.read(
+    def prune(self, before: float) -> None:
+        import shutil  # not at the top, which every broker's start pays for
+
+        unread = self._store.read(
             "SELECT DISTINCT sender FROM messages WHERE ended_at IS NULL"
             " AND recipient NOT IN (SELECT id FROM workers)"
         )
-    }
-    for top in (run for run in runs.latest() if run.depth == 1):
-        family = runs.subtree(top)
-        over = all(r.state == "parked" and (r.ended_at or 0) <= before for r in family)
-        if over and needed.isdisjoint(run.id for run in family):
-            for run in family:
-                core.store.write("DELETE FROM workers WHERE id = ?", (run.id,))
-                shutil.rmtree(folder_of(core.home, run.id), ignore_errors=True)
+        needed = self._on_the_board() | {sender for (sender,) in unread}
+        for top in (run for run in self._runs.latest() if run.depth == 1):
+            family = self._runs.subtree(top)
+            over = all(run.state == "parked" and (run.ended_at or 0) <= before for run in family)
+            if over and needed.isdisjoint(run.id for run in family):
+                for run in family:
+                    self._store.write("DELETE FROM workers WHERE id = :id", id=run.id)
+                    undo.on_commit(shutil.rmtree, folder_of(self._home, run.id), True)

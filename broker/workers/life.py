@@ -4,46 +4,54 @@ The broker runs nothing itself. Some process always answers for a live run: firs
 spawned it, then its supervisor. If that process dies, the broker ends whatever it left behind.
 """
 
-from __future__ import annotations
-
-import asyncio
 import time
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
 
 from comms.protocol.errors import CommsError
 from comms.protocol.worker_records import Ending, Job, file_of
+from comms.system.config import ConfigFile
+from comms.system.home import Home
 
 from ..server.connection import Call
+from ..server.cycle import Cycle, Trigger
+from ..server.events import Event
 from ..server.processes import identify, pid_of
-from . import mail as worker_mail
-from . import queue as worker_queue
+from ..server.watches import Watches
+from ..sessions.directory import Directory
+from ..store.undo import UndoableDict
+from . import queue
+from .mail import WorkerMail
 from .runs import Run, Runs
 from .waits import Waits
 
-if TYPE_CHECKING:
-    from ..core import Core
-
 LAUNCH_SECONDS = 90.0  # for a supervisor to report
 STOP_SECONDS = 15.0  # for a supervisor to obey; its own waits add up to less
-OnEnd = Callable[[str, int, str, str | None], object]  # worker, generation, outcome, result's ID
 
 
 class Workers:
-    def __init__(self, core: Core) -> None:
-        self._core = core
-        self.runs = Runs(core.store, core.changes)
-        self.get = self.runs.get
-        self.waits = Waits(core, self.runs)
-        self.on_end: list[OnEnd] = []
-        self._guards: dict[str, list[Callable[[], object]]] = {}  # each run's watches and timers
-        self._sweeping: set[str] = set()
+    def __init__(
+        self,
+        home: Home,
+        config: ConfigFile,
+        cycle: Cycle,
+        watches: Watches,
+        directory: Directory,
+        runs: Runs,
+        mail: WorkerMail,
+        waits: Waits,
+    ) -> None:
+        self._home, self._config, self._cycle, self._watches = home, config, cycle, watches
+        self._directory, self.runs, self._mail, self.waits = directory, runs, mail, waits
+        self.queued: Event[Run] = Event(cycle)
+        self.ended: Event[Run] = Event(cycle)  # its outcome and result are recorded by then
+        self._guards: UndoableDict[str, tuple[Trigger, ...]] = UndoableDict()  # of each run
+        self._sweeping: UndoableDict[str, None] = UndoableDict()
 
     def recover(self) -> None:
         """Take up the last broker's runs. Called once everything that hears of ends is there."""
         for run in list(self.runs.unparked.values()):
             if run.state == "unconfirmed":
-                self._sweep(run, witnessed=False)
+                self.sweep(run, witnessed=False)
             elif not run.supervisor:
                 self._await_launch(run, None)
             else:
@@ -53,18 +61,18 @@ class Workers:
         self.schedule()
 
     def enqueue(self, run: Run, text: str, launcher: str | None) -> None:
-        self._core.directory.update(self._core.directory.sessions[run.id], batches=0)
+        self._directory.update(self._directory.sessions[run.id], batches=0)
         self.runs.save(run)
-        self._core.tasks.queued(run)
-        worker_mail.assign(self._core, run, text)
+        self.queued.emit(run)
+        self._mail.assign(run, text)
         self._await_launch(run, launcher)
 
     def schedule(self) -> None:
         if self.runs.unparked:
-            slots = self._core.config.lenient().max_workers
-            verdicts = worker_queue.turns(self.runs.unparked.values(), slots)
+            slots = self._config.lenient().max_workers
+            verdicts = queue.turns(self.runs.queue(), slots)
             for run, reason in verdicts:
-                if reason is None and worker_mail.withdrawn(self._core, run):
+                if reason is None and self._mail.withdrawn(run):
                     detail = "Its assignment was withdrawn before it started."
                     return self.end(run, Ending(outcome="stopped", detail=detail))
                 if reason is None:
@@ -112,7 +120,6 @@ class Workers:
         """Record the outcome and store the result, in one transaction."""
         if not run.live or run.id in self._sweeping:  # a sweep must not meet the next generation
             return
-        core = self._core
         self._unguard(run)
         if run.state == "stopping":  # then even a clean exit may be only the effect of the stop
             ending.outcome, ending.detail, ending.text = "stopped", run.detail, ""
@@ -126,21 +133,21 @@ class Workers:
             result_bytes=ending.size,
             leftover=ending.leftover,
         )
-        if unread := worker_mail.drop_unread(core, run):
-            run.detail = f"{run.detail} It never read {unread} of its directions.".lstrip()
-        result = worker_mail.answer(core, run, *self._report(run, ending))
+        if unread := self._mail.drop_unread(run):
+            detail = f"{run.detail} It never read {unread} of its directions."
+            self.runs.save(run, detail=detail.lstrip())
+        result = self._mail.answer(run, *self._report(run, ending))
         self.runs.save(run, result=result.id)
         self.waits.reserve(run)
         self._mind_leftover(run)
-        for callback in self.on_end:
-            callback(run.id, run.generation, ending.outcome, result.id)
+        self.ended.emit(run)
         if ending.outcome != "completed":
             self.stop(run, "")
         self.schedule()
 
     def _report(self, run: Run, ending: Ending) -> tuple[str, list[str]]:
         """The result's text and refs. A completed run's text is the worker's own, exactly."""
-        path = file_of(self._core.home, run.id, run.generation, "result")
+        path = file_of(self._home, run.id, run.generation, "result")
         refs = [path] if ending.cut else []
         if run.outcome == "completed":
             return ending.text if ending.text.strip() else "It completed with no output.", refs
@@ -151,41 +158,41 @@ class Workers:
 
     # When the process that answers for a run is gone
 
-    def _guard(self, run: Run, cancel: Callable[[], object] | None) -> None:
-        if cancel:
-            self._guards.setdefault(run.id, []).append(cancel)
+    def _guard(self, run: Run, trigger: Trigger | None) -> None:
+        if trigger:
+            self._guards[run.id] = (*self._guards.get(run.id, ()), trigger)
 
     def _unguard(self, run: Run) -> None:
-        for cancel in self._guards.pop(run.id, ()):
-            cancel()
+        for trigger in self._guards.pop(run.id, ()):
+            trigger.cancel()
 
     def _await_launch(self, run: Run, launcher: str | None) -> None:
-        self._guard(run, self._core.exits.watch(launcher, lambda: self.unlaunched(run)))
-        self._guard(run, self._core.turn.later(LAUNCH_SECONDS, self.unlaunched, run).cancel)
+        self._guard(run, self._watches.on_exit(launcher, self.unlaunched, run))
+        self._guard(run, self._cycle.later(LAUNCH_SECONDS, self.unlaunched, run))
 
     def _watch(self, run: Run, witnessed: bool) -> None:
-        if unwatch := self._core.exits.watch(run.supervisor, lambda: self._sweep(run, True)):
-            self._guard(run, unwatch)
+        if watch := self._watches.on_exit(run.supervisor, self.sweep, run, True):
+            self._guard(run, watch)
         else:
-            self._sweep(run, witnessed)
+            self.sweep(run, witnessed)
 
     def _insist(self, run: Run) -> None:
-        self._guard(run, self._core.turn.later(STOP_SECONDS, self._sweep, run, True).cancel)
+        self._guard(run, self._cycle.later(STOP_SECONDS, self.sweep, run, True))
 
     def _mind_leftover(self, run: Run) -> None:
         """Look again when any of them exits."""
         for pid in run.leftover:
-            unwatch = self._core.exits.watch(identify(pid), lambda: self._sweep(run, False))
-            self._guard(run, unwatch or self._core.turn.later(1, self._sweep, run, False).cancel)
+            watch = self._watches.on_exit(identify(pid), self.sweep, run, False)
+            self._guard(run, watch or self._cycle.later(1, self.sweep, run, False))
 
-    def _sweep(self, run: Run, witnessed: bool) -> None:
+    def sweep(self, run: Run, witnessed: bool) -> None:
         """End the run's processes in a thread. `witnessed`: its supervisor lived just now."""
         from comms.workers.processes import Family
 
         if run.id in self._sweeping or not run.supervisor:
             return
-        self._sweeping.add(run.id)
-        leader, turn = pid_of(run.supervisor), self._core.turn
+        self._sweeping[run.id] = None
+        leader = pid_of(run.supervisor)
         now = identify(leader)
         family = Family(
             run.id,
@@ -193,14 +200,10 @@ class Workers:
             certain=witnessed or now == run.supervisor,
             since=run.queued_at,
         )
-
-        def done(future: asyncio.Future[Any]) -> None:
-            turn.run(lambda: self._swept(run, future.result()))
-
-        turn.loop.run_in_executor(None, family.end).add_done_callback(done)
+        self._watches.in_thread(family.end, lambda leftover: self._swept(run, leftover))
 
     def _swept(self, run: Run, leftover: Sequence[int]) -> None:
-        self._sweeping.discard(run.id)
+        del self._sweeping[run.id]
         if run.live:
             detail = "Its supervisor died, so what it had done is unknown."
             self.end(run, Ending(outcome="lost", detail=detail, leftover=leftover))

@@ -19,7 +19,9 @@ from comms.protocol.records import Record
 from comms.protocol.worker_records import LIVE, Plan, Usage
 
 from ..server.changes import Changes
+from ..store import undo
 from ..store.database import Store
+from ..store.undo import UndoableDict
 
 
 class Run(Record):
@@ -58,56 +60,67 @@ class Run(Record):
 _NAMES = list(Run.__annotations__)
 _COLUMNS, _MORE = _NAMES[: _NAMES.index("plan")], _NAMES[_NAMES.index("plan") :]
 _ROW = f"{', '.join(_COLUMNS)}, more"
+_SAVE = f"REPLACE INTO workers ({_ROW}) VALUES (:{', :'.join(_COLUMNS)}, :more)"
 _LATEST = "generation = (SELECT max(generation) FROM workers AS w WHERE w.id = workers.id)"
 
 
 class Runs:
+    """Change a run only through `save`, which can be rolled back."""
+
     def __init__(self, store: Store, changes: Changes) -> None:
         self._store, self._changes = store, changes
-        self.unparked: dict[str, Run] = {}  # by worker, in the order of the queue
-        self.unparked = {run.id: run for run in self._select("state != 'parked' ORDER BY seq")}
+        self.unparked: UndoableDict[str, Run] = UndoableDict()  # by worker
+        for run in self._select("state != 'parked' ORDER BY seq"):
+            self.unparked[run.id] = run
 
     def get(self, worker_id: str, generation: int | None = None) -> Run | None:
         """That generation, or else the latest."""
-        which = "id = ?1 AND generation = coalesce(?2, generation) ORDER BY generation DESC LIMIT 1"
-        return next(self._select(which, worker_id, generation), None)
+        which = "id = :id AND generation = coalesce(:generation, generation)"
+        found = self._select(
+            f"{which} ORDER BY generation DESC LIMIT 1", id=worker_id, generation=generation
+        )
+        return next(found, None)
 
     def assigned(self, message_id: str) -> Run | None:
-        return next(self._select("assignment = ?", message_id), None)
+        return next(self._select("assignment = :id", id=message_id), None)
+
+    def queue(self) -> list[Run]:
+        """The unparked ones, in the order in which they were queued."""
+        return sorted(self.unparked.values(), key=lambda run: run.seq)
 
     def latest(self, newest: int | None = None) -> list[Run]:
         """Of each worker, oldest first. With `newest`, only the unparked and that many more."""
         since = self.next_seq() - newest if newest else 0
-        which = f"(seq >= ? OR state != 'parked') AND {_LATEST} ORDER BY seq"
-        return list(self._select(which, since))
+        which = f"(seq >= :since OR state != 'parked') AND {_LATEST} ORDER BY seq"
+        return list(self._select(which, since=since))
 
     def subtree(self, run: Run) -> list[Run]:
         """The run, and the latest of every worker below it."""
         found = [run]
         for above in found:
-            found += self._select(f"parent = ? AND {_LATEST}", above.id)
+            found += self._select(f"parent = :id AND {_LATEST}", id=above.id)
         return found
 
     def next_seq(self) -> int:
         return int(self._store.one("SELECT coalesce(max(seq), 0) + 1 FROM workers")[0])
 
     def save(self, run: Run, **changes: Any) -> None:
-        vars(run).update(changes)
+        undo.assign(run, "__dict__", vars(run) | changes)
+        columns = {name: getattr(run, name) for name in _COLUMNS}
         more = wire.pack({name: getattr(run, name) for name in _MORE})
-        self._store.write(
-            f"REPLACE INTO workers ({_ROW}) VALUES ({'?, ' * len(_COLUMNS)}?)",
-            (*(getattr(run, name) for name in _COLUMNS), more),
-        )
+        self._store.write(_SAVE, more=more, **columns)
         if run.state != "parked":
             self.unparked[run.id] = run
         elif self.unparked.get(run.id) is run:
             del self.unparked[run.id]
         self._changes.touch()
 
-    def _select(self, condition: str, *values: object) -> Iterator[Run]:
+    def _select(self, condition: str, **values: object) -> Iterator[Run]:
         query = f"SELECT {_ROW} FROM workers WHERE {condition}"
-        for *columns, more in self._store.read(query, values).fetchall():
+        for *columns, more in self._store.read(query, **values).fetchall():
             fields = dict(zip(_COLUMNS, columns, strict=True))
             kept = self.unparked.get(fields["id"])
-            same = kept and kept.seq == fields["seq"]
-            yield kept if kept and same else Run.load(fields | msgpack.unpackb(more))
+            if kept and kept.seq == fields["seq"]:
+                yield kept
+            else:
+                yield Run.load(fields | msgpack.unpackb(more))

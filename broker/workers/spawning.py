@@ -1,11 +1,8 @@
 """Who may start what: a person's card for a session, and the card's own terms for a worker."""
 
-from __future__ import annotations
-
 import hashlib
 import shlex
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from comms.plans import profiles, terms
 from comms.protocol import wire
@@ -14,18 +11,16 @@ from comms.protocol.records import Card
 from comms.protocol.worker_records import Plan, inside
 from comms.system.config import Config
 
-from ..consent.requests import PREVIEW_CHARS, SPAWN
+from ..consent.requests import preview
 from .queue import contend
-from .runs import Run
-
-if TYPE_CHECKING:
-    from ..core import Core
+from .runs import Run, Runs
+from .spawn_kind import SpawnKind
 
 LIVE_LIMIT = 256  # each has a supervisor process, even while it is queued
 
 
-def check_room(core: Core, count: int) -> None:
-    if len(core.workers.runs.unparked) + count > LIVE_LIMIT:
+def check_room(runs: Runs, count: int) -> None:
+    if len(runs.unparked) + count > LIVE_LIMIT:
         cause = f"The limit is {LIVE_LIMIT} workers queued or running."
         raise CommsError("BROKER_BUSY", cause, "Wait for some, or stop them.")
 
@@ -41,9 +36,8 @@ def below(settings: Config, plan: Plan) -> list[Plan]:
     return list(found.values())
 
 
-def check_nested(core: Core, parent: Run, plan: Plan) -> None:
+def check_nested(settings: Config, runs: Runs, parent: Run, plan: Plan) -> None:
     """Nobody is asked about a worker's spawn, so it stays within what its own card showed."""
-    settings = core.config.strict()
     shown = next((each for each in parent.shown if each.profile == plan.profile), None)
     deepest = min(parent.deepest, settings.max_depth)
     if parent.state != "running":
@@ -58,13 +52,13 @@ def check_nested(core: Core, parent: Run, plan: Plan) -> None:
     elif not profiles.within(settings, plan, shown):
         cause = f"The profile {plan.profile} now allows more than the card showed."
     else:
-        return check_lease(core, parent.id, plan)
+        return check_lease(runs, parent.id, plan)
     raise CommsError("NOT_ALLOWED", cause)
 
 
-def check_lease(core: Core, parent_id: str, plan: Plan) -> None:
+def check_lease(runs: Runs, parent_id: str, plan: Plan) -> None:
     """A child that needs its ancestor's lease would wait for one that waits for it."""
-    while above := core.workers.get(parent_id):
+    while above := runs.get(parent_id):
         if above.live and contend(above.plan, plan):
             cause = f"{above.id} holds the write lease of {plan.tree} for as long as it runs."
             fix = "Spawn a reader, or give the writer a Git worktree of its own."
@@ -72,21 +66,20 @@ def check_lease(core: Core, parent_id: str, plan: Plan) -> None:
         parent_id = above.parent
 
 
-def check_revival(core: Core, run: Run) -> None:
+def check_revival(settings: Config, runs: Runs, run: Run) -> None:
     """A follow-up runs the plan that was approved, if today's profile still allows that."""
-    settings = core.config.strict()
     now = profiles.resolve(settings, run.plan.profile, run.plan.cwd)
     if not profiles.within(settings, run.plan, now):
         cause = f"The profile {run.plan.profile} has changed since {run.id} was approved."
         raise CommsError("NOT_ALLOWED", cause, "Spawn a new worker.")
-    check_lease(core, run.parent, run.plan)
+    check_lease(runs, run.parent, run.plan)
 
 
 def key(settings: Config, runs: Sequence[Run], texts: Sequence[str]) -> str:
     """Stands for all that a card covers, so that its Yes fits this spawn and no other."""
     terms = [(run.plan, run.shown, run.schema) for run in runs]
     packed = wire.pack({"terms": terms, "texts": texts, "depth": settings.max_depth})
-    return SPAWN + hashlib.sha256(packed).hexdigest()
+    return SpawnKind.prefix + hashlib.sha256(packed).hexdigest()
 
 
 def card(runs: Sequence[Run], texts: Sequence[str]) -> Card:
@@ -108,14 +101,14 @@ def card(runs: Sequence[Run], texts: Sequence[str]) -> Card:
     yes += ". Directions and follow-ups need no further card"
     if any(run.shown for run in runs):
         yes += f", nor do the workers below, in the same folder, to depth {first.deepest}"
-    preview = texts[0] if one else "\n".join(f"{n}. {r.subject}" for n, r in enumerate(runs, 1))
+    text = texts[0] if one else "\n".join(f"{n}. {r.subject}" for n, r in enumerate(runs, 1))
     return Card(
         id="",
         title=f"start the worker {first.plan.profile}" if one else f"start {what}",
         yes=f"{yes}.",
         no="Nothing starts.",
         subject=first.subject if one else "",
-        preview=preview[:PREVIEW_CHARS] + "…" * (len(preview) > PREVIEW_CHARS),
+        preview=preview(text),
         command=first.plan.argv if len(kinds) == 1 else (),
         facts=facts,
     )

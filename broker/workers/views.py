@@ -4,54 +4,55 @@ Anyone in the scope sees that it exists and how it stands. Its assignment, resul
 are mail between worker and parent, and follow the rules for mail.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from comms.protocol.worker_records import INLINE_BYTES, Worker, file_of, transcript_of
+from comms.system.home import Home
 
-from ..inspect.projection import Viewer
-from ..mail.messages import find
+from ..consent.projection import Projection, Viewer
+from ..mail import rows
+from ..mail.projection import entry
+from ..store.database import Store
 from .runs import Run
-
-if TYPE_CHECKING:
-    from ..core import Core
 
 _FROM_RUN = Worker._fields & Run._fields - {"plan", "subject", "result"}
 
 
-def summary(core: Core, viewer: Viewer, run: Run) -> Worker:
-    session, me = core.directory.sessions[run.id], viewer.me
-    worker = Worker(
-        name=viewer.label(session),
-        scope=session.scope,
-        profile=run.plan.profile,
-        **{name: getattr(run, name) for name in _FROM_RUN},
-    )
-    if viewer.human or (me and me.id in (run.parent, run.id)):
-        worker.plan, worker.subject = run.plan, run.subject
-    if viewer.human:
-        worker.withheld = None
-    elif not me or me.id != run.parent:
-        worker.withheld = "private"
-    elif core.contacts.stance(me.id, run.id) != "open":
-        worker.withheld = "revoked"
-    else:
-        worker.withheld = core.mailbox.hold(me)
-    if not worker.withheld:
-        worker.transcript = transcript_of(core.home, run.id)
-        worker.tool = session.tool if run.live else None
-    return worker
+class WorkerViews:
+    def __init__(self, home: Home, store: Store, projection: Projection) -> None:
+        self._home, self._store, self._projection = home, store, projection
 
-
-def whole(core: Core, viewer: Viewer, run: Run) -> Worker:
-    worker = summary(core, viewer, run)
-    if worker.withheld or not (row := find(core.store, "id", run.result)):
+    def summary(self, viewer: Viewer, run: Run) -> Worker:
+        session, me = self._projection.directory.sessions[run.id], viewer.me
+        worker = Worker(
+            name=viewer.label(session),
+            scope=session.scope,
+            profile=run.plan.profile,
+            withheld=self._withheld(viewer, run),
+            **{name: getattr(run, name) for name in _FROM_RUN},
+        )
+        if viewer.human or (me and me.id in (run.parent, run.id)):
+            worker.plan, worker.subject = run.plan, run.subject
+        if not worker.withheld:
+            worker.transcript = transcript_of(self._home, run.id)
+            worker.tool = session.tool if run.live else None
         return worker
-    worker.reply = viewer.entry(row).message
-    if run.result_bytes:
-        worker.result_file = file_of(core.home, run.id, run.generation, "result")
-    if run.outcome == "completed":
-        worker.result = row.text if run.result_bytes else ""
-        worker.cut = run.result_bytes > INLINE_BYTES
-    return worker
+
+    def whole(self, viewer: Viewer, run: Run) -> Worker:
+        worker = self.summary(viewer, run)
+        if worker.withheld or not (row := rows.find(self._store, "id", run.result)):
+            return worker
+        worker.reply = entry(self._store, viewer, row).message
+        if run.result_bytes:
+            worker.result_file = file_of(self._home, run.id, run.generation, "result")
+        if run.outcome == "completed":
+            worker.result = row.text if run.result_bytes else ""
+            worker.cut = run.result_bytes > INLINE_BYTES
+        return worker
+
+    def _withheld(self, viewer: Viewer, run: Run) -> str | None:
+        if viewer.human:
+            return None
+        if not viewer.me or viewer.me.id != run.parent:
+            return "private"
+        if self._projection.contacts.stance(run.parent, run.id) != "open":
+            return "revoked"
+        return viewer.hold()

@@ -11,12 +11,13 @@ import pyte
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic.json_schema import GenerateJsonSchema
 
 from comms import CommsError
-from comms.broker.ops.door import OPS
-from comms.protocol import wire
+from comms.protocol import operations, wire
 from comms.protocol.errors import CODES
 from comms.protocol.inert import SLUG_CHARS, inert, one_line, slug
+from comms.protocol.validation import schema_of
 from support.clients import Wire
 
 from .rig import Probe
@@ -73,6 +74,7 @@ def test_damaged_bytes_give_maps_or_a_named_error_however_cut(sent, place, junk,
 
 # The validators
 
+OPS = operations.table()
 WORDS = [
     *("", " ", "a", "b", "c", "id:b", "nobody", "/", "../x", "\0", "\x1b[2J", "\u202e", "世界"),
     *('"', "'; --", "%", "*", "NEAR(", "x-1", "x-" + "9" * 30, "h-", "h-aaa-1", "h-" + "z" * 14),
@@ -141,6 +143,10 @@ def names_in(value):
         yield from names_in(item)
 
 
+def json_schema(name):
+    return GenerateJsonSchema().generate(schema_of(OPS[name]))
+
+
 def check(answer):
     code = answer.get("error", {}).get("code")
     assert code is None or (code in CODES and not code.startswith(("INTERNAL", "STORE_"))), answer
@@ -152,7 +158,7 @@ def test_no_request_crashes_the_broker(box, spawning):
     names = [
         name for name in OPS if name not in ("hello", "stop") and (name == "spawn") == spawning
     ]
-    schemas = {name: OPS[name][0].model_json_schema() for name in names}
+    schemas = {name: json_schema(name) for name in names}
     names += [] if spawning else ["send", "ask", "take"] * 3
     witness = box.probe("witness")
 
@@ -193,7 +199,7 @@ def test_no_request_crashes_the_broker(box, spawning):
 
 
 def test_no_hello_crashes_the_broker(box):
-    schema = OPS["hello"][0].model_json_schema()
+    schema = json_schema("hello")
     witness, child = box.probe("witness"), box.spawn("sleep", "600")
 
     @seeded(400)

@@ -13,7 +13,7 @@ import msgpack
 import psutil
 import pytest
 
-from comms.client import calls, launch
+from comms.client import calls, dialing, launch
 from comms.system.home import Home
 from support.clients import refused, texts
 from support.python import python_with

@@ -10,11 +10,12 @@ A claim that ends before admission goes back to the queue, and the next offer is
 """
 
 import random
-from typing import Any, NamedTuple
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
 
 from comms.protocol.records import Message, Step, Who
 
-from ..store.database import Store, unpack_words
+from ..store.database import Store, Table, unpack_words
 
 # event: the states that it can happen in, and the state that it leads to
 MOVES = {
@@ -26,6 +27,8 @@ MOVES = {
     "admit": (("offered", "stored"), "admitted"),
     "cancel": (("stored", "held"), "cancelled"),
 }
+ENDED = ("admitted", "cancelled")
+WAITING = "ended_at IS NULL"  # the `waiting` index serves only queries that say this
 
 _LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"  # base 32 without i, l, o and u
 _FROM_LETTERS = str.maketrans(_LETTERS, "0123456789abcdefghijklmnopqrstuv")
@@ -33,7 +36,10 @@ _PAIRS = [low + high for high in _LETTERS for low in _LETTERS]
 _SALT = 3
 
 
-class Row(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Row:
+    """The columns of `messages`, as they were when it was read."""
+
     seq: int
     id: str
     exchange: int
@@ -41,26 +47,34 @@ class Row(NamedTuple):
     recipient: str
     addressed: str
     handle: str
-    reply_to: str | None
-    corrects: str | None
-    context_lost: int
-    automatic: int
-    ask: int
     size: int
     state: str
-    offers: int
-    taken_by: str | None
     stored_at: float
-    held_at: float | None
-    offered_at: float | None
-    ended_at: float | None
     subject: str
-    refs: str
-    text: str
+    reply_to: str | None = None
+    corrects: str | None = None
+    context_lost: int = 0
+    automatic: int = 0
+    failed: int = 0
+    quiet: int = 0
+    ask: int = 0
+    offers: int = 0
+    taken_by: str | None = None
+    held_at: float | None = None
+    offered_at: float | None = None
+    ended_at: float | None = None
+    refs: str = ""
+    text: str = ""
 
     def bare(self) -> "Row":
         """For keeping in memory: without its text, if that is long."""
-        return self if self.size < 1_000 else self._replace(text="", refs="")
+        return self if self.size < 1_000 else replace(self, text="", refs="")
+
+    def stub(self) -> "Stub":
+        parties = self.sender, self.recipient
+        return Stub(
+            self.seq, self.id, self.exchange, *parties, self.handle, self.subject, self.state
+        )
 
     def can(self, event: str) -> bool:
         return self.state in MOVES[event][0]
@@ -80,6 +94,8 @@ class Row(NamedTuple):
             context_lost=bool(self.context_lost),
             redelivered=redelivered,
             automatic=bool(self.automatic),
+            failed=bool(self.failed),
+            quiet=bool(self.quiet),
             ask=bool(self.ask),
             sent_at=self.stored_at,
         )
@@ -106,33 +122,40 @@ class Stub(NamedTuple):
     handle: str
     subject: str
     state: str
-    pruned: int
+    pruned: int = 0
 
 
 STUB = ", ".join(Stub._fields[:-1])
+MESSAGES = Table("messages", [field.name for field in fields(Row)])
 
 
 def select(chars: int | None = None) -> str:
     """The start of a query for Rows, with only the first `chars` of each text if given."""
-    text = "text" if chars is None else f"substr(text, 1, {chars})" if chars else "''"
-    return f"SELECT {', '.join(Row._fields[:-1])}, {text} FROM messages"
+    columns = MESSAGES.columns
+    if chars is not None:
+        columns = columns.removesuffix("text") + (f"substr(text, 1, {chars})" if chars else "''")
+    return f"SELECT {columns} FROM messages"
 
 
 WHOLE, BARE = select(), select(0)
 
 
-def find(store: Store, column: str, value: Any, query: str = WHOLE) -> Row | None:
-    row = store.one(f"{query} WHERE {column} = ?", (value,))
-    return Row._make(row) if row else None
+def read(store: Store, query: str, /, **values: object) -> list[Row]:
+    return [Row(*columns) for columns in store.read(query, **values)]
 
 
-def find_stub(store: Store, column: str, value: Any) -> Stub | None:
-    row = store.one(
-        f"SELECT {STUB}, 0 FROM messages WHERE {column} = ?1"
-        f" UNION ALL SELECT {STUB}, 1 FROM pruned WHERE {column} = ?1",
-        (value,),
+def find(store: Store, column: str, value: object, query: str = WHOLE) -> Row | None:
+    columns = store.one(f"{query} WHERE {column} = :value", value=value)
+    return Row(*columns) if columns else None
+
+
+def find_stub(store: Store, column: str, value: object) -> Stub | None:
+    columns = store.one(
+        f"SELECT {STUB}, 0 FROM messages WHERE {column} = :value"
+        f" UNION ALL SELECT {STUB}, 1 FROM pruned WHERE {column} = :value",
+        value=value,
     )
-    return Stub._make(row) if row else None
+    return Stub(*columns) if columns else None
 
 
 def find_overtaken(store: Store, sender: str, unsettled: list[str]) -> dict[str, frozenset[str]]:

@@ -1,0 +1,185 @@
+"""Builds the broker: makes each part, hands it what it needs, and says who hears of what.
+
+A part knows only those that are made before it. Whatever flows the other way is an event, or a
+function that it is handed here. Parts load their state from the store as they are made.
+"""
+
+from comms.system.config import ConfigFile
+from comms.system.home import Home
+
+from .consent.contact_kind import ContactKind
+from .consent.contacts import Contacts
+from .consent.handlers import ConsentHandlers
+from .consent.holds import Holds
+from .consent.projection import Projection
+from .consent.requests import Requests
+from .inspect.handlers import InspectHandlers
+from .inspect.history import History
+from .inspect.indexer import Indexer
+from .inspect.peers import PeerHandlers
+from .inspect.status import StatusHandlers
+from .mail.asks import Asks
+from .mail.handlers import MailHandlers
+from .mail.mailbox import Mailbox
+from .mail.post import Post
+from .mail.sending import SendingHandlers
+from .server.changes import Changes
+from .server.cycle import Cycle
+from .server.listener import Listener
+from .server.router import Router
+from .server.watches import Watches
+from .sessions.arrivals import Arrivals
+from .sessions.directory import Directory
+from .sessions.handlers import SessionHandlers
+from .store.database import Store
+from .tasks.board import Board
+from .tasks.handlers import TaskHandlers
+from .workers.finding import Finder
+from .workers.handlers import WorkerHandlers
+from .workers.history import WorkerHistory
+from .workers.life import Workers
+from .workers.mail import WorkerMail
+from .workers.runs import Runs
+from .workers.spawn_kind import SpawnKind
+from .workers.starting import StartingHandlers
+from .workers.views import WorkerViews
+from .workers.waits import Waits
+
+
+class Broker:
+    def __init__(self, home: Home, store: Store) -> None:
+        self.home, self.store, self.config = home, store, ConfigFile(home)
+        self.cycle = Cycle(store)
+        self.router, self.changes = Router(), Changes()
+        self.listener = Listener(self.cycle, self.router)
+        self.watches = Watches(self.cycle, store)
+        self._sessions()
+        self._consent()
+        self._mail()
+        self._inspection()
+        self._workers()
+        self._tasks()
+        self._routes()
+        # In this order: a watcher must see the claims that the takers have just made.
+        self.cycle.before_commit += [
+            self.mailbox.serve_takers,
+            self.indexer.schedule,
+            self.changes.announce,
+        ]
+        # The config is read in the middle of other work, so act on a change in a cycle of its own.
+        self.config.on_change = lambda: self.cycle.loop.call_soon(self.cycle.run, self._reconfigure)
+        # Last, once everything that hears of a worker's end is there.
+        self.workers.recover()
+
+    def _sessions(self) -> None:
+        self.directory = Directory(self.store, self.cycle, self.changes, self.watches)
+        self.arrivals = Arrivals(self.cycle, self.watches, self.directory)
+        self.listener.ended.in_transaction(self.directory.connection_ended)
+
+    def _consent(self) -> None:
+        self.contacts = Contacts(self.store, self.cycle, self.changes)
+        self.holds = Holds(self.cycle, self.directory, self.config)
+        self.projection = Projection(self.directory, self.contacts, self.holds)
+        self.requests = Requests(self.store, self.changes, self.projection)
+        self.requests.register(ContactKind(self.directory, self.contacts, self.config))
+
+    def _mail(self) -> None:
+        store, cycle = self.store, self.cycle
+        self.mailbox = Mailbox(
+            store, cycle, self.changes, self.directory, self.contacts, self.holds
+        )
+        self.asks = Asks(store, cycle, self.watches, self.projection, self.mailbox)
+        self.post = Post(store, cycle, self.contacts, self.requests, self.mailbox, self.asks)
+        sending = SendingHandlers(
+            store, self.config, self.projection, self.requests, self.mailbox, self.asks, self.post
+        )
+        self.router.add(sending)
+        self.router.add(MailHandlers(store, self.directory, self.mailbox, self.post))
+
+        self.arrivals.entered.in_transaction(sending.entered)
+        self.listener.ended.in_transaction(self.mailbox.connection_ended)
+        self.contacts.changed.in_transaction(self.mailbox.apply_stance)
+        self.mailbox.moved.in_transaction(self.asks.moved)
+        self.holds.paused.in_transaction(self.asks.paused)
+        self.holds.lifted.in_transaction(self.mailbox.recheck)
+        self.directory.went_offline.after_commit(self.asks.went_offline)
+
+    def _inspection(self) -> None:
+        home, store, projection, mailbox = self.home, self.store, self.projection, self.mailbox
+        self.indexer = Indexer(store, self.cycle, mailbox)
+        self.history = History(home, store, self.cycle, self.changes, self.directory, self.indexer)
+        self.history.needed_sessions.append(self._sessions_in_use)
+        self.status = StatusHandlers(
+            home, self.config, self.listener, self.changes, projection, self.requests, mailbox
+        )
+        self.router.add(self.status)
+        self.router.add(PeerHandlers(projection))
+        self.router.add(
+            InspectHandlers(
+                home, store, self.watches, projection, mailbox, self.indexer, self.history
+            )
+        )
+
+    def _workers(self) -> None:
+        home, store, cycle, directory = self.home, self.store, self.cycle, self.directory
+        runs = Runs(store, self.changes)
+        mail = WorkerMail(store, directory, self.contacts, self.mailbox, self.post)
+        waits = Waits(store, cycle, self.holds, self.mailbox, runs)
+        self.workers = Workers(home, self.config, cycle, self.watches, directory, runs, mail, waits)
+        self.finder, self.permits = Finder(directory, runs), SpawnKind(store, directory)
+        self.requests.register(self.permits)
+        views = WorkerViews(home, store, self.projection)
+        self.router.add(
+            WorkerHandlers(
+                self.projection, self.mailbox, self.post, self.workers, mail, self.finder, views
+            )
+        )
+
+    def _tasks(self) -> None:
+        self.board = Board(self.store, self.changes, self.projection, self.workers)
+        self.router.add(TaskHandlers(self.store, self.projection, self.board))
+        self.workers.queued.in_transaction(self.board.queued)
+        self.workers.ended.in_transaction(self.board.attempt_ended)
+        self.history.needed_sessions.append(self.board.sessions)
+        old_workers = WorkerHistory(self.home, self.store, self.workers.runs, self.board.sessions)
+        self.history.swept.in_transaction(old_workers.prune)
+
+    def _routes(self) -> None:
+        """The handlers that are handed something of a later part."""
+        directory, contacts, requests = self.directory, self.contacts, self.requests
+        self.router.add(
+            SessionHandlers(
+                directory, self.arrivals, self.status.of, self.router.routes, self._make_way
+            )
+        )
+        consent = ConsentHandlers(
+            self.cycle, directory, contacts, self.holds, requests, self.projection, self.mailbox
+        )
+        self.router.add(consent)
+        consent.revoked.in_transaction(self.asks.revoked)
+        self.router.add(
+            StartingHandlers(
+                self.config,
+                directory,
+                contacts,
+                requests,
+                self.permits,
+                self.workers,
+                self.finder,
+                self.board,
+            )
+        )
+
+    def _sessions_in_use(self) -> list[str]:
+        connected = [each.session.id for each in self.listener.connections if each.session]
+        return connected + [party for parties in self.requests.open for party in parties]
+
+    def _reconfigure(self) -> None:
+        self.workers.schedule()
+        self.holds.config_changed()
+
+    def _make_way(self, revision: int) -> None:
+        from comms.client import starter
+
+        starter.make_way(self.home, revision)
+        self.cycle.stop()

@@ -1,0 +1,73 @@
+"""Choosing a view, and pruning."""
+
+import time
+
+from comms.protocol.errors import CommsError
+from comms.protocol.operations.inspection import Inspect, Prune, Pruned
+from comms.system.home import Home
+
+from ..consent.projection import Projection
+from ..mail.mailbox import Mailbox
+from ..server.connection import Call
+from ..server.router import handles
+from ..server.watches import Watches
+from ..store.database import Store
+from .history import History
+from .indexer import Indexer
+from .search import Search
+from .views import END, LINE, LINE_CHARS, PAGE, Views
+
+
+class InspectHandlers:
+    def __init__(
+        self,
+        home: Home,
+        store: Store,
+        watches: Watches,
+        projection: Projection,
+        mailbox: Mailbox,
+        indexer: Indexer,
+        history: History,
+    ) -> None:
+        self._home, self._store, self._watches, self._projection = home, store, watches, projection
+        self._mailbox, self._indexer, self._history = mailbox, indexer, history
+
+    @handles(Inspect)
+    def inspect(self, call: Call, request: Inspect) -> None:
+        named = [value is not None for value in (request.id, request.peer, request.search)]
+        if sum([*named, bool(request.requests), request.waiting or request.held]) > 1:
+            cause = "An ID, a peer, requests, a search and waiting mail are separate views."
+            raise CommsError("BAD_INPUT", cause, "Ask for one at a time.")
+        self._indexer.when_current(call, lambda: self._view(call, request))
+
+    def _view(self, call: Call, request: Inspect) -> object:
+        viewer, directory = self._projection.of(call), self._projection.directory
+        views = Views(self._home, self._store, directory, self._mailbox, viewer, request.page)
+        if request.id is not None:
+            return views.by_id(request.id)
+        if request.peer is not None:
+            return views.peer(request.peer)
+        if request.search is not None:
+            search = Search(self._store, self._watches, viewer, request.search, LINE, PAGE + 1)
+            before = request.page or END
+            return search.start(
+                call, before, lambda rows: views.listing("search", rows, LINE_CHARS)
+            )
+        if request.requests:
+            return views.progress(list(request.requests))
+        if request.waiting or request.held:
+            return views.waiting(request.held)
+        return views.overview()
+
+    @handles(Prune)
+    def prune(self, call: Call, request: Prune) -> None:
+        if call.connection.marked:
+            call.require_human("prune the history")
+
+        def step() -> Pruned:
+            # Everything means everything, even what the clock now puts in the future.
+            before = time.time() - request.older_than if request.older_than else float("inf")
+            count, more = self._history.prune(before)
+            return Pruned(pruned=count, more=more)
+
+        self._indexer.when_current(call, step)

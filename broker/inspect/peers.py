@@ -1,0 +1,39 @@
+"""The list of peers: approved present ones, other present ones, then recent offline contacts."""
+
+import time
+
+from comms.protocol.operations.sessions import ListPeers, PeerList
+
+from ..consent.projection import Projection
+from ..server.connection import Call
+from ..server.router import handles
+from ..server.session import Session
+
+RECENT_SECONDS = 7 * 24 * 3600
+
+
+class PeerHandlers:
+    def __init__(self, projection: Projection) -> None:
+        self._projection, self._contacts = projection, projection.contacts
+
+    @handles(ListPeers)
+    def peers(self, call: Call, request: ListPeers) -> PeerList:
+        self._contacts.expire_grants()
+        viewer = self._projection.of(call)
+        me, everywhere = viewer.me, request.everywhere and call.human
+        found = []
+        for other in self._projection.directory.sessions.values():
+            if other is me or not (everywhere or other.scope == viewer.scope):
+                continue
+            if request.known or (everywhere and other.waiting) or self._matters(me, other):
+                found.append(viewer.peer(other))
+        found.sort(key=lambda p: (p.presence == "offline", not p.approved, p.name.casefold(), p.id))
+        return PeerList(self=me.who if me else None, peers=found)
+
+    def _matters(self, me: Session | None, other: Session) -> bool:
+        if other.presence != "offline":
+            return True
+        if not me or other.kind == "worker":  # parked ones would bury the real peers
+            return False
+        recent = other.seen_at > time.time() - RECENT_SECONDS
+        return recent and self._contacts.stance(me.id, other.id) is not None

@@ -1,0 +1,49 @@
+"""Which run a request names, and whether its caller may control it."""
+
+from comms.protocol.errors import CommsError
+from comms.protocol.operations.workers import NamedWorker
+
+from ..server.connection import Call
+from ..sessions.directory import Directory
+from .runs import Run, Runs
+
+
+class Finder:
+    def __init__(self, directory: Directory, runs: Runs) -> None:
+        self._sessions, self._runs = directory.sessions, runs
+
+    def is_visible(self, call: Call, run: Run) -> bool:
+        return call.human or self._sessions[run.id].scope == call.connection.scope
+
+    def find(self, call: Call, named: NamedWorker) -> Run:
+        """By ID or exact name; the latest generation unless another is named."""
+        if exact := self._runs.get(named.worker):
+            found = [exact]
+        else:
+            found = [r for r in self._runs.latest() if self._sessions[r.id].name == named.worker]
+        found = [run for run in found if self.is_visible(call, run)]
+        if len(found) > 1:
+            ids = ", ".join(run.id for run in found[-20:])
+            raise CommsError("AMBIGUOUS_PEER", f"{len(found)} workers have that name: {ids}.")
+        if not found:
+            raise CommsError("UNKNOWN_WORKER", f"No worker is called {named.worker!r}.")
+        if not (run := self._runs.get(found[0].id, named.generation)):
+            raise _stale(found[0], named.generation)
+        return run
+
+    def controlled(self, call: Call, named: NamedWorker, by_ancestors: bool = False) -> Run:
+        run = self.find(call, named)
+        above = [run.parent]
+        while by_ancestors and (parent := self._runs.get(above[-1])):
+            above.append(parent.parent)
+        if not call.human and call.session.id not in above:
+            raise CommsError("HUMAN_REQUIRED", f"Only its parent or a person can control {run.id}.")
+        latest = self._runs.get(run.id)
+        if latest and latest.generation != named.generation:
+            raise _stale(latest, named.generation)
+        return run
+
+
+def _stale(latest: Run, generation: int | None) -> CommsError:
+    cause = f"{latest.id} is at generation {latest.generation}, not {generation}."
+    return CommsError("STALE", cause)

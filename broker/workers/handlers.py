@@ -1,0 +1,138 @@
+"""Looking at workers and controlling them, and what their supervisors ask and report.
+
+`starting.py` has the handlers that queue a run.
+"""
+
+from comms.protocol.errors import CommsError
+from comms.protocol.operations import Done
+from comms.protocol.operations import workers as ops
+from comms.protocol.records import Receipt
+from comms.protocol.worker_records import Ending, Usage, Worker
+
+from ..consent.projection import Projection
+from ..mail.mailbox import Mailbox
+from ..mail.post import Post
+from ..server.connection import Call
+from ..server.router import handles
+from .finding import Finder
+from .life import Workers
+from .mail import WorkerMail
+from .runs import Run
+from .views import WorkerViews
+
+_LISTED = 500
+
+
+class WorkerHandlers:
+    def __init__(
+        self,
+        projection: Projection,
+        mailbox: Mailbox,
+        post: Post,
+        workers: Workers,
+        mail: WorkerMail,
+        finder: Finder,
+        views: WorkerViews,
+    ) -> None:
+        self._projection, self._mailbox, self._post = projection, mailbox, post
+        self._workers, self._runs, self._mail = workers, workers.runs, mail
+        self._finder, self._views = finder, views
+
+    @handles(ops.ListWorkers)
+    def workers(self, call: Call, request: ops.ListWorkers) -> ops.WorkerList:
+        viewer = self._projection.of(call, request.piped)
+        runs = [run for run in self._runs.latest(_LISTED) if self._finder.is_visible(call, run)]
+        return ops.WorkerList(workers=[self._views.summary(viewer, run) for run in runs])
+
+    @handles(ops.GetWorker)
+    def worker(self, call: Call, request: ops.GetWorker) -> Worker:
+        run = self._finder.find(call, request)
+        return self._views.whole(self._projection.of(call, request.piped), run)
+
+    @handles(ops.WaitForWorker)
+    def wait(self, call: Call, request: ops.WaitForWorker) -> None:
+        self._when_over(call, request, [self._finder.find(call, request)])
+
+    @handles(ops.StopWorker)
+    def stop(self, call: Call, request: ops.StopWorker) -> None:
+        run = self._finder.controlled(call, request, by_ancestors=True)
+        family = self._runs.subtree(run)
+
+        def end_its_processes() -> Worker:
+            """It may be the one that fills the disk. Its outcome is recorded once there is room."""
+            for member in family:
+                if member.live:
+                    self._workers.sweep(member, witnessed=True)
+            shown = self._views.summary(self._projection.of(call, request.piped), run)
+            shown.state, shown.detail = "stopping", "The store cannot be written just now."
+            return shown
+
+        call.if_unsaved = end_its_processes
+        self._when_over(call, request, family)
+        self._workers.stop(run, f"{'A person' if call.human else call.session.id} stopped it.")
+
+    @handles(ops.Steer)
+    def steer(self, call: Call, steer: ops.Steer) -> Receipt:
+        earlier = self._post.earlier(steer.id)
+        if earlier and earlier.recipient == steer.worker:
+            return self._mailbox.receipt(earlier, earlier.state)
+        run = self._finder.controlled(call, steer)
+        if run.state not in ("queued", "running"):
+            fix = f"Give it more to do with comms followup {run.id} TEXT."
+            raise CommsError("WORKER_STATE", f"{run.id} is {run.state}, so cannot be steered.", fix)
+        subject = "New directions from a person" if call.human else "New directions"
+        return self._mailbox.receipt(self._mail.steer(run, steer.id, subject, steer.text), "stored")
+
+    @handles(ops.Launched)
+    def launched(self, call: Call, request: ops.Launched) -> Worker:
+        run = self._finder.controlled(call, request)
+        self._workers.unlaunched(run)
+        return self._views.summary(self._projection.of(call, request.piped), run)
+
+    def _when_over(self, call: Call, request: ops.NamedWorker, family: list[Run]) -> None:
+        def over() -> bool:
+            return not any(run.live for run in family)
+
+        def answer(claimed: bool) -> Worker:
+            worker = self._views.whole(self._projection.of(call, request.piped), family[0])
+            worker.claimed = claimed
+            return worker
+
+        self._workers.waits.for_result(call, family[0], over, answer)
+
+    # For supervisors
+
+    @handles(ops.Supervise)
+    def supervise(self, call: Call, request: ops.Supervise) -> None:
+        self._workers.supervise(call, self._own(call, request), request.seen)
+
+    @handles(ops.ReportProgress)
+    def progress(self, call: Call, report: ops.ReportProgress) -> Done:
+        run = self._own(call, report)
+        if run.live:
+            usage = (
+                Usage.load({str(k): v for k, v in report.usage.items()}) if report.usage else None
+            )
+            self._runs.save(run, context=report.context, usage=usage)
+        return Done()
+
+    @handles(ops.WaitForChildren)
+    def children(self, call: Call, request: ops.WaitForChildren) -> None:
+        run = self._own(call, request)
+
+        def answer() -> Done | None:
+            children = (other for other in self._runs.unparked.values() if other.parent == run.id)
+            return None if any(child.live for child in children) else Done()
+
+        self._workers.waits.until(call, answer)
+
+    @handles(ops.EndWorker)
+    def end(self, call: Call, request: ops.EndWorker) -> Done:
+        self._workers.end(self._own(call, request), Ending.load(request.dump()))
+        return Done()
+
+    def _own(self, call: Call, request: ops.OwnRun) -> Run:
+        run = self._runs.get(call.session.id, request.generation)
+        if not run or self._projection.directory.receivers.get(run.id) is not call.connection:
+            raise CommsError("WORKER_STATE", "Only a worker's supervisor can do this.")
+        return run
