@@ -1,5 +1,6 @@
 """`comms serve`: a program as a peer."""
 
+import contextlib
 import functools
 import json
 import os
@@ -122,3 +123,19 @@ def test_another_command_under_the_same_name_needs_a_new_card(box, serve, other)
     a.sees("tool", "offline")
     serve("--", "wc")
     box.run("a", "ask", "tool", "hello", status=3)
+
+
+def test_it_answers_when_the_command_exits_though_a_child_holds_its_pipes(serve, other):
+    serve("--timeout", "5m", "--", "sh", "-c", "sleep 600 & echo $!")
+    child = int(other("a").approve("tool").ask("tool", "x" * (1 << 20))())
+    with contextlib.suppress(psutil.NoSuchProcess):
+        assert psutil.Process(child).status() == psutil.STATUS_ZOMBIE
+
+
+def test_an_ask_of_a_command_that_failed_is_replied_and_exits_1(box, serve, other):
+    serve(*OBEY)
+    other("a", receiver=False).approve("tool")
+    for word, failed in (("fail", True), ("fine", False)):
+        (result,) = box.json("a", "ask", "tool", word, status=int(failed))["results"]
+        assert (result["outcome"], result["failed"]) == ("replied", failed)
+        assert result["reply"]["failed"] is failed

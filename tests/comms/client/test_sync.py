@@ -1,0 +1,81 @@
+"""`comms.connect_sync()`."""
+
+import concurrent.futures
+import contextlib
+import signal
+import sys
+import threading
+
+import pytest
+
+import comms
+from support.clients import refused, yes
+
+
+def test_two_scripts_talk_and_the_card_is_shown_in_the_callers_thread(box):
+    threads = []
+
+    def approve(card):
+        threads.append(threading.current_thread())
+        return True
+
+    def review(me):
+        message = next(me.messages())
+        me.reply(message.respond_to, message.text.upper())
+
+    with (
+        comms.connect_sync("reviewer") as reviewer,
+        comms.connect_sync("planner", approve=approve) as me,
+        concurrent.futures.ThreadPoolExecutor() as pool,
+    ):
+        pool.submit(review, reviewer)
+        assert me.ask("reviewer", "safe?").reply.text == "SAFE?"
+        assert [result.outcome for result in me.send_many(["reviewer"], "more")] == ["stored"]
+        assert [message.text for message in reviewer.messages(timeout=1)] == ["more"]
+        assert (me.name, me.tasks.add("Write it").title) == ("planner", "Write it")
+        with refused("UNKNOWN_PEER"):
+            me.send("nobody", "hi")
+    assert threads == [threading.current_thread()]
+    with refused("INTERRUPTED", "closed"):
+        me.peers()
+    me.close()
+
+
+async def test_it_works_under_a_running_event_loop_and_an_error_keeps_the_mail(join):
+    a = await join("a")
+    with contextlib.suppress(ZeroDivisionError), comms.connect_sync(session_id="b") as b:
+        await a.send("b", "precious")
+        next(b.messages())
+        raise ZeroDivisionError
+    message = (await (await join("b")).take(wait=None))[0]
+    assert (message.text, message.redelivered) == ("precious", True)
+
+
+def test_a_failure_leaves_no_thread_and_no_card(box):
+    before = set(threading.enumerate())
+    with refused("BAD_INPUT", "plain function"):
+        comms.connect_sync(approve=yes)
+    with comms.connect_sync(session_id="b"):
+        with refused("SESSION_IN_USE"):
+            comms.connect_sync(session_id="b")
+        with comms.connect_sync(approve=lambda card: 1 / 0) as me:
+            with pytest.raises(ZeroDivisionError):
+                me.send("b", "hi")
+            assert any(not status.requests for status in me.watch(everything=True))
+    assert set(threading.enumerate()) <= before
+
+
+def test_ctrl_c_ends_only_the_call_and_a_script_exits_without_closing(box):
+    program = """
+import comms
+me = comms.connect_sync("script")
+try:
+    print("waiting", flush=True)
+    me.take(wait=None)
+except KeyboardInterrupt:
+    print(me.status().session.name)
+"""
+    script = box.spawn(sys.executable, "-c", program)
+    assert script.stdout.readline() == "waiting\n"
+    script.send_signal(signal.SIGINT)
+    assert (*script.communicate(), script.returncode) == ("script\n", "", 0)
