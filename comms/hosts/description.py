@@ -50,8 +50,16 @@ class Description(Record):
 
     notes: tuple[str, ...] = ()  # limits that its users should know, for docs/hosts.md
 
+    def supports(self, version: str) -> bool:
+        return _numbers(version) >= _numbers(self.minimum)
+
     def part(self, name: str) -> Any:
         """A module of this host's folder."""
         module = f"comms.hosts.{self.name}.{name}"
         __import__(module)
         return sys.modules[module]
+
+
+def _numbers(version: str) -> list[int]:
+    release = version.partition("-")[0]
+    return [int(part) for part in release.split(".") if part.isdecimal()]

@@ -3,11 +3,11 @@
 It is written rather than shipped because it names this interpreter: a host's PATH may lack comms.
 """
 
+import dataclasses
 import json
 import os
 import shlex
 import shutil
-import sys
 import zlib
 from collections.abc import Mapping
 from importlib import resources
@@ -16,20 +16,31 @@ from typing import Any
 
 from comms import __version__
 from comms.hosts.description import Description
-from comms.hosts.steps import Finding, Step, run_host, version_of
+from comms.hosts.steps import Step, holds, run_host, standing
+from comms.protocol import limits
 from comms.protocol.errors import CommsError
+from comms.system import interpreter
 from comms.system.home import Home
 
 NAME = "comms"  # of the plugin, its marketplace and its server
 ID = f"{NAME}@{NAME}"
-_COMMS = ["-P", "-m", "comms.ui"]  # -P: a project's own `comms` folder must not be imported
+# How long a host is told to let a call run. An ask ends by itself before that.
+CALL_SECONDS = int(limits.TIMEOUT_MAX) + 3600
 
 Hooks = Mapping[str, list[dict[str, Any]]]
 
 
+def hook_line(host: Description, *args: str) -> list[str]:
+    return interpreter.command("comms.ui", "hook", "--host", host.name, *args)
+
+
+def server_line(host: Description) -> list[str]:
+    return interpreter.command("comms.ui", "mcp", "--host", host.name)
+
+
 def command(host: Description, *args: str, **options: Any) -> dict[str, Any]:
     """A command hook. With `exec`, its parent is the host, and that names the server to tell."""
-    line = shlex.join(["exec", sys.executable, *_COMMS, "hook", "--host", host.name, *args])
+    line = shlex.join(["exec", *hook_line(host, *args)])
     return {"type": "command", "command": line, **options}
 
 
@@ -38,7 +49,8 @@ class Plugin:
         self, home: Home, host: Description, server: Mapping[str, Any], hooks: Hooks
     ) -> None:
         self.host, self.folder = host, Path(home / "plugins", host.name)
-        start = {"command": sys.executable, "args": [*_COMMS, "mcp", "--host", host.name], **server}
+        program, *arguments = server_line(host)
+        start = {"command": program, "args": arguments, **server}
         skill = resources.files("comms.hosts").joinpath("SKILL.md").read_text(encoding="utf-8")
         inside = {
             ".mcp.json": _json({"mcpServers": {NAME: start}}),
@@ -55,16 +67,13 @@ class Plugin:
         self._files[".claude-plugin/marketplace.json"] = _json(market)
 
     def writing(self) -> list[Step]:
-        def current(path: Path, text: str) -> bool:
-            return os.access(path, os.R_OK) and path.read_bytes() == text.encode()
-
         def write() -> None:
             self._home.prepare()
             for name, text in self._files.items():
                 (self.folder / name).parent.mkdir(0o700, parents=True, exist_ok=True)
                 (self.folder / name).write_bytes(text.encode())
 
-        if all(current(self.folder / name, text) for name, text in self._files.items()):
+        if all(holds(self.folder / name, text) for name, text in self._files.items()):
             return []
         return [Step(f"Write the plugin (MCP server, hooks, skill) to {self.folder}", write)]
 
@@ -80,21 +89,20 @@ class Plugin:
     def registering(self, source: object, remove: bool) -> list[Step]:
         """`source` is the folder of the marketplace that the host knows by our name, if any."""
         ours = not remove and source == str(self.folder)
-        steps = [self.installer("marketplace", "remove", NAME)] if source and not ours else []
+        steps = []
+        if source and not ours:
+            steps.append(self.installer("marketplace", "remove", NAME))
         if not (remove or ours):
             steps.append(self.installer("marketplace", "add", str(self.folder)))
         return steps
 
 
-def finding(host: Description, installed: bool, missing: list[Step]) -> Finding:
-    """A host that was never set up is no failure. One that was half set up is."""
-    name, fix = host.title, f"Run comms setup {host.name} --apply."
-    version = version_of(host)
-    if not installed:
-        return Finding(name, True, f"{version}, not set up: comms setup {host.name} --apply")
-    if missing:
-        return Finding(name, False, f"{version}, set-up incomplete or out of date", fix)
-    return Finding(name, True, f"{version}, set up")
+def changing(settings: Path, by_hand: str, steps: list[Step]) -> list[Step]:
+    """These steps, marked as changes to the user's settings."""
+    return [dataclasses.replace(step, settings=settings, by_hand=by_hand) for step in steps]
+
+
+finding = standing
 
 
 def read(path: Path) -> str:

@@ -223,7 +223,7 @@ def test_an_unusable_home_leaves_pi_working_and_says_why(pi, box):
 
 def test_a_removed_python_leaves_pi_working_and_says_why(pi):
     extension = pi.set_up().config / "comms/extensions/comms.ts"
-    extension.write_text(extension.read_text().replace('PYTHON = "', 'PYTHON = "/gone'))
+    extension.write_text(extension.read_text().replace('COMMAND = ["', 'COMMAND = ["/gone'))
     done = pi.headless("Hello")
     assert done.stdout == "ok\n"
     assert "comms is off" in done.stderr

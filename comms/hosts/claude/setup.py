@@ -10,17 +10,22 @@ from comms.hosts import plugin
 from comms.hosts.claude import HOST
 from comms.hosts.dialect import dig
 from comms.hosts.plugin import ID, NAME, Plugin
-from comms.hosts.steps import Finding, Step, program
+from comms.hosts.steps import Finding, Step, program, standing
 from comms.system.home import Home
 
 RULE = f"mcp__plugin_{NAME}_{NAME}"
 _THREE_WEEKS = 21 * 24 * 3600  # in milliseconds, it still fits a timer
 
 
+def _hook(*args: str, **options: Any) -> dict[str, Any]:
+    """With `args` it is run directly: by no shell, and not through CLAUDE_CODE_SHELL_PREFIX."""
+    command, *arguments = plugin.hook_line(HOST, *args)
+    return {"type": "command", "command": command, "args": arguments, **options}
+
+
 def _plugin(home: Home) -> Plugin:
-    report = {"hooks": [plugin.command(HOST, timeout=30)]}
-    wait = plugin.command(
-        HOST,
+    report = {"hooks": [_hook(timeout=30)]}
+    wait = _hook(
         "--wait",
         timeout=_THREE_WEEKS,
         asyncRewake=True,
@@ -38,7 +43,8 @@ def _plugin(home: Home) -> Plugin:
         "Notification": [{"matcher": "idle_prompt", **report}],
     }
     # Without `alwaysLoad`, a headless run waits only about 2 s for the tools.
-    return Plugin(home, HOST, {"alwaysLoad": True}, hooks)
+    server = {"alwaysLoad": True, "timeout": plugin.CALL_SECONDS * 1000}
+    return Plugin(home, HOST, server, hooks)
 
 
 def plan(home: Home, remove: bool) -> list[Step]:
@@ -51,24 +57,36 @@ def plan(home: Home, remove: bool) -> list[Step]:
         steps += ours.registering(source, remove)
         if allowed:
             steps.append(Step(f"Take {RULE} out of {_path()}", lambda: _allow(False)))
-        return steps + ours.deleting()
+        by_hand = f"Take {ID}, the marketplace {NAME} and the rule {RULE} out of it."
+        return plugin.changing(_path(), by_hand, steps) + ours.deleting()
+
     program(HOST)
-    steps = ours.writing() + ours.registering(source, remove)
+    writing, steps = ours.writing(), ours.registering(source, remove)
     if enabled is None or source != str(ours.folder):
         steps.append(ours.installer("install", ID))
-    elif steps:
-        steps.append(ours.installer("update", ID))
-    if enabled is False and source == str(ours.folder):
+    elif enabled is False:
         steps.append(ours.installer("enable", ID))
     if not allowed:
         steps.append(Step(f"Allow the tools ({RULE}) in {_path()}", lambda: _allow(True)))
-    return steps
+    if writing and enabled is not None and source == str(ours.folder):
+        writing.append(ours.installer("update", ID))
+    return writing + plugin.changing(_path(), _by_hand(ours), steps)
+
+
+def _by_hand(ours: Plugin) -> str:
+    market = {"source": {"source": "directory", "path": str(ours.folder)}}
+    wanted = {
+        "extraKnownMarketplaces": {NAME: market},
+        "enabledPlugins": {ID: True},
+        "permissions": {"allow": [RULE]},
+    }
+    return f"Merge this into it: {json.dumps(wanted)}"
 
 
 def check(home: Home) -> list[Finding]:
     settings = _settings()
     installed = dig(settings, "enabledPlugins", ID) is not None
-    found = [plugin.finding(HOST, installed, plan(home, remove=False))]
+    found = [standing(HOST, installed, plan(home, remove=False))]
     if installed and settings.get("disableAllHooks"):
         fix = f"Take disableAllHooks out of {_path()}."
         found.append(Finding(HOST.title, False, "hooks are off, so mail wakes nothing", fix))

@@ -1,23 +1,25 @@
 """Put comms into Codex. Its own installer makes every change to its settings."""
 
+import json
 import os
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from comms.hosts import plugin
-from comms.hosts.codex import HOST
+from comms.hosts.codex import HOST, launcher
 from comms.hosts.dialect import dig
 from comms.hosts.events import HOOK_TOOL, WORKER
 from comms.hosts.plugin import ID, NAME, Plugin
-from comms.hosts.steps import Finding, Step, program
-from comms.protocol import limits
+from comms.hosts.steps import Finding, Step, program, standing
+from comms.system import interpreter
 from comms.system.home import Home
 from comms.system.identity import MARK
 
 _SERVER = {
     "required": True,  # else the first turn may start without the tools
-    "tool_timeout_sec": int(limits.TIMEOUT_MAX) + 300,
+    "startup_timeout_sec": 60,
+    "tool_timeout_sec": plugin.CALL_SECONDS,
     "omit_tools_from": ["code_mode", "deferred"],  # else a long call's result is lost
     "default_tools_approval_mode": "approve",
     # Codex scrubs the environment. A wake runs `codex queue`, which needs CODEX_HOME.
@@ -25,8 +27,9 @@ _SERVER = {
 }
 # event: its fields beyond the common ones. Codex fails a hook that names one which is absent.
 _EVENTS = {
-    "UserPromptSubmit": ["prompt"],
-    "PreToolUse": ["tool_name", "tool_use_id"],
+    "SessionStart": ["source"],
+    "UserPromptSubmit": ["prompt", "model"],
+    "PreToolUse": ["tool_name", "tool_use_id", "tool_input"],
     "PostToolUse": ["tool_name", "tool_use_id"],
     "Stop": [],
     "Interrupt": [],
@@ -37,7 +40,7 @@ def _hooks() -> plugin.Hooks:
     """Each calls the session's own server, but for SessionEnd, which must be a command."""
     hooks = {"SessionEnd": plugin.command(HOST, timeout=3)}
     for event, fields in _EVENTS.items():
-        names = "hook_event_name", "session_id", "permission_mode", *fields
+        names = "hook_event_name", "session_id", "cwd", "permission_mode", *fields
         hooks[event] = {
             "type": "mcp_tool",
             "server": NAME,
@@ -47,25 +50,46 @@ def _hooks() -> plugin.Hooks:
     return {event: [{"hooks": [hook]}] for event, hook in hooks.items()}
 
 
+def _plugin(home: Home) -> Plugin:
+    check = interpreter.command("comms.ui", "--version")
+    shell, *arguments = launcher.guarded(plugin.server_line(HOST), check)
+    return Plugin(home, HOST, {"command": shell, "args": arguments, **_SERVER}, _hooks())
+
+
 def plan(home: Home, remove: bool) -> list[Step]:
-    ours, config = Plugin(home, HOST, _SERVER, _hooks()), _config()
+    ours, config = _plugin(home), _config()
     source = dig(config, "marketplaces", NAME, "source")
     enabled = dig(config, "plugins", ID, "enabled")
     if remove:
         steps = [] if enabled is None else [ours.installer("remove", ID)]
-        return steps + ours.registering(source, remove) + ours.deleting()
+        steps += ours.registering(source, remove)
+        by_hand = f'Take the tables [marketplaces.{NAME}] and [plugins."{ID}"] out of it.'
+        return plugin.changing(_path(), by_hand, steps) + ours.deleting()
+
     program(HOST)
-    steps = ours.writing() + ours.registering(source, remove)
+    steps = []
     if not _folder().is_dir():
-        steps.insert(0, Step(f"Create {_folder()}", lambda: _folder().mkdir(0o700, parents=True)))
+        steps.append(Step(f"Create {_folder()}", lambda: _folder().mkdir(0o700, parents=True)))
+    steps += ours.writing()
+    steps += plugin.changing(_path(), _by_hand(ours), ours.registering(source, remove))
     copied = (_folder() / "plugins" / "cache" / NAME / NAME / ours.version).is_dir()
-    return [*steps, ours.installer("add", ID)] if steps or not (enabled and copied) else []
+    if not enabled:
+        steps += plugin.changing(_path(), _by_hand(ours), [ours.installer("add", ID)])
+    elif steps or not copied:
+        steps.append(ours.installer("add", ID))
+    return steps
+
+
+def _by_hand(ours: Plugin) -> str:
+    source = json.dumps(str(ours.folder), ensure_ascii=False)
+    market = f'[marketplaces.{NAME}]\nsource_type = "local"\nsource = {source}'
+    return f'Add to it:\n{market}\n[plugins."{ID}"]\nenabled = true'
 
 
 def check(home: Home) -> list[Finding]:
     config = _config()
     installed = dig(config, "plugins", ID) is not None
-    found = [plugin.finding(HOST, installed, plan(home, remove=False))]
+    found = [standing(HOST, installed, plan(home, remove=False))]
     trusted = [
         key
         for key, state in (dig(config, "hooks", "state") or {}).items()
@@ -76,6 +100,10 @@ def check(home: Home) -> list[Finding]:
         detail = "the hooks are not trusted yet, so mail wakes nothing"
         fix = "Start codex, and trust them when it asks, or in /hooks."
         found.append(Finding(HOST.title, False, detail, fix))
+    for feature in ("plugins", "hooks"):
+        if installed and dig(config, "features", feature) is False:
+            fix = f"Take {feature} = false out of [features] in {_path()}."
+            found.append(Finding(HOST.title, False, f"{feature} are turned off", fix))
     return found
 
 
@@ -83,8 +111,12 @@ def _folder() -> Path:
     return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
 
 
+def _path() -> Path:
+    return _folder() / "config.toml"
+
+
 def _config() -> dict[str, Any]:
-    path = _folder() / "config.toml"
+    path = _path()
     try:
         return tomllib.loads(plugin.read(path))
     except tomllib.TOMLDecodeError as error:

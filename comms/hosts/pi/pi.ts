@@ -1,11 +1,11 @@
 // comms for Pi. This file reports Pi's events to a Python child and does as the child says.
-// pi_pipe.py describes the frames, and pi_intake.py what a parcel is.
+// extension/pipe.py describes the frames, and extension/intake.py what a parcel is.
 
 import { spawn } from "node:child_process";
 import type { ExtensionAPI, ExtensionContext, Theme, ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { decodePrintableKey, parseKey, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 
-const PYTHON = "python3"; // comms setup writes its own interpreter here
+const COMMAND = ["python3", "-P", "-m", "comms.ui", "pi"]; // comms setup writes its own interpreter here
 const PROTOCOL = 1;
 const READ = "comms-read"; // a session entry: the model has read these parcels
 const RESTARTS = 3;
@@ -18,7 +18,7 @@ type Handlers = Record<string, (args: any, signal: AbortSignal) => unknown>;
 
 /** Start the child. Once it has gone, every request is answered with undefined. */
 function startChild(cwd: string, env: NodeJS.ProcessEnv, handlers: Handlers) {
-  const child = spawn(PYTHON, ["-P", "-m", "comms.ui", "pi"], { cwd, env });
+  const child = spawn(COMMAND[0], COMMAND.slice(1), { cwd, env });
   const asked = new Map<number, (value?: any) => void>();
   const serving = new Map<number, AbortController>();
   let [count, open, partial, complaint] = [0, true, "", ""];

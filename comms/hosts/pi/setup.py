@@ -1,53 +1,48 @@
 """Put comms into Pi: a small local package in Pi's own folder, registered by `pi install`."""
 
-import functools
 import json
 import os
 import shutil
-import sys
 from importlib import resources
 from pathlib import Path
 
 from comms.hosts.pi import HOST
-from comms.hosts.steps import Finding, Step, program, run_host, version_of
+from comms.hosts.steps import Finding, Step, program, run_host, standing, writing
 from comms.protocol.errors import CommsError
+from comms.system import interpreter
 from comms.system.home import Home
 
-_APPLY = "Run comms setup pi --apply."
+_COMMAND = 'const COMMAND = ["python3", "-P", "-m", "comms.ui", "pi"];'
 
 
 def extension() -> str:
     """pi.ts, pointed at this installation of comms."""
-    source = _shipped("pi/pi.ts")
-    return source.replace('PYTHON = "python3"', f"PYTHON = {json.dumps(sys.executable)}", 1)
+    command = json.dumps(interpreter.command("comms.ui", "pi"))
+    return _shipped("pi/pi.ts").replace(_COMMAND, f"const COMMAND = {command};", 1)
 
 
 def plan(home: Home, remove: bool) -> list[Step]:
     package, registered = _package(), _registered()
+    steps = []
     if remove:
-        steps = [_pi("remove")] * registered
-        delete = Step(f"Delete {package}", lambda: shutil.rmtree(package))
-        return steps + [delete] * any(path.exists() for path in _files())
+        if registered:
+            steps.append(_pi("remove", f'Take {package} out of its "packages".'))
+        if any(path.exists() for path in _files()):
+            steps.append(Step(f"Delete {package}", lambda: shutil.rmtree(package)))
+        return steps
     program(HOST)
-    steps = [
-        Step(f"Write {path}", functools.partial(_write, path, text))
-        for path, text in _stale().items()
-    ]
-    return steps + [_pi("install")] * (not registered)
+    steps = writing(_files())
+    if not registered:
+        steps.append(_pi("install", f'Add {json.dumps(str(package))} to its list "packages".'))
+    return steps
 
 
 def check(home: Home) -> list[Finding]:
-    try:
-        version = version_of(HOST)
-        registered, stale = _registered(), _stale()
-    except CommsError as error:
-        return [Finding(HOST.title, False, error.message, error.next_action)]
-    if not registered:
-        return [Finding(HOST.title, True, f"{version}, not set up: comms setup pi --apply")]
-    if stale:
-        detail = f"{version}; {next(iter(stale))} is missing, or belongs to another comms"
-        return [Finding(HOST.title, False, detail, _APPLY)]
-    return [Finding(HOST.title, True, f"{version}, set up in {_package()}")]
+    return [standing(HOST, _registered(), plan(home, remove=False))]
+
+
+def _settings() -> Path:
+    return _package().parent / "settings.json"
 
 
 def _package() -> Path:
@@ -66,27 +61,19 @@ def _files() -> dict[Path, str]:
     }
 
 
-def _stale() -> dict[Path, str]:
-    return {
-        path: text
-        for path, text in _files().items()
-        if not (os.access(path, os.R_OK) and path.read_bytes() == text.encode())
-    }
+def _pi(verb: str, by_hand: str) -> Step:
+    def do() -> None:
+        run_host(HOST, verb, str(_package()))
+        # Pi reports success even when it could not save its settings.
+        if _registered() != (verb == "install"):
+            raise CommsError("SETUP_FAILED", f"pi {verb} did not change {_settings()}.", by_hand)
 
-
-def _write(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
-
-
-def _pi(verb: str) -> Step:
-    package = str(_package())
-    return Step(f"Run pi {verb} {package}", lambda: run_host(HOST, verb, package))
+    return Step(f"Run pi {verb} {_package()}", do, _settings(), by_hand)
 
 
 def _registered() -> bool:
     """Whether Pi's settings list the package. Only Pi ever writes them."""
-    path = _package().parent / "settings.json"
+    path = _settings()
     try:
         entries = json.loads(path.read_text(encoding="utf-8-sig").strip() or "{}").get("packages")
         sources = [each if isinstance(each, str) else each["source"] for each in entries or ()]

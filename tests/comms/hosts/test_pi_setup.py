@@ -16,7 +16,7 @@ def settings(box):
 
 def test_the_extension_names_this_interpreter_whatever_its_path(monkeypatch):
     monkeypatch.setattr(sys, "executable", '/a "b"/\\1/python')
-    assert 'const PYTHON = "/a \\"b\\"/\\\\1/python";' in setup_pi.extension()
+    assert 'const COMMAND = ["/a \\"b\\"/\\\\1/python", "-E",' in setup_pi.extension()
 
 
 def test_without_pi_nothing_is_written(box):

@@ -1,0 +1,83 @@
+"""What `comms doctor` finds out about a host.
+
+The host's own setup.py compares what is installed with what set-up would write. That shows only
+that the files are right. So the adapter is also started, by the command line in those files, and
+has to answer. It gets a home of its own, and is asked nothing that would start a broker.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+
+from comms.hosts.description import Description
+from comms.hosts.steps import Finding, setup_of, version_number
+from comms.system import interpreter
+from comms.system.home import Home
+
+_PATIENCE = 60
+_INITIALIZE = {
+    "jsonrpc": "2.0",
+    "id": 1,
+    "method": "initialize",
+    "params": {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": {"name": "comms doctor", "version": "1"},
+    },
+}
+# No extension has this protocol, so the child answers with a refusal and joins nothing.
+_START = {"op": "start", "id": 1, "size": [80, 24], "args": {"protocol": 0}}
+
+
+def installed(host: Description) -> bool:
+    return shutil.which(host.program) is not None
+
+
+def examine(host: Description, home: Home) -> list[Finding]:
+    if not installed(host):
+        return [Finding(host.title, True, f"not installed: no {host.program} on PATH")]
+    setup = setup_of(host.name)
+    found = setup.check(home)
+    if setup.plan(home, remove=False):  # so comms is not in it yet, or `found` says what to do
+        return found
+    found += too_old(host)
+    if complaint := _try_adapter(host):
+        fix = f"Install comms again, then run comms setup {host.name} --apply."
+        found.append(Finding(host.title, False, f"its adapter does not start: {complaint}", fix))
+    return found
+
+
+def too_old(host: Description) -> list[Finding]:
+    version = version_number(host.name)
+    if not version or host.supports(version):
+        return []
+    detail = f"{version} is older than {host.minimum}, the oldest that comms is known to work in"
+    return [Finding(host.title, False, detail, f"Upgrade {host.title}.")]
+
+
+def _try_adapter(host: Description) -> str:
+    if host.adapter == "extension":
+        return _complaint(("pi",), json.dumps(_START))
+    return _complaint(("mcp", "--host", host.name), json.dumps(_INITIALIZE))
+
+
+def _complaint(arguments: tuple[str, ...], request: str) -> str:
+    """Why this comms command does not answer the request. Empty if it does."""
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            done = subprocess.run(
+                interpreter.command("comms.ui", *arguments),
+                env=os.environ | {"COMMS_HOME": scratch},
+                input=f"{request}\n",
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=_PATIENCE,
+            )
+        except subprocess.TimeoutExpired:
+            return f"no answer in {_PATIENCE} s"
+    if done.returncode == 0 and done.stdout.startswith("{"):
+        return ""
+    return (done.stderr or done.stdout).strip().rpartition("\n")[2] or "it says nothing"
