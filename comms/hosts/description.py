@@ -35,6 +35,7 @@ class Description(Record):
 
     # The card. With "none", a first contact waits for `comms approve`.
     card: Literal["whole", "brief", "none"] = "whole"
+    buttons_refuse_first: bool = False  # a form with no fields waits for a person, on Decline
     asks_in_bypass: bool = True  # in its auto-approve mode, the card still reaches a person
 
     # Mail. An idle agent is woken by a hook that waits (`comms hook --wait`), by a request to the

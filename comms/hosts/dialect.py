@@ -15,6 +15,7 @@ from comms.hosts import events
 from comms.hosts.description import Description
 from comms.hosts.events import Answer, Event
 from comms.protocol.errors import CommsError
+from comms.protocol.records import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,12 +27,35 @@ if TYPE_CHECKING:
 _LONGEST = 200  # of a text in an event
 
 
+class Window(Record):
+    """The process that shows a conversation to its person."""
+
+    pid: int  # 0 if it is one of several that are alike
+    shared: bool = False  # it is one client of a shared server, so `pid` is a good guess at most
+    # Only of a shared server's client:
+    folder: str = ""
+    scope: str = ""
+    home: str = ""
+    input_at: float = 0.0  # when its terminal last had input
+    way_out: str = ""  # how to start it without that server
+
+
 class Dialect:
     # Processes
 
     def host_pid(self) -> int:
         """The host's process, as its server and its hooks see it. By this they find each other."""
         return os.getppid()
+
+    def host_pid_in_hook(self) -> int:
+        return self.host_pid()
+
+    def window_of(self, folder: str) -> Window | None:
+        """With `many_sessions`: where a conversation is shown that has just had its first prompt.
+
+        `folder` is the conversation's, if known. It may block, and raise CommsError.
+        """
+        return None
 
     def first_session(self) -> str:
         """The session that the server is started for, if the host says."""
@@ -78,6 +102,8 @@ class Dialect:
             prompt=text(payload, "prompt"),
             title=text(payload, "session_title"),
             cleared=text(payload, "source") == "clear",
+            blank=text(payload, "source") in ("clear", "startup"),
+            folder=folder,
             previous=text(payload, "previous"),
             writes=[os.path.join(folder, path) for path in self.writes(payload) if path],
             model=text(payload, "model"),

@@ -10,12 +10,13 @@ A server that is running outlives an upgrade of comms, so a new field here needs
 from __future__ import annotations
 
 from comms.protocol.records import Record
+from comms.system import identity
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-WORKER = "COMMS_WORKER"  # set for a worker's host: the session that it acts as
+WORKER = identity.WORKER
 SOCKETS = "hooks"  # the home's folder of the servers' sockets, each named HOST_PID-SERVER_PID
 HOOK_TOOL = "comms_hook"  # for hooks that call the server as a tool. No model is offered it.
 
@@ -44,9 +45,11 @@ class Event(Record):
     prompt: str = ""  # only its start
     title: str = ""  # the name that the person gave the conversation
     cleared: bool = False  # it started by /clear or /new, not by a launch, a resume or a fork
+    blank: bool = False  # it started with no history: by those, or by a launch
     previous: str = ""  # the conversation that /clear or /new left, if the host says
     writes: Sequence[str] = ()  # the files that the tool changes, as absolute paths
     model: str = ""
+    folder: str = ""
 
 
 class Answer(Record):

@@ -11,8 +11,8 @@ from comms.protocol import limits
 from comms.protocol.errors import CommsError
 from comms.system.home import Home
 
+from .command import arg, command, flag
 from .run import Run
-from .table import arg, command, flag
 
 _HOST = arg("--host", choices=registry.NAMES, help="given by the plugin that comms setup writes")
 
@@ -34,12 +34,12 @@ def mcp(run: Run, args: Namespace) -> None:
     from comms.hosts.mcp.any_client import ANY_CLIENT
     from comms.hosts.mcp.server import serve
 
-    from ..render import elicitation
+    from ..render import elicitation, host_mail
 
     session = args.session or os.environ.get("COMMS_SESSION")
     host = _speaking_mcp(args.host) if args.host else ANY_CLIENT
     draw = elicitation.brief if host.card == "brief" else elicitation.whole
-    asyncio.run(serve(Home(), host, session, args.name, draw))
+    asyncio.run(serve(Home(), host, session, args.name, draw, host_mail.draw))
 
 
 @command(

@@ -8,8 +8,8 @@ import stat
 from comms.protocol.errors import CommsError
 
 from ..pi.child import serve
+from .command import command
 from .run import Run
-from .table import command
 
 
 @command("comms setup pi --apply")

@@ -14,6 +14,7 @@ HOST = Description(
     adapter="mcp",
     own_variables=("CLAUDECODE",),
     card="brief",
+    buttons_refuse_first=True,
     wake="hook",
     budget=24_000,  # it moves a result of 25,000 tokens to a file
     driver="Claude",

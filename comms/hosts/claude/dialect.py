@@ -10,13 +10,30 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from comms.hosts.dialect import Json
 
+_SESSION = "CLAUDE_CODE_SESSION_ID"
 # tool: the argument that names its file
 EDITORS = {"Edit": "file_path", "Write": "file_path", "NotebookEdit": "notebook_path"}
 
 
 class ClaudeDialect(Dialect):
+    def host_pid(self) -> int:
+        """A shell prefix may stay between the two. Unlike Claude Code, it has the session's ID."""
+        if os.environ.get("CLAUDE_CODE_SHELL_PREFIX") and (session := self.first_session()):
+            from comms.system import processes
+
+            table = processes.current()
+            for ancestor in table.ancestors(os.getpid()):
+                if table.environment(ancestor.pid).get(_SESSION) != session:
+                    return ancestor.pid
+        return os.getppid()
+
+    def host_pid_in_hook(self) -> int:
+        """Only hooks are given this. A server that has it got it from an outer Claude Code."""
+        pid = os.environ.get("CLAUDE_PID", "")
+        return int(pid) if pid.isdecimal() else os.getppid()
+
     def first_session(self) -> str:
-        return os.environ.get("CLAUDE_CODE_SESSION_ID", "")  # right until the first switch
+        return os.environ.get(_SESSION, "")  # right until the first switch
 
     def call_of(self, meta: Json) -> str:
         return text(meta, "claudecode/toolUseId")

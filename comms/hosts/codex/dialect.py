@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from comms.hosts.codex import HOST
-from comms.hosts.dialect import Dialect, text, whole_text
+from comms.hosts.dialect import Dialect, Window, text, whole_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +14,11 @@ _PATCH_HEADINGS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "
 
 
 class CodexDialect(Dialect):
+    def window_of(self, folder: str) -> Window | None:
+        from comms.hosts.codex import windows
+
+        return windows.find(self.host_pid(), folder)
+
     def session_of(self, meta: Json) -> str:
         return text(meta, "threadId")
 

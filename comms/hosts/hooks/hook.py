@@ -9,10 +9,10 @@ import sys
 import time
 
 from comms.hosts.dialect import Dialect
-from comms.hosts.events import SOCKETS, STARTED, WAIT, WORKER, Event
+from comms.hosts.events import SOCKETS, STARTED, WAIT, Event
 from comms.protocol.errors import CommsError
+from comms.system import identity
 from comms.system.home import Home
-from comms.system.identity import MARK
 
 WAKE = 2  # the exit status by which a background hook wakes its host
 _START_SECONDS = 60  # how long a server may take to start, or to come back
@@ -24,11 +24,11 @@ def run(home: Home, dialect: Dialect, wait: bool) -> int:
         payload = json.loads(sys.stdin.buffer.read())
     except ValueError:
         payload = {}
-    event, host = dialect.read(payload), dialect.host_pid()
+    event, host = dialect.read(payload), dialect.host_pid_in_hook()
     if wait:
         return _wait(home, host, event)
     if event.name == STARTED:
-        dialect.mark_shell(MARK, os.environ.get(WORKER) or event.session)
+        dialect.mark_shell(identity.MARK, identity.worker() or event.session)
     if answer := _report(home, host, event):
         print(json.dumps(answer))
     return 0
@@ -36,7 +36,7 @@ def run(home: Home, dialect: Dialect, wait: bool) -> int:
 
 def _wait(home: Home, host: int, event: Event) -> int:
     # A headless run would wait for this hook instead of leaving it in the background.
-    if not event.attended or event.child or os.environ.get(WORKER):
+    if not event.attended or event.child or identity.worker():
         return 0
     event.name = WAIT
     tries = 0

@@ -8,6 +8,7 @@ import asyncio
 import contextvars
 import os
 from collections.abc import Coroutine
+from dataclasses import dataclass
 from typing import Any
 
 from mcp import types
@@ -15,28 +16,32 @@ from mcp import types
 from comms.agent.tools import ToolResult
 from comms.protocol.records import Card
 
-# Codex accepts an empty form by itself in bypass mode and preselects a boolean's True. So the
-# answer is a required choice, with the refusal first.
 _FIELD, _NO, _YES = "answer", "deny", "allow"
-SCHEMA = {
-    "type": "object",
-    "properties": {
-        _FIELD: {
-            "type": "string",
-            "title": "Approve?",
-            "description": "comms approve, in a terminal, shows the whole card",
-            "enum": [_NO, _YES],
-        }
-    },
-    "required": [_FIELD],
+
+
+@dataclass(frozen=True)
+class Form:
+    schema: dict[str, Any]
+
+    def verdict(self, response: object) -> bool | None:
+        """Yes, No, or None if the dialog was closed, which a host may do with nobody there."""
+        if not isinstance(response, types.ElicitResult) or response.action != "accept":
+            return None
+        if not self.schema["properties"]:
+            return True
+        return {_YES: True, _NO: False}.get(str((response.content or {}).get(_FIELD)))
+
+
+# Some hosts accept an empty form by themselves in bypass mode, or preselect a boolean's True. So
+# the answer is a required choice, with the refusal first.
+_CHOICE = {
+    "type": "string",
+    "title": "Approve?",
+    "description": "comms approve, in a terminal, shows the whole card",
+    "enum": [_NO, _YES],
 }
-
-
-def verdict(response: object) -> bool | None:
-    """Yes, No, or None if the dialog was closed, which a host may do with nobody there."""
-    if not isinstance(response, types.ElicitResult) or response.action != "accept":
-        return None
-    return {_YES: True, _NO: False}.get(str((response.content or {}).get(_FIELD)))
+CHOICE = Form({"type": "object", "properties": {_FIELD: _CHOICE}, "required": [_FIELD]})
+BUTTONS = Form({"type": "object", "properties": {}})  # only the host's own Accept and Decline
 
 
 class Job:
@@ -46,6 +51,10 @@ class Job:
         self.call = call  # the host's ID for it, if it gave one
         self.token = ""  # names the card that is out; new for each, so an answer fits only one
         self.can_ask = can_ask
+        self.card: Card | None = None  # the latest one
+        self.due = 0.0  # when that has to make way for other calls
+        self.made_way = False
+        self.afterword = ""  # for the model, after the result
         self._cards: asyncio.Queue[tuple[Card, asyncio.Future[bool | None]] | None]
         self._cards = asyncio.Queue()
         self._answer: asyncio.Future[bool | None] | None = None
@@ -67,7 +76,7 @@ class Job:
         while waiting := await self._cards.get():
             card, self._answer = waiting
             if not self._answer.done():
-                self.token = os.urandom(16).hex()
+                self.card, self.token = card, os.urandom(16).hex()
                 return card
         return self._task.result()
 
@@ -76,6 +85,13 @@ class Job:
         self.token = ""
         if self._answer and not self._answer.done():
             self._answer.set_result(yes)
+
+    def make_way(self) -> None:
+        """Go on as if nobody were there. The token stays, for the answer that may yet come."""
+        token = self.token
+        self.made_way, self.can_ask = True, False
+        self.answer(None)
+        self.token = token
 
     def cancel(self) -> list[str]:
         """End it. Returns the mail in a result that will now never be shown."""

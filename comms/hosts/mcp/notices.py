@@ -6,6 +6,7 @@ count: the peer's name, subject and text come only as the result of comms_inbox.
 
 import re
 
+from comms.protocol.inert import one_line
 from comms.protocol.records import SessionState
 
 WAKES = 3  # in a row, for a model that does not take its mail: the loop guard cannot see those
@@ -54,6 +55,10 @@ class Notices:
             text = "the loop guard stopped peer messages. Your next prompt lets them in again."
         elif state.ready and self._wakes >= WAKES:
             text = "the model leaves its mail unread, so it is not woken until your next prompt."
+        elif state.continuing and state.continuing_mail:
+            name = one_line(state.continuing.name)
+            text = f"mail waits for {name}, from before this conversation. To take it over, run"
+            text += " comms approve in a terminal, or have the agent check its inbox."
         elif state.held:
             text = "mail is held for your approval. Run comms approve in a terminal."
         else:

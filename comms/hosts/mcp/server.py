@@ -1,13 +1,18 @@
-"""`comms mcp`: the agent tools over MCP, on stdin and stdout."""
+"""`comms mcp`: the agent tools over MCP, on stdin and stdout.
 
+This file speaks the protocol. conversations.py finds the conversation that a request or a hook
+belongs to, and that does the rest.
+"""
+
+import asyncio
 import contextlib
 import json
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
-from mcp.server.stdio import stdio_server
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from comms import __version__
@@ -16,10 +21,12 @@ from comms.hosts.description import Description
 from comms.hosts.dialect import Dialect, dialect_of
 from comms.hosts.events import HOOK_TOOL, WAIT, Event
 from comms.hosts.hooks import listener
-from comms.hosts.mcp import dialog
+from comms.hosts.mcp import dialog, eras, shown
 from comms.hosts.mcp.any_client import ANY_CLIENT
 from comms.hosts.mcp.conversation import Conversation
 from comms.hosts.mcp.conversations import Conversations
+from comms.hosts.mcp.dialog import Job
+from comms.protocol import durations
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Card
 from comms.system.config import ConfigFile
@@ -27,8 +34,11 @@ from comms.system.home import Home
 
 Context = ServerRequestContext[Any]
 Result = types.CallToolResult | types.InputRequiredResult
+DrawCard = Callable[[Card], str]
 
 _CARD = "card"
+# Clients end a call that has been silent for a while, commonly 30 or 60 seconds.
+_FIRST_PROGRESS_SECONDS, _PROGRESS_SECONDS = 1, 10
 
 
 async def serve(
@@ -36,26 +46,29 @@ async def serve(
     host: Description,
     session: str | None,
     name: str | None,
-    draw: Callable[[Card], str],
+    draw_card: DrawCard,
+    draw_mail: shown.Draw,
 ) -> None:
     """A host's plugin names its `host`, and its hooks then report the sessions and their turns."""
     dialect = Dialect() if host is ANY_CLIENT else dialect_of(host)
-    conversations = Conversations(home, host, dialect, session, name)
-    calls = _Handlers(home, conversations, host, dialect, draw)
+    conversations = Conversations(home, host, dialect, draw_mail, session, name)
+    handlers = _Handlers(home, conversations, host, dialect, draw_card)
     server = Server(
-        "comms", version=__version__, on_list_tools=calls.list_tools, on_call_tool=calls.call_tool
+        "comms",
+        version=__version__,
+        on_list_tools=handlers.list_tools,
+        on_call_tool=handlers.call_tool,
     )
     async with contextlib.AsyncExitStack() as stack:
-        stack.push_async_callback(conversations.close)
+        stack.push_async_callback(conversations.close_all)
         # A host may not start if its server failed to. Each tool call gives the cause instead.
         with contextlib.suppress(CommsError):
             if host is ANY_CLIENT:
                 await conversations.get()
             else:
-                listening = listener.listening(home, dialect.host_pid(), calls.on_event)
+                listening = listener.listening(home, dialect.host_pid(), handlers.on_event)
                 await stack.enter_async_context(listening)
-        reader, writer = await stack.enter_async_context(stdio_server())
-        await server.run(reader, writer, server.create_initialization_options())
+        await eras.serve_stdio(server)
 
 
 class _Handlers:
@@ -65,7 +78,7 @@ class _Handlers:
         conversations: Conversations,
         host: Description,
         dialect: Dialect,
-        draw: Callable[[Card], str],
+        draw: DrawCard,
     ) -> None:
         self._home, self._conversations, self._draw = home, conversations, draw
         self._host, self._dialect = host, dialect
@@ -77,72 +90,86 @@ class _Handlers:
         return {"wake": answer.wake} if answer.wake else {}
 
     async def list_tools(self, context: Context, params: object) -> types.ListToolsResult:
-        always = {"_meta": {"anthropic/alwaysLoad": True}}  # else a wake costs a search first
-        return types.ListToolsResult(
-            tools=[
-                types.Tool.model_validate(tool.definition() | always)
-                for tool in tools.listed(ConfigFile(self._home), inbox=True)
-            ]
-        )
+        listed = []
+        for tool in tools.listed(ConfigFile(self._home), inbox=True):
+            definition = tool.definition()
+            definition["_meta"] = {"anthropic/alwaysLoad": True}  # else a wake costs a search
+            if tool.read_only:
+                definition["annotations"] = {"readOnlyHint": True}
+            listed.append(types.Tool.model_validate(definition))
+        return types.ListToolsResult(tools=listed)
 
     async def call_tool(self, context: Context, params: types.CallToolRequestParams) -> Result:
         meta: Mapping[str, Any] = context.meta or {}
-        session = self._dialect.session_of(meta)
+        native = self._dialect.session_of(meta)
         try:
             if params.name == HOOK_TOOL and self._dialect.is_hook_call(meta):
-                return await self._hook(params.arguments or {}, session)
-            return await self._advance(context, params, await self._conversations.get(session))
+                event = self._dialect.read(params.arguments or {})
+                output = await self.on_event(event) if native in ("", event.session) else {}
+                return _text(json.dumps(output))
+            conversation = await self._conversations.get(native)
+            job = await self._job(context, params, conversation)
+            return await self._advance(context, job, conversation)
         except CommsError as error:
             return _text(wording.error(error), failed=True)
 
-    async def _hook(self, payload: dict[str, Any], session: str) -> Result:
-        event = self._dialect.read(payload)
-        answer = await self.on_event(event) if session in ("", event.session) else {}
-        return _text(json.dumps(answer))
+    async def _job(
+        self, context: Context, params: types.CallToolRequestParams, conversation: Conversation
+    ) -> Job:
+        """A new call, or the one whose card this request answers."""
+        if params.request_state is not None:
+            response = (params.input_responses or {}).get(_CARD)
+            yes = self._form(context, conversation).verdict(response)
+            return await conversation.calls.resume(params.request_state, yes)
+        meta: Mapping[str, Any] = context.meta or {}
+        call, subagent = self._dialect.call_of(meta), self._dialect.is_subagent(meta)
+        arguments = params.arguments or {}
+        return conversation.calls.begin(
+            params.name, arguments, call, subagent, self._can_ask(context)
+        )
 
-    async def _advance(
-        self,
-        context: Context,
-        params: types.CallToolRequestParams,
-        conversation: Conversation,
-    ) -> Result:
-        """Run a call, or go on with one that showed a card, up to its next card or its end."""
-        if params.request_state is None:
-            job = conversation.begin(
-                params.name, params.arguments or {}, context.meta or {}, self._can_ask(context)
-            )
-        elif asking := conversation.asking(params.request_state):
-            job = asking
-            job.answer(dialog.verdict((params.input_responses or {}).get(_CARD)))
-        else:
-            raise CommsError("CARD_VOID", "That card was withdrawn, so its answer did nothing.")
+    async def _advance(self, context: Context, job: Job, conversation: Conversation) -> Result:
+        """Run a call up to its next card or its end."""
+        progress = asyncio.create_task(_report_progress(context))
         try:
             while isinstance(step := await job.next(), Card):
+                form = self._form(context, conversation)
                 if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
-                    conversation.park(job)
-                    return self._question(step, job.token)
-                job.answer(await self._elicit(context, step))
+                    conversation.calls.park(job)
+                    return self._question(step, form, job.token)
+                job.answer(await self._elicit(context, step, form))
         except BaseException:
-            conversation.abort(job)
+            conversation.cancelled(job)
             raise
-        conversation.finish(job, step)
-        return _text(step.text, failed=step.error is not None)
+        finally:
+            progress.cancel()
+        conversation.calls.finish(job, step)
+        text = "\n".join(filter(None, (step.text, job.afterword)))
+        return _text(text, failed=step.error is not None)
 
-    def _question(self, card: Card, token: str) -> Result:
-        form = types.ElicitRequestFormParams(
-            message=self._draw(card), requested_schema=dialog.SCHEMA
+    def _question(self, card: Card, form: dialog.Form, token: str) -> Result:
+        asked = types.ElicitRequestFormParams(
+            message=self._draw(card), requested_schema=form.schema
         )
         return types.InputRequiredResult(
-            input_requests={_CARD: types.ElicitRequest(params=form)}, request_state=token
+            input_requests={_CARD: types.ElicitRequest(params=asked)}, request_state=token
         )
 
-    async def _elicit(self, context: Context, card: Card) -> bool | None:
+    async def _elicit(self, context: Context, card: Card, form: dialog.Form) -> bool | None:
         """Before 2026-07-28, the server put the question in a request of its own."""
         try:
-            form = self._draw(card), dialog.SCHEMA, context.request_id
-            return dialog.verdict(await context.session.elicit_form(*form))
+            asked = self._draw(card), form.schema, context.request_id
+            return form.verdict(await context.session.elicit_form(*asked))
         except MCPError:
             return None
+
+    def _form(self, context: Context, conversation: Conversation) -> dialog.Form:
+        """Bare buttons only where they are known to need a person, and to start on the refusal."""
+        client = context.session.client_params
+        known = client is not None and self._host.supports(client.client_info.version)
+        if self._host.buttons_refuse_first and known and conversation.calls.attended:
+            return dialog.BUTTONS
+        return dialog.CHOICE
 
     def _can_ask(self, context: Context) -> bool:
         if self._host.card == "none" or not self._dialect.can_ask(context.meta or {}):
@@ -151,6 +178,16 @@ class _Handlers:
         if not capabilities or (elicitation := capabilities.elicitation) is None:
             return False
         return elicitation.form is not None or elicitation.url is None
+
+
+async def _report_progress(context: Context) -> None:
+    """The SDK sends these only to a client that asked for them."""
+    started = time.monotonic()
+    await asyncio.sleep(_FIRST_PROGRESS_SECONDS)
+    while True:
+        waited = round(time.monotonic() - started)
+        await context.session.report_progress(waited, None, f"Waiting, {durations.spell(waited)}")
+        await asyncio.sleep(_PROGRESS_SECONDS)
 
 
 def _text(text: str, failed: bool = False) -> types.CallToolResult:

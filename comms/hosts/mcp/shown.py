@@ -1,0 +1,47 @@
+"""The conversation with peers, for the person at an MCP host.
+
+Such hosts fold a tool's call and its result out of sight. So each message that a call sent or took
+is kept here until the next hook, whose answer has a field that the host shows and no model gets.
+"""
+
+import contextlib
+from collections.abc import Callable, Sequence
+
+from comms.agent.tools import ToolResult
+from comms.client.session import Session
+from comms.protocol.errors import CommsError
+from comms.protocol.records import AskResult, Message
+
+Item = Message | AskResult  # a message, or how an ask ended that got no reply
+Draw = Callable[[Sequence[Item]], str]
+
+
+class Shown:
+    def __init__(self, draw: Draw | None) -> None:
+        """Without `draw`, the host has no such field."""
+        self._draw = draw
+        self._items: list[Item | str] = []  # a text is the ID of a message that was sent
+
+    def add(self, result: ToolResult) -> None:
+        if not self._draw:
+            return
+        for receipt in (result.receipt, *result.receipts):
+            if receipt:
+                self._items.append(receipt.id)
+        self._items += [ask.request_id for ask in result.asks if ask.state]
+        self._items += [ask.reply or ask for ask in result.asks]
+        self._items += result.messages
+
+    async def take(self, session: Session) -> str:
+        """What has passed since the last hook."""
+        waiting, self._items = self._items, []
+        items: list[Item] = []
+        for item in waiting:
+            if not isinstance(item, str):
+                items.append(item)
+                continue
+            # From the store, since a model's arguments need not be what was sent.
+            with contextlib.suppress(CommsError):
+                view = await session.inspect(item)
+                items += [entry.message for entry in view.messages[:1] if entry.message]
+        return self._draw(items) if self._draw and items else ""
