@@ -1,10 +1,14 @@
 """comms setup and comms doctor, through the real installers of Claude Code and Codex."""
 
 import json
+import os
 import shutil
 import tomllib
 
-from support.hosts import Call
+import pytest
+
+from support.hosts import Call, agents
+from support.python import python_with
 
 
 def settings(host):
@@ -75,8 +79,8 @@ def test_setup_moves_to_another_home_and_the_host_uses_it(mcp_host, box):
 
 def test_headless_claude_code_waits_for_a_server_that_is_slow_to_start(claude, box):
     slow = "import sys, time\nif 'mcp' in sys.orig_argv:\n    time.sleep(3)\n"
-    (box.root / "sitecustomize.py").write_text(slow)
-    claude.set_up().env["PYTHONPATH"] = str(box.root)
+    python = python_with(box.root / "slow", slow)
+    box.run(None, "setup", "claude", "--apply", env=claude.env, python=python)
     assert has_tools(claude)
 
 
@@ -90,3 +94,64 @@ def test_setup_works_before_the_host_has_ever_run(mcp_host):
     shutil.rmtree(mcp_host.config)
     assert setup(mcp_host, "--apply") != []
     assert setup(mcp_host) == []
+
+
+@pytest.mark.ci
+def test_codex_still_starts_once_comms_is_uninstalled(codex, box):
+    python = python_with(box.root / "doomed", "")
+    box.run(None, "setup", "codex", "--apply", env=codex.env, python=python)
+    assert has_tools(codex)
+    shutil.rmtree(box.root / "doomed")
+    agent = agents.Agent(codex, codex.tui(), "")
+    assert "comms_ask" not in agent.prompt("hello").tools
+    agent.tui.wait("codex plugin remove comms@comms")
+
+
+def test_read_only_settings_fail_set_up_which_says_what_to_add(host, box):
+    name = {"codex": "config.toml"}.get(host.kind, "settings.json")
+    (store := box.root / "store").mkdir()
+    settings = host.config / name
+    (store / name).write_text(settings.read_text() if settings.exists() else "{}")
+    settings.unlink(missing_ok=True)
+    settings.symlink_to(store / name)
+    (store / name).chmod(0o400)
+    store.chmod(0o500)
+    try:
+        if os.access(store, os.W_OK):
+            pytest.skip("root can write anywhere")
+        error = box.json(None, "setup", host.kind, "--apply", env=host.env, status=1)["error"]
+    finally:
+        store.chmod(0o700)
+    first, _, change = error["message"].partition("\n")
+    assert first == f"{settings} is read-only."
+
+    # What it says to add is enough.
+    (store / name).chmod(0o600)
+    if host.kind == "codex":
+        settings.write_text(settings.read_text() + change.partition("\n")[2])
+    elif host.kind == "claude":
+        merged = json.loads(settings.read_text()) | json.loads(change.partition(": ")[2])
+        settings.write_text(json.dumps(merged))
+    else:
+        merged = json.loads(settings.read_text()) | {"packages": [change.split('"')[1]]}
+        settings.write_text(json.dumps(merged))
+    (store / name).chmod(0o400)
+    store.chmod(0o500)
+    try:
+        setup(host, "--apply")
+        assert has_tools(host)
+    finally:
+        store.chmod(0o700)
+
+
+def test_a_shell_prefix_and_a_foreign_python_path_leave_claude_codes_hooks_working(
+    claude, peer, box
+):
+    (prefix := box.root / "logged").write_text('#!/bin/sh\nsh -c "$1"\nexit $?\n')
+    prefix.chmod(0o700)
+    (box.root / "foreign").mkdir()
+    (box.root / "foreign" / "msgpack.py").write_text("raise SystemExit('the wrong msgpack')")
+    env = {"CLAUDE_CODE_SHELL_PREFIX": str(prefix), "PYTHONPATH": str(box.root / "foreign")}
+    agent = agents.start(claude, peer, env=env)
+    claude.model.script = agents.reader(str.upper)
+    assert peer.ask(agent.id, "awake?", subject="Hi").reply.text == "AWAKE?"

@@ -10,23 +10,25 @@ from typing import Any
 from comms.agent import wording
 from comms.agent.tools import Toolbox, ToolResult
 from comms.client.session import Session, attach
-from comms.hosts import registry
+from comms.hosts import edits, registry
 from comms.hosts.description import Description
-from comms.hosts.events import WORKER
 from comms.hosts.extension.intake import Facts, Intake, Packed
 from comms.hosts.extension.pipe import PROTOCOL, Handler, Pipe
 from comms.protocol.errors import CommsError
 from comms.protocol.inert import one_line
+from comms.protocol.operations.turns import EndTurn, StartTurn
 from comms.protocol.records import Message, SessionState
 from comms.system import identity
 from comms.system.home import Home
 
 from ..render import cards
 from ..slash.commands import Slash
-from . import drawing
+from . import drawing, team
 from .screen import Screen
 
-_SPEAKING = ("send", "ask", "reply")  # only looking must not restart a ring that the guard stopped
+# Only these count as input: looking must not restart a ring that the loop guard stopped.
+_SPEAKING = ("send", "ask", "reply", "spawn", "task")
+_LOOK_SECONDS = 0.25
 
 
 async def serve(name: str) -> None:
@@ -34,30 +36,36 @@ async def serve(name: str) -> None:
     pipe = await Pipe.open()
     if not (start := await pipe.read()):
         return
-    said, worker = start["args"], os.environ.get(WORKER)
+    said, worker = start["args"], identity.worker()
     host = registry.host(said.get("host", name))
-    screen = Screen(pipe, said["mode"])
-    # `marked` stays as inherited: a Pi that another agent started has no person at it.
-    hello = {**identity.surroundings(), "via": host.name, "host": said["pid"]}
-    if worker:  # its supervisor is the receiver, and writes its prompts
-        hello |= {"session": worker, "marked": True}
-    else:
-        hello |= {"session": said["session"], "kind": host.name, "agent": True, "receiver": True}
     async with contextlib.AsyncExitStack() as stack:
         try:
             if said["protocol"] != PROTOCOL:
                 cause = f"{host.title} has the extension of another version of comms."
-                raise CommsError(
-                    "PROTOCOL", cause, f"Run comms setup {host.name} --apply, then restart it."
-                )
+                fix = f"Run comms setup {host.name} --apply, then restart it."
+                raise CommsError("PROTOCOL", cause, fix)
+            screen = Screen(pipe, said["mode"])
             approve = screen.confirm if said["mode"] in ("tui", "rpc") else None
-            screen.session = await stack.enter_async_context(attach(hello, Home(), approve))
+            joining = attach(_hello(host, said, worker), Home(), approve)
+            screen.session = await stack.enter_async_context(joining)
         except CommsError as error:
             return pipe.answer(start, {"error": one_line(str(error))})
         child = Child(host, screen.session, pipe, screen, said["mode"], receiver=not worker)
         await child.named(said.get("name"))
         pipe.answer(start, {"tools": child.toolbox.definitions()})
-        await child.run()
+        # An extension from before the widget would fail on its frames.
+        await child.run(widget=said["mode"] == "tui" and said.get("widget", False))
+
+
+def _hello(host: Description, said: dict[str, Any], worker: str | None) -> dict[str, Any]:
+    # `marked` stays as inherited: a host that another agent started has no person at it.
+    hello = {**identity.surroundings(), "via": host.name, "host": said["pid"]}
+    if worker:  # its supervisor is the receiver, and writes its prompts
+        return {**hello, "session": worker, "marked": True}
+    hello |= {"session": said["session"], "native": said["session"]}
+    if follows := said.get("follows"):
+        hello |= {"follows": follows, "proved": True}
+    return {**hello, "kind": host.name, "agent": True, "receiver": True}
 
 
 class Child:
@@ -78,16 +86,18 @@ class Child:
         self._intake.on_change = screen.on_card = self._show_status
         self._state: SessionState | None = None
         self._requests = 0
+        self._earlier_mail = asyncio.Event()  # some waits with the session from before /new
         self._busy = False
         self._tools: dict[str, str] = {}  # those running now, by call
 
-    async def run(self) -> None:
+    async def run(self, widget: bool) -> None:
         handlers: dict[str, Handler] = {
             "preview": self._preview,
             "tool": self._tool,
             "boundary": self._boundary,
             "sending": self._intake.sending,
             "read": self._intake.read,
+            "writing": self._writing,
             "input": self._input,
             "working": self._working,
             "settled": self._settled,
@@ -101,6 +111,9 @@ class Child:
             helpers = [group.create_task(self._follow())]
             if self._receiver and not self._one_shot:
                 helpers.append(group.create_task(self._intake.wake_when_idle()))
+                helpers.append(group.create_task(self._offer_continue()))
+            if self._receiver and widget:
+                helpers.append(group.create_task(team.keep_widget(self._session, self._pipe)))
             await self._pipe.serve(handlers)
             for helper in helpers:
                 helper.cancel()
@@ -133,10 +146,24 @@ class Child:
         return {"content": content, "details": details, "isError": result.error is not None}
 
     async def _boundary(self, facts: Facts, last: bool) -> Packed | None:
-        # `pi -p` prints the last thing that the model says, and that belongs to the person.
-        if not self._receiver or (last and self._one_shot):
+        """What to add after a step. `last` says that the model has stopped."""
+        if not self._receiver:
             return None
-        return await self._intake.at_boundary(facts)
+        # `pi -p` prints the last thing that the model says, and that belongs to the person.
+        may_go_on = not (last and self._one_shot)
+        if may_go_on and (batch := await self._intake.at_boundary(facts, last)):
+            return batch
+        if not last or facts["human_input"]:  # a prompt of theirs is queued, so the run goes on
+            return None
+        if reminder := await self._intake.end_turn(can_remind=may_go_on):
+            shown = drawing.note(
+                "A peer's ask is unanswered, so the model is reminded once.", self._screen.width
+            )
+            return {"content": reminder, "details": shown}
+        return None
+
+    async def _writing(self, paths: list[str]) -> str:
+        return await edits.warning(self._session, paths)
 
     def _draw_batch(self, messages: Sequence[Message]) -> Packed:
         self._remember(messages)
@@ -146,17 +173,24 @@ class Child:
         for message in messages:
             self._slash.remember(message)
 
-    async def _working(self, call: str = "", tool: str | None = None) -> None:
+    async def _working(self, call: str = "", tool: str | None = None, model: str = "") -> None:
         """A run has begun, or one of its tool calls has begun (with `tool`) or ended."""
+        if self._receiver and not self._busy:
+            self._session.link.tell(StartTurn())
+        if model:
+            self._session.workers.model = model
         self._busy = True
         self._tools.pop(call, None)
-        self._tools |= {call: tool} if tool else {}
+        if tool:
+            self._tools[call] = tool
         self._pulse()
 
     async def _settled(self, aborted: bool) -> None:
         self._busy, self._tools = False, {}
         self._pulse()
         self._intake.settled(aborted)
+        if self._receiver:  # it does nothing if the last boundary has ended the turn
+            self._session.link.tell(EndTurn(key=os.urandom(8).hex(), interrupted=True))
 
     def _pulse(self) -> None:
         self._session.pulse(self._busy, next(reversed(self._tools.values()), None))
@@ -176,6 +210,16 @@ class Child:
         await self._slash.run(line)
         if self._session.name != before:  # or else Pi's old name would return on resume
             self._pipe.tell("rename", name=self._session.name)
+
+    async def _offer_continue(self) -> None:
+        """The first mail for the session from before /new brings up its card."""
+        await self._earlier_mail.wait()
+        # The person did nothing to expect a dialog, so it must not take a draft's keys.
+        while any((await self._pipe.ask("look")).values()):
+            await asyncio.sleep(_LOOK_SECONDS)
+        with contextlib.suppress(CommsError):
+            if self._state and self._state.continuing:
+                await self._session.offer_continue(again=True)
 
     async def _complete(self, line: str) -> list[dict[str, str]]:
         """Pi replaces the whole line, and its Enter picks from an open list before it submits."""
@@ -200,6 +244,8 @@ class Child:
                 assert state
                 self._state, self._session.name = state, state.name
                 self._intake.update(state)
+                if state.continuing_mail:
+                    self._earlier_mail.set()
                 self._pulse()  # a new broker knows nothing of the last one
                 self._requests = await self._own_requests() if status.requests else 0
                 self._show_status()

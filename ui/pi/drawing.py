@@ -1,6 +1,5 @@
 """What Pi shows. Its renderers cannot wait for Python, so a card is drawn once, in both forms."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -9,22 +8,24 @@ from comms.protocol.inert import one_line
 from comms.protocol.records import Card, Message, SessionState, Step
 
 from ..render import cards, lists
+from ..render.host_mail import ageless
 from ..render.text import Line, clip, count, quote
 from ..slash.commands import HOW, PREFIX
+from . import team
 
 _COLLAPSED, _EXPANDED = 8, 400  # the most lines of one text
-_AGE = re.compile(r"just now|\d+[smhd] ago")
 _OBSTACLES = {
     "draft": "after your draft",
     "dialog": "after this dialog",
     "busy": "after this step",
     "bounced": "after your next prompt",
+    "quiet": "with your next prompt",
 }
 
 
 def details(collapsed: list[Line], expanded: list[Line] | None = None) -> dict[str, Any]:
     forms = {"collapsed": collapsed, "expanded": expanded}
-    return {form: plain(map(_ageless, lines)) for form, lines in forms.items() if lines is not None}
+    return {form: plain(map(ageless, lines)) for form, lines in forms.items() if lines is not None}
 
 
 def plain(lines: Iterable[Line]) -> list[Line]:
@@ -32,38 +33,35 @@ def plain(lines: Iterable[Line]) -> list[Line]:
     return [[(style, one_line(text)) for style, text in line] for line in lines]
 
 
-def _ageless(line: Line) -> Line:
-    """A heading without its "just now", which would stay in the transcript for ever."""
-    if len(line) < 3 or line[-2] != ("", "  ") or not _AGE.fullmatch(line[-1][1]):
-        return line
-    return line[:-2] if line[-3][1].strip() else line[:-3]
-
-
 def batch(messages: Sequence[Message], width: int) -> dict[str, Any]:
-    return details(
-        *([line for m in messages for line in _message(m, width, full)] for full in (False, True))
-    )
+    collapsed: list[Line] = []
+    expanded: list[Line] = []
+    for message in messages:
+        collapsed += cards.message(message, width, fold=_COLLAPSED, unfold="expand to read on")
+        expanded += _expanded(message, width)
+    return details(collapsed, expanded)
 
 
-def _message(record: Message, width: int, expanded: bool) -> list[Line]:
-    most = _EXPANDED if expanded else _COLLAPSED
-    start = Message(**{**vars(record), "text": record.text[: (most + 1) * width]})
-    states = [Step(state="stored", at=record.sent_at, by="broker")] * expanded
-    lines = cards.message(start, width, HOW * expanded, expanded=expanded, states=states)
-    body = [index for index, line in enumerate(lines) if line[0][1].startswith("│")]
-    if len(body) > most or start.text != record.text:
-        way = f"{PREFIX} inspect {record.id}" if expanded else "expand to read on"
-        lines[body[:most][-1] + 1 : body[-1] + 1] = [clip([("dim", f"├ … {way}")], width)]
-    return lines
+def _expanded(record: Message, width: int) -> list[Line]:
+    states = [Step(state="stored", at=record.sent_at, by="broker")]
+    return cards.message(record, width, HOW, expanded=True, states=states, fold=_EXPANDED)
+
+
+def note(text: str, width: int) -> dict[str, Any]:
+    return details(cards.note(text, width, "warn", "!"))
 
 
 def _excerpt(text: str, width: int, most: int, style: str = "") -> list[Line]:
     lines = list(quote(text[: (most + 1) * width], width, [("dim", "│ ")], style))
-    return lines[:most] + [[("dim", "…")]] * (len(lines) > most)
+    if len(lines) > most:
+        return [*lines[:most], [("dim", "…")]]
+    return lines
 
 
 def _outgoing(arguments: Mapping[str, Any], width: int, expanded: bool) -> list[Line]:
     """What a call sends. The arguments are as the model wrote them, and may be wrong."""
+    if "action" in arguments:  # only the team tools have one
+        return team.call_lines(arguments, width, expanded)
     requests = arguments.get("requests")
     lines: list[Line] = []
     for request in requests if isinstance(requests, list) else [arguments]:
@@ -79,29 +77,29 @@ def _outgoing(arguments: Mapping[str, Any], width: int, expanded: bool) -> list[
 
 def call(arguments: Mapping[str, Any], result: ToolResult | None, width: int) -> dict[str, Any]:
     """A tool call's card: while it runs, and then with its result."""
+    collapsed, expanded = _outgoing(arguments, width, False), _outgoing(arguments, width, True)
+    if result:
+        collapsed += _outcome(result, width, False)
+        expanded += _outcome(result, width, True)
+    return details(collapsed, expanded)
 
-    def outcome(expanded: bool) -> list[Line]:
-        if result is None:
-            return []
-        if result.error:
-            return cards.error(result.error, width)
-        if result.receipt:
-            outlook = cards.outlook(result.receipt)
-            more = cards.note(outlook, width, "warn", "!") if outlook else []
-            return cards.receipt(result.receipt, width) + more
-        if not result.asks:
-            return _excerpt(result.text, width, _EXPANDED if expanded else _COLLAPSED, "dim")
-        if not expanded:
-            return cards.ask(result.asks, width, collapsed=True)
-        return [
-            line
-            for item in result.asks
-            for line in (
-                _message(item.reply, width, True) if item.reply else cards.ask([item], width)
-            )
-        ]
 
-    return details(*(_outgoing(arguments, width, full) + outcome(full) for full in (False, True)))
+def _outcome(result: ToolResult, width: int, expanded: bool) -> list[Line]:
+    if result.error:
+        return cards.error(result.error, width)
+    lines: list[Line] = []
+    if result.receipt:
+        lines += cards.receipt(result.receipt, width)
+        if outlook := cards.outlook(result.receipt):
+            lines += cards.note(outlook, width, "warn", "!")
+        return lines
+    if not result.asks:
+        return _excerpt(result.text, width, _EXPANDED if expanded else _COLLAPSED, "dim")
+    if not expanded:
+        return cards.ask(result.asks, width, collapsed=True)
+    for item in result.asks:
+        lines += _expanded(item.reply, width) if item.reply else cards.ask([item], width)
+    return lines
 
 
 def approval(card: Card, width: int, height: int) -> list[Line]:
@@ -120,9 +118,12 @@ def status(state: SessionState, requests: int, obstacle: str | None) -> Line:
     if state.hold:
         label = "paused" if state.paused else "stopped by the loop guard"
         parts.append(("warn", f"{label}: {PREFIX} resume"))
-    if waiting := state.ready or (state.hold and state.waiting - state.held):
-        when = _OBSTACLES.get(obstacle or "") if state.ready else None
-        parts.append(("key", f"{waiting:,} waiting" + f", {when}" * bool(when)))
+    if state.ready and obstacle in _OBSTACLES:
+        parts.append(("key", f"{state.ready:,} waiting, {_OBSTACLES[obstacle]}"))
+    elif state.ready:
+        parts.append(("key", f"{state.ready:,} waiting"))
+    elif state.hold and state.waiting > state.held:
+        parts.append(("key", f"{state.waiting - state.held:,} waiting"))
     if state.held:
         parts.append(("warn", f"{state.held:,} held: {PREFIX} inspect"))
     if requests:

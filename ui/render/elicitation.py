@@ -15,7 +15,7 @@ def whole(card: Card) -> str:
 
 
 def brief(card: Card) -> str:
-    """For a host that shows four lines, each cut at the window's edge. What would run comes early."""
+    """For a host that shows four lines, each cut at the edge. What would run comes early."""
     peer = card.peer
     middle = [
         card.command and f"Runs: {shlex.join(card.command)}",

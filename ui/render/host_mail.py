@@ -1,5 +1,6 @@
 """An agent's messages, in and out, as plain text for its host to show the person."""
 
+import re
 from collections.abc import Sequence
 
 from comms.protocol.records import AskResult, Message
@@ -11,6 +12,7 @@ from .text import Line, count, paint
 _WIDTH = 72
 _FOLD = 12
 _MOST_CHARACTERS = 8_000  # hosts move a longer text to a file
+_AGE = re.compile(r"just now|\d+[smhd] ago")
 
 
 def draw(items: Sequence[Message | AskResult]) -> str:
@@ -18,7 +20,7 @@ def draw(items: Sequence[Message | AskResult]) -> str:
     drawn = ["comms"]
     room = _MOST_CHARACTERS
     for done, item in enumerate(items):
-        text = paint(_lines(item), colour=False)
+        text = paint(map(ageless, _lines(item)), colour=False)
         room -= len(text)
         if room < 0:
             drawn.append(f"… and {count(len(items) - done, 'more message')}: comms log")
@@ -27,7 +29,14 @@ def draw(items: Sequence[Message | AskResult]) -> str:
     return "\n".join(drawn)
 
 
+def ageless(line: Line) -> Line:
+    """A heading without its "just now", which would stay in the transcript for ever."""
+    if len(line) < 3 or line[-2] != ("", "  ") or not _AGE.fullmatch(line[-1][1]):
+        return line
+    return line[:-2] if line[-3][1].strip() else line[:-3]
+
+
 def _lines(item: Message | AskResult) -> list[Line]:
     if isinstance(item, AskResult):
         return cards.ask([item], _WIDTH, collapsed=True)
-    return cards.message(item, _WIDTH, fold=_FOLD, unfold=f"comms inspect {item.id}")
+    return cards.message(item, _WIDTH, fold=_FOLD)

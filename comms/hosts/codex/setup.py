@@ -12,6 +12,7 @@ from comms.hosts.dialect import dig
 from comms.hosts.events import HOOK_TOOL, WORKER
 from comms.hosts.plugin import ID, NAME, Plugin
 from comms.hosts.steps import Finding, Step, program, standing
+from comms.protocol.errors import CommsError
 from comms.system import interpreter
 from comms.system.home import Home
 from comms.system.identity import MARK
@@ -72,12 +73,30 @@ def plan(home: Home, remove: bool) -> list[Step]:
         steps.append(Step(f"Create {_folder()}", lambda: _folder().mkdir(0o700, parents=True)))
     steps += ours.writing()
     steps += plugin.changing(_path(), _by_hand(ours), ours.registering(source, remove))
-    copied = (_folder() / "plugins" / "cache" / NAME / NAME / ours.version).is_dir()
     if not enabled:
         steps += plugin.changing(_path(), _by_hand(ours), [ours.installer("add", ID)])
-    elif steps or not copied:
-        steps.append(ours.installer("add", ID))
+    elif steps or not _copied(ours):
+        steps.append(_copying(ours))
     return steps
+
+
+def _copied(ours: Plugin) -> bool:
+    return (_folder() / "plugins" / "cache" / NAME / NAME / ours.version).is_dir()
+
+
+def _copying(ours: Plugin) -> Step:
+    """For a plugin that is enabled already."""
+    add = ours.installer("add", ID)
+
+    def copy() -> None:
+        try:
+            add.do()
+        except CommsError:
+            # After the copy it saves its config, unchanged, which fails if that is read-only.
+            if not _copied(ours):
+                raise
+
+    return Step(add.says, copy)
 
 
 def _by_hand(ours: Plugin) -> str:

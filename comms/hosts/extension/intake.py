@@ -20,6 +20,7 @@ from comms.client.session import Session
 from comms.hosts.extension.pipe import Pipe
 from comms.protocol import intake
 from comms.protocol.errors import CommsError
+from comms.protocol.operations.mail import Admit, Release
 from comms.protocol.records import Message, SessionState
 
 WITHDRAWN = (
@@ -89,14 +90,24 @@ class Intake:
                 async with asyncio.timeout(_LOOK_SECONDS if looking else None):
                     await self._changed.wait()
 
-    async def at_boundary(self, facts: Facts) -> Packed | None:
-        """The batch to add to a turn that has just ended, if there is one."""
+    async def at_boundary(self, facts: Facts, last: bool) -> Packed | None:
+        """The batch to add after a step, if there is one. After the `last`, it prolongs the run."""
         if intake.hold(**{**facts, "busy": False}):
             return None
         try:
             async with asyncio.timeout(_BROKER_SECONDS):
-                await self._session.link.call("ping")
+                state = (await self._session.status()).session
+            if last and not (state and state.ready):
+                return None
             return await self._take()
+        except (CommsError, TimeoutError):
+            return None
+
+    async def end_turn(self, can_remind: bool) -> str | None:
+        """The model has stopped. Gives the words to go on with, if it left an ask unanswered."""
+        try:
+            async with asyncio.timeout(_BROKER_SECONDS):
+                return await self._session.turn_ended(can_remind=can_remind)
         except (CommsError, TimeoutError):
             return None
 
@@ -120,7 +131,7 @@ class Intake:
     async def read(self, keys: list[str]) -> None:
         """A provider accepted a request with these parcels. Together they count as one batch."""
         parcels = [self._parcels.pop(key) for key in keys if key in self._parcels]
-        self._begin("admit", ids=[each for parcel in parcels for each in parcel.ids])
+        self._session.link.tell(Admit(ids=[each for parcel in parcels for each in parcel.ids]))
 
     def settled(self, aborted: bool) -> None:
         """The run is over, so what its model has not read goes back."""
@@ -158,9 +169,4 @@ class Intake:
 
     def _release(self, key: str) -> None:
         if parcel := self._parcels.pop(key, None):
-            self._begin("release", ids=parcel.ids, unseen=not parcel.sent)
-
-    def _begin(self, op: str, **args: object) -> None:
-        """Not awaited: it goes out before any later call, and a closing session waits for it."""
-        with contextlib.suppress(CommsError):
-            self._session.link.begin(op, args)
+            self._session.link.tell(Release(ids=parcel.ids, unseen=not parcel.sent))

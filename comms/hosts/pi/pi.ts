@@ -2,12 +2,15 @@
 // extension/pipe.py describes the frames, and extension/intake.py what a parcel is.
 
 import { spawn } from "node:child_process";
+import { homedir } from "node:os";
+import { resolve as resolvePath } from "node:path";
 import type { ExtensionAPI, ExtensionContext, Theme, ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { decodePrintableKey, parseKey, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 
 const COMMAND = ["python3", "-P", "-m", "comms.ui", "pi"]; // comms setup writes its own interpreter here
 const PROTOCOL = 1;
 const READ = "comms-read"; // a session entry: the model has read these parcels
+const LEFT = Symbol.for("comms.left"); // on globalThis: /new loads this file afresh
 const RESTARTS = 3;
 const PREFLIGHT_MS = 10_000; // a prompt that has started no run by then was handled elsewhere
 const COLOURS = { dim: "dim", name: "accent", key: "accent", ok: "success", warn: "warning", bad: "error" };
@@ -156,6 +159,7 @@ export default function (pi: ExtensionAPI) {
       else say(details.collapsed.map((line: Line) => paint(line)).join("\n"), "info");
     },
     status: ({ line }) => ctx.ui.setStatus("comms", paint(line, theme())),
+    widget: ({ lines }) => ctx.ui.setWidget("comms", lines.length ? lines.map((line: Line) => paint(line, theme())) : undefined),
     rename: ({ name }) => pi.setSessionName(name),
     async choose({ lines, options }, signal) {
       // The list takes "j" for Down, so someone who is typing a draft could approve by accident.
@@ -182,15 +186,15 @@ export default function (pi: ExtensionAPI) {
       ),
   };
 
-  async function connect(restarts: number) {
+  async function connect(restarts: number, follows?: string) {
     const started = (child = startChild(ctx.cwd, inherited, handlers));
     const session = ctx.sessionManager.getSessionId();
-    const hello = { protocol: PROTOCOL, session, name: pi.getSessionName(), mode: ctx.mode, pid: process.pid };
+    const hello = { protocol: PROTOCOL, session, follows, name: pi.getSessionName(), mode: ctx.mode, pid: process.pid, widget: true };
     const welcome = await started.ask("start", hello);
     welcome?.tools?.forEach(register);
     started.ended.then((complaint) => {
       if (child !== started) return;
-      if (welcome?.tools && restarts) return connect(restarts - 1);
+      if (welcome?.tools && restarts) return connect(restarts - 1, follows);
       failure = `${welcome?.error ?? `${complaint.split("\n").pop()} Run comms doctor.`} To try again: /reload`;
       ctx.ui.setStatus("comms", "comms is off");
       say(off(), "error");
@@ -229,13 +233,14 @@ export default function (pi: ExtensionAPI) {
     child?.tell("read", { keys });
   }
 
-  pi.on("session_start", async (_, context) => {
+  pi.on("session_start", async ({ reason }, context) => {
     ctx = context;
     for (const entry of ctx.sessionManager.getEntries())
       if (entry.type === "custom" && entry.customType === READ) for (const key of entry.data as string[]) read.add(key);
     process.env.COMMS_AGENT = inherited.COMMS_WORKER || ctx.sessionManager.getSessionId();
     process.stdout.on("resize", resized);
-    await connect(RESTARTS);
+    await connect(RESTARTS, reason === "new" ? (globalThis as any)[LEFT] : undefined);
+    (globalThis as any)[LEFT] = ctx.sessionManager.getSessionId();
   });
   pi.on("session_shutdown", async () => {
     const leaving = child;
@@ -254,7 +259,13 @@ export default function (pi: ExtensionAPI) {
   });
   pi.on("agent_start", () => {
     [running, promptedAt] = [true, 0];
-    child?.tell("working");
+    child?.tell("working", { model: ctx.model ? `${ctx.model.provider}/${ctx.model.id}` : "" });
+  });
+  pi.on("tool_call", async ({ toolName, input }: any, { cwd, signal }) => {
+    if ((toolName !== "edit" && toolName !== "write") || typeof input.path !== "string") return;
+    const path = resolvePath(cwd, input.path.replace(/^@/, "").replace(/^~(?=\/)/, homedir)); // as those tools read it
+    const reason = await child?.ask("writing", { paths: [path] }, signal);
+    if (reason) return { block: true, reason };
   });
   pi.on("tool_execution_start", ({ toolCallId, toolName, parentToolCallId }) => {
     if (parentToolCallId) nested.add(toolCallId);

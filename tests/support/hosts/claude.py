@@ -11,6 +11,7 @@ class Claude(Host):
     transcripts = "projects/*/*.jsonl"
     ready = re.compile("(manual mode|bypass permissions) on")
     busy = "esc to interrupt"
+    card = " Decline"
     quit_command = "/exit"
 
     def _configure(self):
@@ -41,11 +42,10 @@ class Claude(Host):
         ]
 
     def _choose(self, tui, yes):
-        choice = "allow" if yes else "deny"
-        steps = [("Right", "❯ ◯ deny"), *[("Down", "❯ ◯ allow")] * yes, ("Space", f"▸ {choice}")]
-        for key, effect in [*steps, ("Down", "❯ Accept")]:
-            tui.press_until(key, effect)
-        tui.press_until("Enter", lambda screen: "❯ Accept" not in screen)
+        assert "❯ Decline" in tui.screen()  # the refusal is the default
+        if yes:
+            tui.press_until("Left", "❯ Accept")
+        tui.press_until("Enter", lambda screen: self.card not in screen)
 
     def _wait_for_tools(self, tui):
         # A turn does not wait for MCP servers, and only this list shows that one is starting.

@@ -39,9 +39,7 @@ class Codex(Host):
         return {"CODEX_HOME": str(self.config), "FAKE_API_KEY": "dummy"}
 
     def _choose(self, tui, yes):
-        if yes:
-            tui.press_until("Down", "› 2. allow")
-        tui.press_until("Enter", lambda screen: self.card not in screen)
+        tui.press_until("2" if yes else "Enter", lambda screen: self.card not in screen)
 
     def _arguments(self, prompt, resume, bypass, args):
         options = [
