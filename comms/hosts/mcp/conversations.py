@@ -114,8 +114,9 @@ class Conversations:
             conversation.window = window.pid if window else 0
             hello |= self._surroundings(folder, window)
             hello |= await self._succeed(event, window)
-        elif self._cleared_from:
-            hello |= {"follows": self._cleared_from, "proved": True}
+        if previous := (event and event.previous) or self._cleared_from:
+            await self._close(previous)
+            hello |= {"follows": previous, "proved": True}
         await conversation.open(hello, self._home)
         return conversation
 
@@ -133,10 +134,7 @@ class Conversations:
 
         Returns what its hello says of that.
         """
-        if event and event.previous:
-            await self._close(event.previous)
-            return {"follows": event.previous, "proved": True}
-        if not (event and event.blank and window and window.pid):
+        if not (event and event.blank and window and window.pid) or event.previous:
             return {}
         # One that is working was not left: it has started the new one beside itself.
         there = {key: each for key, each in self._open.items() if each.window == window.pid}
