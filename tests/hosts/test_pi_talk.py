@@ -33,7 +33,7 @@ def test_one_pi_asks_another_after_one_approval(make_host):
     assert "Peer planner asks" in right.model.requests[0]
     assert right.model.requests[0].count("Safe to merge?\nSee the diff.", "user") == 1
     assert "✓ reviewer replied · Ship it." in asker.wait("left-done")
-    assert "╭ planner → reviewer · Safe to merge?" in reviewer.wait("right-done")
+    assert "│ Safe to merge?" in reviewer.wait("right-done")
     assert left.model.count("Ship it.") == 1
 
 

@@ -107,6 +107,7 @@ class Conversations:
         # An unknown client may be an editor, whose terminals do have a person at them.
         if self._host is not ANY_CLIENT:
             hello |= {"native": native, "host": self._dialect.host_pid()}
+        hello["wakes"] = self._host.wake != "none"
         if self._host.many_sessions:
             # One server for all: its own folder and environment are those of the first.
             folder = event.folder if event else ""

@@ -16,5 +16,8 @@ HOST = Description(
     waits_for_draft=True,
     budget=48_000,
     driver="Pi",
-    notes=("In RPC mode, the client can answer the card.",),
+    notes=(
+        "Ctrl+O expands a card, and `/comms` has the console's commands. In RPC mode, the client"
+        " can answer the card.",
+    ),
 )

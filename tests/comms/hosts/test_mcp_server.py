@@ -2,11 +2,15 @@
 
 import asyncio
 import json
+import re
+import subprocess
+from pathlib import Path
 
 import pytest
 from mcp import types
 
-from support.hosts.mcp import ALLOW, reaches, serving, shows
+from support.hosts.mcp import ALLOW, ended, reaches, serving, shows
+from support.python import python_with
 
 LETTER = {"to": "b", "text": "the-letter"}
 ERAS = pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -131,3 +135,74 @@ async def test_an_unusable_home_is_a_tool_error_and_the_host_still_starts(box):
         assert "HOME_UNUSABLE" in await server.call("comms_peers", {"threadId": "one"})
         assert "COMMS_HOME" in (await server.tool_hook("Stop"))["systemMessage"]
         assert await server.tool_hook("Stop") == {}
+
+
+@pytest.mark.parametrize(
+    ("revision", "discovers"), [("2024-11-05", False), ("2025-03-26", False), ("2025-06-18", True)]
+)
+async def test_the_documented_recipe_serves_an_older_client_and_one_that_falls_back(
+    box, join, revision, discovers
+):
+    page = (Path(__file__).parents[3] / "docs/hosts.md").read_text()
+    recipe = json.loads(re.search(r'^\{"mcpServers".*', page, re.MULTILINE)[0])
+    assert recipe["mcpServers"]["comms"]["command"] == "comms"
+    server = box.start(None, *recipe["mcpServers"]["comms"]["args"], stdin=subprocess.PIPE)
+
+    def send(method, params, **number):
+        frame = {"jsonrpc": "2.0", "method": method, "params": params, **number}
+        print(json.dumps(frame), file=server.stdin, flush=True)
+
+    async def until(**fields):
+        while True:
+            frame = json.loads(await asyncio.to_thread(server.stdout.readline))
+            if fields.items() <= frame.items():
+                return frame
+
+    client = {"name": "old", "version": "1"}
+    if discovers:
+        envelope = {"protocolVersion": "2026-07-28", "clientInfo": client, "clientCapabilities": {}}
+        meta = {f"io.modelcontextprotocol/{key}": value for key, value in envelope.items()}
+        send("server/discover", {"_meta": meta}, id=0)
+    send(
+        "initialize", {"protocolVersion": revision, "capabilities": {}, "clientInfo": client}, id=1
+    )
+    assert (await until(id=1))["result"]["protocolVersion"] == revision
+    send("notifications/initialized", {})
+    send("tools/list", {}, id=2)
+    tools = (await until(id=2))["result"]["tools"]
+    read_only = [tool["name"] for tool in tools if tool.get("annotations", {}).get("readOnlyHint")]
+    assert read_only == ["comms_peers", "comms_inspect"]
+
+    b = await join("b")
+    await b.pair("editor")
+    ask = {"name": "comms_ask", "arguments": {"requests": [LETTER]}}
+    send("tools/call", {**ask, "_meta": {"progressToken": "waiting"}}, id=3)
+    (question,) = await b.take(wait=None)
+    if discovers:
+        progress = await until(method="notifications/progress")
+        assert progress["params"]["progressToken"] == "waiting"
+    await b.reply(question.respond_to, "the-answer")
+    assert "the-answer" in (await until(id=3))["result"]["content"][0]["text"]
+    server.stdin.close()
+    assert await ended(server) == 0
+
+
+async def test_an_old_card_still_takes_its_answer_and_holds_up_no_other(box, join):
+    b, c, d = await join("b"), await join("c"), await join("d")
+    hasty = "import comms.hosts.mcp.calls as calls; calls.CARD_SECONDS = 0"
+    python = python_with(box.root / "hasty", f"import sys\nif 'mcp' in sys.orig_argv: {hasty}")
+    deny = types.ElicitResult(action="accept", content={"answer": "deny"})
+    options = {"person": lambda message: ALLOW, "command": python.with_name("comms")}
+    async with serving(box, "--session", "a", **options) as server:
+
+        async def step(to, *card_and_answer):
+            return await server.step("comms_message", {**LETTER, "to": to}, *card_and_answer)
+
+        for_b, for_c, for_d = await step("b"), await step("c"), await step("d")
+        assert "Stored" in (await step("d", for_d)).content[0].text
+        assert "since declined" in (await step("b", for_b, deny)).content[0].text
+        assert "DECLINED" in (await step("b")).content[0].text
+        assert "since approved" in (await step("c", for_c)).content[0].text
+        assert await b.take() == await c.take() == await b.requests() == []
+        assert "Stored" in (await step("c")).content[0].text
+    assert len(await d.take()) == 1

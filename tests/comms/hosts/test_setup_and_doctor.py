@@ -8,6 +8,7 @@ import pytest
 
 from comms.hosts.claude.setup import RULE
 from support.hosts import processes
+from support.python import python_with
 
 
 @pytest.fixture
@@ -146,3 +147,55 @@ def test_doctor_names_a_broker_that_has_lost_its_socket(box):
     (box.home / "broker.sock").unlink()
     assert "holds the lock" in failures(box)["Broker"]
     assert box.brokers() == brokers
+
+
+def test_bare_setup_offers_each_installed_host_and_the_team_tools(box, program):
+    box.env["PATH"] = str(box.root / "bin")
+    assert "no agent host on PATH" in box.run(None, "setup", status=1).stderr
+    settings = program("claude") / "settings.json"
+    program("codex", "echo plugins are off by policy >&2; exit 1")
+    before = files(box)
+    previews = box.json(None, "setup")["hosts"]
+    assert [(each["host"], each["applied"]) for each in previews] == [
+        *(("claude", False), ("codex", False))
+    ]
+    assert files(box) == before
+
+    box.home.mkdir(0o700)
+    (config := box.home / "config.toml").write_bytes(b"# mine\r\n[effort_seconds]\r\nquick = 5\r\n")
+    claude, codex = box.json(None, "setup", "--apply", "--team-tools", status=1)["hosts"]
+    assert claude["applied"]
+    assert RULE in settings.read_text()
+    assert "off by policy" in codex["error"]["message"]
+    assert (
+        config.read_bytes() == b"team_tools = true\r\n# mine\r\n[effort_seconds]\r\nquick = 5\r\n"
+    )
+
+    config.write_text("team_tools=false # not yet\n")
+    box.run(None, "setup", "claude", "--apply", "--team-tools")
+    assert config.read_text() == "team_tools=true # not yet\n"
+
+
+def test_pi_that_reports_success_and_saves_nothing_fails_set_up(box, program):
+    program("pi", "echo Installed")
+    error = box.json(None, "setup", "pi", "--apply", status=1)["error"]
+    assert "did not change" in error["message"]
+    assert f'Add "{box.root}/.pi/agent/comms"' in error["next_action"]
+
+
+def test_doctor_names_a_host_that_is_too_old_and_an_adapter_that_does_not_start(box, program):
+    (folder := program("pi", "echo 0.9.10") / "agent").mkdir()
+    (folder / "settings.json").write_text('{"packages": ["comms"]}')
+    breaks = (
+        "import os, sys\nif sys.orig_argv[-1] == 'pi': os.write(2, b'no pydantic'); os._exit(1)"
+    )
+    python = python_with(box.root / "broken", breaks)
+    assert "older than" in box.run(None, "setup", "pi", "--apply", python=python).stderr
+    said = box.run(None, "doctor", python=python, status=1).stdout
+    assert "0.9.10 is older than 1.10.0" in said
+    assert "its adapter does not start: no pydantic" in said
+
+    (box.root / "bin/pi").write_text("#!/bin/sh\necho 1.10.2\n")
+    box.run(None, "setup", "pi", "--apply")
+    assert failures(box) == {}
+    assert box.brokers() == []

@@ -55,14 +55,14 @@ async def ended(process):
 
 
 @contextlib.asynccontextmanager
-async def serving(box, *args, env=None, person=None, **options):
+async def serving(box, *args, env=None, person=None, command=COMMS, **options):
     """`person(message)` answers a dialog. Without one, the client cannot show any."""
 
     async def elicit(context, params):
         return person(params.message)
 
     start = StdioServerParameters(
-        command=COMMS, args=["mcp", *args], env=box.env | (env or {}), cwd=box.cwd
+        command=str(command), args=["mcp", *args], env=box.env | (env or {}), cwd=box.cwd
     )
     async with Client(start, elicitation_callback=person and elicit, **options) as client:
         await client.list_tools()
