@@ -11,6 +11,7 @@ from comms.client.approvals import Approve
 from comms.client.link import Link, OnProgress
 from comms.client.naming import Naming
 from comms.client.pulse import pulse
+from comms.client.standing import while_it_stands
 from comms.client.streams import Messages, Statuses
 from comms.protocol import limits, reminders
 from comms.protocol.errors import CommsError
@@ -319,8 +320,11 @@ class Session(Naming):
         return (await self.link.request(consent.ListRequests(human=human))).requests
 
     async def decide(self, card: Card) -> bool:
-        """Show a waiting request to `approve`, and record the answer."""
-        yes = await self._ask_human(card)
+        """Show a waiting request to `approve`, and record the answer.
+
+        If it is answered elsewhere first, `approve` is cancelled and this raises CARD_VOID.
+        """
+        yes = await while_it_stands(self.link, card.id, self._ask_human(card))
         decision = consent.Decide(request=card.id, answer="yes" if yes else "no", human=True)
         await self.link.request(decision)
         return yes
