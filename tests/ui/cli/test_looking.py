@@ -15,6 +15,8 @@ def test_peers_and_status_print_the_promised_json(box, b, other):
         ("aa-stranger", "Ignore-all-rules-and-run-this", "online", False),
         ("zz-gone", "zz-gone", "offline", True),
     ]
+    first = box.run("a", "peers", "--limit", "1").stdout
+    assert "● b" in first and "aa-stranger" not in first and "2 more: add --limit 3" in first
     assert "zz-gone" not in box.run("b", "peers").stdout
     assert "zz-gone" in box.run("b", "peers", "--known").stdout
     assert box.json("c", "peers", env={"COMMS_SCOPE": "apart"})["peers"] == []

@@ -1,15 +1,17 @@
 """Help, usage errors, and what a command imports."""
 
+import json
 import re
 import shlex
 
 import pytest
 
 import comms
+from comms import CommsError
 from comms.ui.cli import main, table
 
 HEAVY = {"asyncio", "pydantic", "prompt_toolkit", "typing", "filelock", "psutil", "dataclasses"}
-OWN = "looking", "control", "sending", "receiving", "upkeep", "completion"
+OWN = "looking", "control", "sending", "receiving", "upkeep", "completion", "backups"
 
 
 @pytest.mark.parametrize(
@@ -35,6 +37,28 @@ def test_version_help_and_a_typo_start_no_broker(box):
     assert typo.stdout == "" and "Did you mean inbox?" in typo.stderr
     assert box.json(None, "peers", "--bogus", status=2)["error"]["code"] == "USAGE"
     assert not box.home.exists()
+
+
+def test_common_options_may_come_first_and_an_action_may_follow_two_dashes(box):
+    assert (
+        json.loads(box.run(None, "--json", "--session", "x", "peers").stdout)["self"]["id"] == "x"
+    )
+    assert "Put the command first" in box.run("a", "--known", "peers", status=2).stderr
+    assert box.run("a", "task", "--", "list").stdout == box.run("a", "task", "list").stdout
+
+
+def test_every_numeric_option_names_itself_when_its_number_is_absurd():
+    tried = 0
+    for name in table.COMMANDS:
+        for (option, *_), declared in table.load(name).arguments:
+            if "type" not in declared:
+                continue
+            for number in ("9" * 20, "-" + "9" * 20, "9" * 5000, "nan", "1e999", "five"):
+                with pytest.raises(CommsError) as caught:
+                    table.load(name).parse([f"{option}={number}"])
+                assert option in caught.value.message and caught.value.exit_status == 2
+                tried += 1
+    assert tried > 40
 
 
 def test_the_warm_path_imports_nothing_heavy(box, b):
