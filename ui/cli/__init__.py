@@ -14,7 +14,7 @@ import sys
 
 from comms import __version__
 from comms.protocol.errors import CommsError
-from comms.system import interpreter
+from comms.system import folders, interpreter
 
 interpreter.search_python_path_last()  # before anything imports msgpack
 
@@ -58,6 +58,9 @@ def _dispatch(run: Run, argv: list[str]) -> int:
         status = command.function(run, args) or 0
     except CommsError as error:
         status = run.fail(error)
+    except FileNotFoundError:
+        folders.current()  # if the current folder is what has gone, this says so
+        raise
     sys.stdout.flush()
     if status not in (1, 130):  # the broker may be gone, or the person wants their prompt back
         run.remind()

@@ -119,6 +119,8 @@ def kind_of(name: str, argument: str, declared: dict[str, Any], words: list[str]
 def _task_word(words: list[str]) -> str:
     if words[:1] == ["add"]:
         return "text"
+    if words[:1] == ["run"] and words[1:]:
+        return "profile"
     return "task"
 
 

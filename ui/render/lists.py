@@ -24,6 +24,8 @@ _PRESENCE = {
     "offline": ("dim", "○"),
     "unreachable": ("bad", "◌"),
 }
+_BRANCH_CELLS, _TOPIC_CELLS = 24, 40
+_AFRESH_SECONDS = 24 * 3600  # for so long, peers are told that a session was continued
 _HOLDS = {"paused": "paused", "loop_guard": "loop guard"}
 _WAYS_IN = {
     "comms join reviewer": "a live console",
@@ -48,12 +50,15 @@ def _peer_cells(peer: Peer, consent: bool) -> list[Line]:
     ]
     ident: list[Line] = [[("dim", peer.id)]]
     activity: list[Line] = [[("", _doing(peer))], [("", waiting)]]
+    kind: Line = [("dim", peer.kind)]
+    branch: Line = clip([("key", peer.branch or "")], _BRANCH_CELLS)
+    place: Line = [("dim", folder(peer.cwd))]
     if consent:
-        cells += [*ident, *activity, [("dim", peer.kind)]]
-    else:  # to an onlooker, activity matters more than the address, and scopes differ
-        scope = f"[{peer.scope}]" if peer.scope else ""
-        cells += [*activity, *ident, [("dim", peer.kind)], [("dim", scope)]]
-    return [*cells, [("dim", folder(peer.cwd))]]
+        return [*cells, *ident, *activity, kind, branch, place]
+    # To an onlooker, what a peer does matters more than its address, and scopes differ.
+    topic = clip([("", peer.topic or "")], _TOPIC_CELLS)
+    scope: Line = [("dim", f"[{peer.scope}]" if peer.scope else "")]
+    return [*cells, *activity, topic, *ident, kind, scope, branch, place]
 
 
 def _remarks(peer: Peer, consent: bool) -> Iterator[str]:
@@ -63,6 +68,14 @@ def _remarks(peer: Peer, consent: bool) -> Iterator[str]:
         yield "needs approval"
     if peer.hold in _HOLDS:
         yield _HOLDS[peer.hold]
+
+
+def _asides(peer: Peer) -> Iterator[str]:
+    """What goes on a line below the peer, where there is room for a sentence."""
+    if peer.topic:
+        yield peer.topic
+    if peer.continued_at and time.time() - peer.continued_at < _AFRESH_SECONDS:
+        yield f"started afresh {ago(peer.continued_at)}"
 
 
 def _doing(peer: Peer) -> str:
@@ -81,7 +94,10 @@ def peers(me: Who | None, found: Sequence[Peer], width: int, most: int = PEER_RO
         nobody = "Nobody else is here yet. To bring a peer in, run in another terminal:"
         ways = {f"  {command}": what for command, what in _WAYS_IN.items()}
         return lines + note(nobody, width, "") + glossary(ways, width)
-    lines += peer_lines(found[:most], width)
+    for peer, line in zip(found, peer_lines(found[:most], width), strict=False):
+        lines.append(line)
+        if asides := list(_asides(peer)):
+            lines.append(clip([("", "  "), ("dim", " · ".join(asides))], width))
     if len(found) > most:
         lines += note(f"… and {len(found) - most:,} more: add --limit {len(found)}", width)
     return lines

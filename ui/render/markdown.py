@@ -100,7 +100,8 @@ def _spans(node: Node, style: str) -> Iterator[tuple[str, str]]:
         elif child.type == "text":
             yield style, child.content
         elif child.type == "code_inline":
-            yield "key", child.content
+            # The backticks stay: they may be a shell's, and without colour nothing else marks code.
+            yield from (("dim", child.markup), ("key", child.content), ("dim", child.markup))
         elif child.type == "inline":
             yield from _spans(child, style)
         elif _is_emphasis(child):

@@ -2,8 +2,12 @@
 
 import re
 import shutil
+from argparse import SUPPRESS
 
 import pytest
+
+from comms.ui.cli import completion, main, table
+from comms.ui.slash import candidates
 
 SHELLS = {
     "bash": ("--norc --noprofile", 'eval "$(comms completion bash)"'),
@@ -42,3 +46,52 @@ def test_completing_starts_no_broker(box):
     assert box.run("a", "complete", "--", "ask", "").stdout == ""
     assert box.run("a", "complete", "--", "broker", "").stdout == "stop\n"
     assert not box.brokers()
+
+
+def offered(capsys, line):
+    assert main(["complete", "--", *line.split(" ")]) == 0
+    return capsys.readouterr().out.split()
+
+
+def test_every_command_option_and_argument_in_the_table_is_covered(box, capsys):
+    listed = [name for name in table.COMMANDS if name not in table.GROUPS[""]]
+    assert offered(capsys, "") == [*listed, "help"] == offered(capsys, "--json help ")
+    for name in listed:
+        options = offered(capsys, f"{name} -")
+        for names, declared in table.load(name).arguments:
+            if declared.get("help") == SUPPRESS:
+                continue
+            if names[0].startswith("-"):
+                assert set(names) <= set(options)
+            if completion.takes_value(declared) and "choices" not in declared:
+                kind = completion.kind_of(name, names[0], declared, [])
+                # If this fails, give the argument a metavar that says what it is, or `complete=`.
+                assert kind in candidates.KINDS.values(), (name, names[0])
+
+
+async def test_names_handles_and_ids_of_every_kind_are_offered(box, pair, capsys):
+    a, b = pair
+    (box.home / "config.toml").write_text('[profiles.echo]\ncommand = ["cat"]\n')
+    await b.send("a", "Safe to merge?")
+    (got,) = await a.take()
+    sent = await a.reply(got.respond_to, "Ship it")
+    grant, task = await a.grant(60, folder="."), await a.tasks.add("Fix it")
+    worker = await a.workers.spawn("echo", "hello", wait=True)
+    for line, wanted in {
+        "reply ": got.respond_to,
+        "cancel ": sent.id,
+        "send b x --corrects m-": sent.id,
+        "inspect x": got.exchange,
+        "inspect --request ": sent.id,
+        "wait ": "b",
+        "join --resume ": "b",
+        "status --session ": "b",
+        "revoke --grant ": grant.id,
+        "spawn e": "echo",
+        "stop ": worker.id,
+        "task sh": "show",
+        "task show ": task.id,
+        f"task run {task.id} ": "echo",
+        "task add x --depends-on ": task.id,
+    }.items():
+        assert wanted in offered(capsys, f"--session a {line}"), line

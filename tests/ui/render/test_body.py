@@ -29,7 +29,7 @@ def test_markdown_is_drawn_with_its_line_breaks_and_numbers_kept():
     source = "## Plan\n\nUse `retry()`,\n**not** sleep.\n\n- one\n  1. three\n\n"
     lines = drawn(source + "| a | b |\n|---|---|\n| 1 | 22 |\n\n```python\nreturn 'x'\n```")
     assert [line.rstrip() for line in plain(lines).split("\n")] == [
-        *("Plan", "", "Use retry(),", "not sleep.", "", "• one", "  1. three", ""),
+        *("Plan", "", "Use `retry()`,", "not sleep.", "", "• one", "  1. three", ""),
         *("a  b", "─  ──", "1  22", "", "python", "  return 'x'"),
     ]
     spans = {span for line in lines for span in line}
@@ -53,7 +53,7 @@ def test_a_diff_is_coloured_and_is_no_markdown():
     ],
 )
 def test_what_markdown_would_hide_or_reword_stays_as_typed(typed):
-    assert plain(drawn(f"`x`\n\n{typed}")) == f"x\n\n{typed}"
+    assert plain(drawn(f"`x`\n\n{typed}")) == f"`x`\n\n{typed}"
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
@@ -69,7 +69,7 @@ def test_any_markup_is_inert_fits_behind_the_gutter_and_loses_no_letter(source, 
 def test_a_long_text_folds_on_a_screen_and_a_pipe_gets_all_of_it_plain():
     source = "\n".join(f"- `item` {n}" for n in range(100))
     lines = plain(body.folded(source, 80, GUTTER, 40, "read on")).split("\n")
-    assert lines[39:] == ["│ • item 39", "├ … 60 more lines: read on"]
+    assert lines[39:] == ["│ • `item` 39", "├ … 60 more lines: read on"]
     assert len(body.folded(source, 80, GUTTER, 90, "read on")) == 100
     assert len(body.folded("x" * (1 << 20), 80, GUTTER, 40, "read on")) == 41
     assert plain(body.folded(source, text.UNLIMITED, [], 40, "read on")) == source

@@ -104,3 +104,12 @@ def test_no_error_tells_a_person_what_only_a_model_must_not_do():
     for code in CODES:
         advice = cards.for_person(CommsError(code, "")).next_action
         assert not re.search(r"Do not (resend|retry)|(the|their) person\b", advice), code
+
+
+def test_peers_shows_the_branch_and_below_it_the_topic():
+    peer = Peer(id="p", name="pi-shop", presence="online", approved=True, kind="pi", cwd="/shop")
+    peer.branch, peer.topic, peer.continued_at = "retry", "Fixing the queue", time.time() - 300
+    assert plain(lists.peers(None, [peer], 80)).split("\n") == [
+        "● pi-shop  online  p  pi  retry  /shop",
+        "  Fixing the queue · started afresh 5m ago",
+    ]
