@@ -113,7 +113,8 @@ def kind_of(name: str, argument: str, declared: dict[str, Any], words: list[str]
     said = declared.get("complete") or _KINDS.get((name, argument))
     if callable(said):
         return str(said(words))
-    return said or candidates.KINDS.get(declared.get("metavar") or argument.strip("-").upper())
+    metavar = declared.get("metavar") or argument.upper()
+    return said or candidates.KINDS.get(metavar.strip("- "))
 
 
 def _task_word(words: list[str]) -> str:
@@ -124,7 +125,14 @@ def _task_word(words: list[str]) -> str:
     return "task"
 
 
-_KINDS: dict[tuple[str, str], Any] = {("task", "words"): _task_word}
+# Where a metavar such as ID says too little.
+_KINDS: dict[tuple[str, str], Any] = {
+    ("task", "words"): _task_word,
+    ("task", "--depends-on"): "task",
+    ("cancel", "id"): "message",
+    ("revoke", "--grant"): "grant",
+    ("join", "--resume"): "session",
+}
 
 
 def _ask_broker(run: Run, kind: str) -> list[str]:

@@ -38,8 +38,8 @@ _METAVARS = {
     "profile": "PROFILE",
     "task": "TASK",
     "machine": "MACHINE",
-    "path": "FILE PATH DIR R",
-    "text": "TEXT TITLE NAME WORDS N S TIME",
+    "path": "FILE PATH DIR R CMD",
+    "text": "TEXT TITLE NAME WORDS N S TIME A,B",
 }
 KINDS = {metavar: kind for kind, metavars in _METAVARS.items() for metavar in metavars.split()}
 _PLAIN = r"\w[\w.@-]*"  # a word that needs no quoting in any shell
