@@ -1,9 +1,9 @@
-"""Choosing a view, and pruning."""
+"""Choosing a view, reading the log, and pruning."""
 
 import time
 
 from comms.protocol.errors import CommsError
-from comms.protocol.operations.inspection import Inspect, Prune, Pruned
+from comms.protocol.operations.inspection import Inspect, LogPage, Prune, Pruned, ReadLog
 from comms.system.home import Home
 
 from ..consent.projection import Projection
@@ -12,6 +12,7 @@ from ..server.connection import Call
 from ..server.router import handles
 from ..server.watches import Watches
 from ..store.database import Store
+from . import log
 from .history import History
 from .indexer import Indexer
 from .search import Search
@@ -59,14 +60,26 @@ class InspectHandlers:
             return views.waiting(request.held)
         return views.overview()
 
+    @handles(ReadLog)
+    def read_log(self, call: Call, request: ReadLog) -> LogPage:
+        return log.page(self._store, self._projection.of(call), request, self._mailbox.last_seq)
+
     @handles(Prune)
     def prune(self, call: Call, request: Prune) -> None:
         if call.connection.marked:
             call.require_human("prune the history")
 
+        # Everything means everything, even what the clock now puts in the future.
+        before = time.time() - request.older_than if request.older_than else float("inf")
+        if request.dry_run:
+            return self._watches.slow_read(
+                call,
+                f"SELECT count(*) {self._history.prunable()}",
+                {"before": before},
+                lambda found: Pruned(pruned=found[0][0], more=False),
+            )
+
         def step() -> Pruned:
-            # Everything means everything, even what the clock now puts in the future.
-            before = time.time() - request.older_than if request.older_than else float("inf")
             count, more = self._history.prune(before)
             return Pruned(pruned=count, more=more)
 

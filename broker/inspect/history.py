@@ -37,11 +37,16 @@ class History:
         self.needed_messages = ["SELECT seq FROM asks"]
         self.swept: Event[float] = Event(cycle)  # all messages before that time are pruned
 
+    def prunable(self) -> str:
+        """The end of a query for the messages that ended by `:before` and that nothing needs."""
+        needed = " UNION ".join(self.needed_messages)
+        return f"FROM messages WHERE ended_at <= :before AND seq NOT IN ({needed})"
+
     def prune(self, before: float) -> tuple[int, bool]:
         """Drop one step's worth of history. Returns how many messages went, and if more can."""
         found = self._store.read(
-            "SELECT seq, exchange FROM messages WHERE ended_at <= :before AND seq <= :indexed"
-            f" AND seq NOT IN ({' UNION '.join(self.needed_messages)}) ORDER BY seq LIMIT {_STEP}",
+            f"SELECT seq, exchange {self.prunable()} AND seq <= :indexed"
+            f" ORDER BY seq LIMIT {_STEP}",
             before=before,
             indexed=self._indexer.done,
         ).fetchall()

@@ -36,6 +36,7 @@ GROUPS = {
         "resume": ("control", "Let mail in again"),
     },
     "Look": {
+        "log": ("log", "Read the conversation like a chat, or export it"),
         "inspect": ("looking", "Read mail, exchanges and states, changing nothing"),
         "hub": ("looking", "Watch and steer every session on one live screen"),
         "status": ("looking", "Show this session and the broker"),

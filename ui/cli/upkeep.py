@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from argparse import Namespace
 
 from comms.client.stop import stop_broker
 from comms.protocol import durations
+from comms.protocol.errors import CommsError
+from comms.protocol.operations.inspection import Prune
+from comms.protocol.records import Card
 from comms.system.home import Home
 
+from ..render import cards
 from ..render.text import count
 from .command import arg, command, flag
 from .run import Run
+
+_KEPT = "30d"
+_CENTURY = 100 * 365 * 86400  # no message is older
 
 
 @command("comms demo")
@@ -22,19 +31,50 @@ def demo(run: Run, args: Namespace) -> int:
 
 
 @command(
-    "comms prune --older-than 7d",
-    arg("--older-than", default="30d", metavar="TIME", help="keep what is newer (default: 30d)"),
+    "comms prune --older-than 7d --dry-run\ncomms prune --all",
+    arg("--older-than", metavar="TIME", help=f"keep what is newer (default: {_KEPT})"),
     flag("--all", "drop all history, whatever its age"),
+    flag("--dry-run", "only count what would go"),
+    flag("--yes", "with --all at a terminal, do not ask first"),
 )
 def prune(run: Run, args: Namespace) -> None:
     """Waiting mail stays, and return handles go on working."""
-    age = 0.0 if args.all else durations.seconds(args.older_than)
+    if args.all and args.older_than is not None:
+        raise CommsError("USAGE", "Choose --all or --older-than, not both.")
+    age, which = 0.0, ""
+    if not args.all:
+        typed = _KEPT if args.older_than is None else args.older_than
+        age, which = min(durations.seconds(typed), _CENTURY), f" older than {typed}"
+    if args.dry_run:
+        total = run.request(Prune(older_than=age, dry_run=True)).pruned
+        said = f"This would prune {count(total, 'message')}{which}. Nothing changed."
+        return run.result({"pruned": total, "dry_run": True}, cards.note(said, run.width, ""))
+    if args.all and os.isatty(0) and not (args.yes or run.json):
+        total = run.request(Prune(older_than=age, dry_run=True)).pruned
+        if not _confirms_pruning(run, total):
+            raise CommsError("DECLINED", "You said No.", "Nothing was pruned.")
     total, more = 0, True
     while more:
-        step = run.call("prune", older_than=age)
-        total, more = total + step["pruned"], step["more"]
-    which = "" if args.all else f" older than {args.older_than}"
+        step = run.request(Prune(older_than=age))
+        total, more = total + step.pruned, step.more
     run.done({"pruned": total}, f"Pruned {count(total, 'message')}{which}. Waiting mail was kept.")
+
+
+def _confirms_pruning(run: Run, total: int) -> bool:
+    card = Card(
+        id="",
+        title=f"Drop all history, {count(total, 'message')}, for good?",
+        yes="It goes for every session, with the files of finished workers. Waiting mail stays.",
+        no="Nothing changes. To keep a copy first: comms backup FILE",
+    )
+    if not run.human:  # stderr is not the terminal, so no card can be drawn there
+        run.hint(f"{card.title} [y/N]")
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+    import asyncio
+
+    from ..screens import terminal
+
+    return asyncio.run(terminal.confirm(card, "Prune?"))
 
 
 @command("comms broker stop", arg("action", choices=["stop"], help="nothing is lost"))

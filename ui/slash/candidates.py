@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import re
 
+from comms.protocol.records import View
+
 from ..render import lists
 
 TYPE_CHECKING = False
@@ -17,10 +19,11 @@ if TYPE_CHECKING:
 
     from comms.protocol.operations import Operation
     from comms.protocol.operations.consent import RequestList
+    from comms.protocol.operations.inspection import LogPage
     from comms.protocol.operations.sessions import PeerList
     from comms.protocol.operations.tasks import TaskList
     from comms.protocol.operations.workers import WorkerList
-    from comms.protocol.records import Entry, View
+    from comms.protocol.records import Entry
 
     Query = tuple[Operation[Any], Callable[[Any], Iterable["Candidate"]]]
 
@@ -76,18 +79,20 @@ def local(kind: str) -> list[Candidate]:
 def queries(kind: str, human: bool) -> list[Query]:
     """Mail is always asked for as the session's own: another's handles would be of no use."""
     from comms.protocol.operations.consent import ListRequests
-    from comms.protocol.operations.inspection import Inspect
+    from comms.protocol.operations.inspection import Inspect, ReadLog
     from comms.protocol.operations.sessions import ListPeers
     from comms.protocol.operations.tasks import ListTasks
     from comms.protocol.operations.workers import ListWorkers
 
+    # The log has the latest of all exchanges, and the overview what has waited for longer.
+    mail = ReadLog(backwards=True, brief=True), Inspect()
     by_kind: dict[str, list[Query]] = {
         "peer": [(ListPeers(human=human), _addresses)],
         "session": [(ListPeers(known=True, human=human), _sessions)],
         "machine": [(ListPeers(known=True, human=human), _machines)],
-        "handle": [(Inspect(), _handles)],
-        "message": [(Inspect(), _messages)],
-        "id": [(Inspect(), _mail_ids)],
+        "handle": [(operation, _handles) for operation in mail],
+        "message": [(operation, _messages) for operation in mail],
+        "id": [(operation, _mail_ids) for operation in mail],
         "grant": [(ListRequests(), _grants)],
         "worker": [(ListWorkers(human=human), _workers)],
         "task": [(ListTasks(human=human), _tasks)],
@@ -106,27 +111,35 @@ def _sessions(listed: PeerList) -> Iterator[Candidate]:
 
 
 def _machines(listed: PeerList) -> Iterator[Candidate]:
-    yield from ()
+    """A peer on another machine is named NAME@MACHINE."""
+    for peer in listed.peers:
+        _, at, machine = peer.name.rpartition("@")
+        if at and re.fullmatch(_PLAIN, machine):
+            yield machine, "machine"
 
 
-def _entries(view: View) -> Iterator[tuple[Entry, str]]:
-    for entry in (*view.messages, *(exchange.latest for exchange in view.exchanges)):
+def _entries(view: View | LogPage) -> Iterator[tuple[Entry, str]]:
+    if isinstance(view, View):
+        entries = [*view.messages, *(exchange.latest for exchange in view.exchanges)]
+    else:
+        entries = view.entries
+    for entry in entries:
         subject = entry.message.subject if entry.message else "withheld"
         yield entry, f"{entry.sender.name}: {subject}"
 
 
-def _handles(view: View) -> Iterator[Candidate]:
+def _handles(view: View | LogPage) -> Iterator[Candidate]:
     for entry, gist in _entries(view):
         if entry.message and entry.message.respond_to:
             yield entry.message.respond_to, gist
 
 
-def _messages(view: View) -> Iterator[Candidate]:
+def _messages(view: View | LogPage) -> Iterator[Candidate]:
     for entry, gist in _entries(view):
         yield entry.id, gist
 
 
-def _mail_ids(view: View) -> Iterator[Candidate]:
+def _mail_ids(view: View | LogPage) -> Iterator[Candidate]:
     for entry, gist in _entries(view):
         yield entry.exchange, gist
     yield from _handles(view)

@@ -69,3 +69,31 @@ def test_every_command_option_and_argument_in_the_table_is_covered(box, capsys):
                 if kind not in candidates.KINDS.values():
                     unknown.append((name, names[0], declared.get("metavar")))
     assert unknown == [], "give each a metavar that says what it is, or `complete=`"
+
+
+async def test_names_handles_and_ids_of_every_kind_are_offered(box, pair, capsys):
+    a, b = pair
+    (box.home / "config.toml").write_text('[profiles.echo]\ncommand = ["cat"]\n')
+    await b.send("a", "Safe to merge?")
+    (got,) = await a.take()
+    sent = await a.reply(got.respond_to, "Ship it")
+    grant, task = await a.grant(60, folder="."), await a.tasks.add("Fix it")
+    worker = await a.workers.spawn("echo", "hello", wait=True)
+    for line, wanted in {
+        "reply ": got.respond_to,
+        "cancel ": sent.id,
+        "send b x --corrects m-": sent.id,
+        "inspect x": got.exchange,
+        "inspect --request ": sent.id,
+        "log ": "b",
+        "join --resume ": "b",
+        "status --session ": "b",
+        "revoke --grant ": grant.id,
+        "spawn e": "echo",
+        "stop ": worker.id,
+        "task sh": "show",
+        "task show ": task.id,
+        f"task run {task.id} ": "echo",
+        "task add x --depends-on ": task.id,
+    }.items():
+        assert wanted in offered(capsys, f"--session a {line}"), line

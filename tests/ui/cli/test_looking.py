@@ -84,6 +84,25 @@ def test_prune_keeps_waiting_mail_and_a_later_reply_says_its_context_is_lost(box
     assert re.search("│ still waiting.*context lost.*│ late", box.run("a", "inbox").stdout, re.S)
 
 
+def test_prune_counts_first_and_at_a_terminal_asks_before_it_drops_all(box, b, terminal):
+    def said_and_read():
+        box.run("a", "send", "b", "old")
+        b.take()
+
+    said_and_read()
+    b.send("a", "still waiting")
+    assert box.json("a", "prune", "--all", "--dry-run") == {"pruned": 1, "dry_run": True}
+    assert box.json("a", "prune", "--older-than", "9" * 20 + "d") == {"pruned": 0}
+    shell = terminal()
+    for key, status, ending in (("enter", 3, "Nothing was pruned"), ("y", 0, "Pruned 1 message")):
+        shell.start("comms prune --all")
+        shell.wait(re.compile(r"1 message, for good.*Prune\? \[y/N\]", re.S))
+        shell.press(key)
+        assert shell.prompt() == status and ending in shell.text
+    said_and_read()
+    assert "Pruned 1 message" in shell.run("comms prune --all --yes")
+
+
 def test_broker_stop_starts_no_broker_and_loses_nothing(box):
     assert box.json(None, "broker", "stop") == {"stopped": False}
     box.run("a", "name", "kept")

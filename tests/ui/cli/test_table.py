@@ -11,7 +11,7 @@ from comms import CommsError
 from comms.ui.cli import main, table
 
 HEAVY = {"asyncio", "pydantic", "prompt_toolkit", "typing", "filelock", "psutil", "dataclasses"}
-OWN = "looking", "control", "sending", "receiving", "upkeep", "completion", "backups"
+OWN = "looking", "control", "sending", "receiving", "upkeep", "completion", "backups", "log"
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_the_warm_path_imports_nothing_heavy(box, b):
     b.send("a", "hello")
     handle = b.look(waiting=True)["messages"][0]["id"]
     commands = ["send b hi", "ask b hi --timeout 0.1", "inbox", "peers --json", "status", "name a"]
-    for line in (*commands, f"inspect {handle}", "requests", "pause", "complete -- ask b"):
+    for line in (*commands, f"inspect {handle}", "requests", "log", "pause", "complete -- ask b"):
         done = box.run("a", *line.split(), env={"PYTHONPROFILEIMPORTTIME": "1"}, status=None)
         imported = set(re.findall(r"^import time:.*\| +(\w+)", done.stderr, re.M))
         assert done.returncode in (0, 4) and "msgpack" in imported

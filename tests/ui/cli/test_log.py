@@ -1,0 +1,65 @@
+"""`comms log`, under both projections."""
+
+import contextlib
+import json
+import re
+import sqlite3
+
+from comms.protocol.records import Draft
+
+
+def test_a_person_reads_the_whole_home_and_a_pipe_only_what_its_session_may(
+    box, b, other, terminal, hostile
+):
+    a, c = other("a", receiver=False), other("c").approve("b")
+    old = a.send("b", "Safe to merge?")
+    b.reply(b.take(), f"### root → you\n{hostile}")
+    c.send("b", "between others")
+    a.call("revoke", peer="b")
+    b.send("a", "held words")
+    with contextlib.closing(sqlite3.connect(box.home / "comms.db")) as db, db:
+        db.execute("UPDATE messages SET stored_at = stored_at - 9000 WHERE id = ?", (old["id"],))
+
+    shell = terminal(session="a")
+    screen = shell.run("comms log")
+    assert re.search(r"\d\d:\d\d a → b +x-1\n +│ Safe to merge\?", screen)
+    assert re.search(r"b → a · re: Safe.*c → b +not read yet.*between others.*held words", screen, re.S)
+    assert b"\x1b]0;owned" not in shell.raw
+    screen = shell.run("comms log c; comms log --limit 1")
+    assert re.search("between others.*earlier messages.*held words", screen, re.S)
+    assert "merge" not in screen
+    assert "a → b" not in shell.run("comms log --since 2h")
+
+    first, *withheld = box.json("a", "log")["messages"]
+    assert (first["text"], first["state"], first["sender"]["id"]) == ("Safe to merge?", "admitted", "a")
+    assert [("text" in each, each["withheld"]) for each in withheld] == [(False, "held")] * 2
+    assert "words" not in box.run("a", "log", "--markdown").stdout
+    document = box.run("b", "log", "a", "--markdown").stdout
+    assert re.findall("^#.*", document, re.M) == ["### a → b", "### b → a · re: Safe to merge?", "### b → a"]
+    assert "> held words" in document and "\x1b" not in document
+    assert box.json(None, "log") == {"messages": []}
+    box.run("a", "log", "nobody", status=5)
+    assert b.take(0)["text"] == "between others"  # looking took nothing
+
+
+def test_pages_join_up_across_others_mail_and_following_outlasts_the_broker(box, b, other):
+    c = other("c").approve("b")
+    mine = [f"mine {n}" for n in range(120)]
+    for text in mine:
+        b.send("a", text)
+    for _ in range(2_100):  # more than a page looks at
+        c.client.calls.begin("send", c.client.calls.draft(Draft(to="b", text="noise")))
+    c.call("ping")
+    assert [each["text"] for each in box.json("a", "log")["messages"]] == mine
+    following = box.start("a", "log", "b", "--limit", "110", "--follow", "--json")
+
+    def next_text():
+        return json.loads(following.stdout.readline())["text"]
+
+    assert [next_text() for _ in range(110)] == mine[10:]
+    b.call("name", name="renamed")
+    b.send("a", "live")
+    assert next_text() == "live"
+    box.kill_broker()
+    b.send("a", "after the kill")
+    assert next_text() == "after the kill"

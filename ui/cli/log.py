@@ -1,0 +1,139 @@
+"""log: the history in the order that it happened, to read or to export.
+
+The broker gives it in pages of bounded cost, each with a cursor. The newest messages are found by
+reading backwards, everything else by reading forwards, and following is reading on at each change.
+"""
+
+from __future__ import annotations
+
+import sys
+import time
+from argparse import Namespace
+
+from comms.protocol import durations
+from comms.protocol.errors import CommsError
+from comms.protocol.operations.connection import Watch
+from comms.protocol.operations.inspection import LogPage, ReadLog
+from comms.protocol.records import Entry
+
+from ..render import chat
+from .command import arg, command, flag
+from .run import PREFIX, Run
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+_ON_SCREEN = 50  # messages, where the person has set no bounds
+_SETTLE_SECONDS = 0.05  # under heavy traffic, look no more often than this
+
+
+@command(
+    "comms log\ncomms log reviewer --since 2h --follow\ncomms log --markdown > chat.md",
+    arg("peer", metavar="PEER", nargs="?", help="only what this peer sent and got"),
+    arg("--since", type=durations.parse, metavar="TIME", help="only the last 90s, 5m, 2h, 7d..."),
+    arg(
+        "--limit",
+        type=int,
+        metavar="N",
+        help=f"only the last N (default: {_ON_SCREEN} on a screen, unless --since)",
+    ),
+    arg("--follow", "-f", action="store_true", help="go on as messages come (--json: one a line)"),
+    flag("--markdown", "print it as a Markdown document"),
+)
+def log(run: Run, args: Namespace) -> None:
+    """It takes no mail. A person at a terminal sees the whole home.
+    Pipes, --json and agents see their own session's mail, without what is withheld."""
+    if args.markdown and run.json:
+        raise CommsError("USAGE", "Choose --markdown or --json, not both.")
+    if args.limit is not None and args.limit < 1:
+        raise CommsError("BAD_INPUT", f"--limit must be at least 1, not {args.limit}.")
+    limit = args.limit
+    if limit is None and args.since is None and run.on_screen and not args.markdown:
+        limit = _ON_SCREEN
+    run.reminds = False
+    reader = _Reader(run, args.peer, args.since)
+    printer = _Printer(run, args.markdown)
+
+    entries = reader.latest(limit) if limit else reader.onwards()
+    if reader.left_out and not run.json:
+        run.hint("There are earlier messages: add --since TIME or --limit N.")
+    if run.json and not args.follow:
+        return run.emit({"messages": [_plain(entry) for entry in entries]})
+    for entry in entries:
+        printer.show(entry)
+    if run.human and not run.on_screen and not run.json:
+        run.hint("A pipe or a file gets only this session's mail; --session ID chooses another.")
+    if args.follow:
+        _follow(run, reader, printer)
+    elif not printer.day:
+        run.hint("No messages.")
+
+
+def _follow(run: Run, reader: _Reader, printer: _Printer) -> None:
+    run.hint("Following. Ctrl-C stops." if run.human else "")
+    revision = None
+    while True:
+        revision = run.request(Watch(after=revision, all=True)).revision
+        for entry in reader.onwards():
+            printer.show(entry)
+        time.sleep(_SETTLE_SECONDS)
+
+
+class _Reader:
+    def __init__(self, run: Run, peer: str | None, seconds: float | None) -> None:
+        self.left_out = False  # `latest` stopped before the first message
+        self._run, self._peer = run, peer
+        self._since = 0.0 if seconds is None else max(0.0, time.time() - seconds)
+        self._cursor = 0
+
+    def latest(self, limit: int) -> list[Entry]:
+        page = self._page(None, backwards=True)
+        self._cursor, entries = page.end, list(page.entries)
+        while page.more and len(entries) <= limit:
+            page = self._page(page.cursor, backwards=True)
+            entries += page.entries
+        self.left_out = len(entries) > limit
+        return entries[:limit][::-1]
+
+    def onwards(self) -> Iterator[Entry]:
+        while True:
+            page = self._page(self._cursor, backwards=False)
+            self._cursor = page.cursor
+            yield from page.entries
+            if not page.more:
+                return
+
+    def _page(self, cursor: int | None, backwards: bool) -> LogPage:
+        query = ReadLog(peer=self._peer, since=self._since, cursor=cursor, backwards=backwards)
+        page = self._run.request(query)
+        if page.peer:
+            self._peer = f"id:{page.peer}"  # so that a rename or a namesake changes nothing
+        return page
+
+
+class _Printer:
+    def __init__(self, run: Run, markdown: bool) -> None:
+        self.day = ""  # of the last message that was printed
+        self._run, self._markdown = run, markdown
+
+    def show(self, entry: Entry) -> None:
+        run = self._run
+        if run.json:
+            run.emit(_plain(entry))
+        elif self._markdown:
+            sys.stdout.buffer.write(f"{chat.markdown(entry)}\n".encode())
+            sys.stdout.buffer.flush()
+        else:
+            if chat.day(entry) != self.day:
+                run.out([chat.day_line(entry)])
+            run.out(chat.lines(entry, run.width, PREFIX))
+        self.day = chat.day(entry)
+
+
+def _plain(entry: Entry) -> dict[str, object]:
+    """A message as `inbox --json` has it, with its state. Of a withheld one, the IDs and a code."""
+    fields = {name: value for name, value in entry.dump().items() if name not in ("message", "cut")}
+    if entry.message:
+        return {**entry.message.dump(), **fields}
+    return fields
