@@ -36,7 +36,9 @@ def page(store: Store, viewer: Viewer, request: ReadLog, end: int) -> LogPage:
         most=_LOOKED_AT,
     ).fetchall()
 
-    result = LogPage(entries=[], cursor=cursor, end=end, peer=peer, more=len(looked_at) == _LOOKED_AT)
+    result = LogPage(
+        entries=[], cursor=cursor, end=end, peer=peer, more=len(looked_at) == _LOOKED_AT
+    )
     select, chars = (LINE, LINE_CHARS) if request.brief else (rows.WHOLE, None)
     total = 0
     for seq, size, belongs in looked_at:

@@ -18,7 +18,7 @@ from comms.protocol.records import Entry
 
 from ..render import chat
 from .command import arg, command, flag
-from .run import PREFIX, Run
+from .run import PREFIX, Run, as_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -133,7 +133,9 @@ class _Printer:
 
 def _plain(entry: Entry) -> dict[str, object]:
     """A message as `inbox --json` has it, with its state. Of a withheld one, the IDs and a code."""
-    fields = {name: value for name, value in entry.dump().items() if name not in ("message", "cut")}
+    fields = {
+        name: value for name, value in as_json(entry).items() if name not in ("message", "cut")
+    }
     if entry.message:
-        return {**entry.message.dump(), **fields}
+        return {**as_json(entry.message), **fields}
     return fields

@@ -32,7 +32,7 @@ def peers(run: Run, args: Namespace) -> None:
         raise CommsError("BAD_INPUT", f"--limit must be at least 1, not {args.limit}.")
     listed = run.request(ListPeers(known=args.known))
     if run.json:
-        return run.emit({**listed.dump(), "peers": listed.peers[: args.limit]})
+        return run.emit({"self": listed.self, "peers": listed.peers[: args.limit]})
     run.out(lists.peers(listed.self, listed.peers, run.width, args.limit or lists.PEER_ROWS))
 
 

@@ -8,7 +8,7 @@ import sys
 from comms.client.blocking import Client
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.connection import GetStatus
-from comms.protocol.records import Record, dump
+from comms.protocol.records import Record
 from comms.system import identity
 
 from ..render import cards, lists
@@ -113,7 +113,7 @@ class Run:
     def emit(self, value: object) -> None:
         import json
 
-        print(json.dumps(value, default=dump), flush=True)
+        print(json.dumps(value, default=as_json), flush=True)
 
     def result(self, value: object, lines: list[Line]) -> None:
         if self.json:
@@ -166,6 +166,14 @@ class Run:
     def close(self) -> None:
         if self._client:
             self._client.close()
+
+
+def as_json(value: Record | CommsError) -> dict[str, Any]:
+    """A record's fields in the order that it declares them, which puts the ID first."""
+    fields = value.dump()
+    if isinstance(value, CommsError):
+        return fields
+    return {name: fields[name] for name in (*value._types, *fields) if name in fields}
 
 
 def _write(stream: TextIO, lines: list[Line]) -> None:

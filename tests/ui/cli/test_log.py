@@ -23,7 +23,9 @@ def test_a_person_reads_the_whole_home_and_a_pipe_only_what_its_session_may(
     shell = terminal(session="a")
     screen = shell.run("comms log")
     assert re.search(r"\d\d:\d\d a → b +x-1\n +│ Safe to merge\?", screen)
-    assert re.search(r"b → a · re: Safe.*c → b +not read yet.*between others.*held words", screen, re.S)
+    assert re.search(
+        r"b → a · re: Safe.*c → b +not read yet.*between others.*held words", screen, re.S
+    )
     assert b"\x1b]0;owned" not in shell.raw
     screen = shell.run("comms log c; comms log --limit 1")
     assert re.search("between others.*earlier messages.*held words", screen, re.S)
@@ -31,11 +33,19 @@ def test_a_person_reads_the_whole_home_and_a_pipe_only_what_its_session_may(
     assert "a → b" not in shell.run("comms log --since 2h")
 
     first, *withheld = box.json("a", "log")["messages"]
-    assert (first["text"], first["state"], first["sender"]["id"]) == ("Safe to merge?", "admitted", "a")
+    assert (first["text"], first["state"], first["sender"]["id"]) == (
+        "Safe to merge?",
+        "admitted",
+        "a",
+    )
     assert [("text" in each, each["withheld"]) for each in withheld] == [(False, "held")] * 2
     assert "words" not in box.run("a", "log", "--markdown").stdout
     document = box.run("b", "log", "a", "--markdown").stdout
-    assert re.findall("^#.*", document, re.M) == ["### a → b", "### b → a · re: Safe to merge?", "### b → a"]
+    assert re.findall("^#.*", document, re.M) == [
+        "### a → b",
+        "### b → a · re: Safe to merge?",
+        "### b → a",
+    ]
     assert "> held words" in document and "\x1b" not in document
     assert box.json(None, "log") == {"messages": []}
     box.run("a", "log", "nobody", status=5)

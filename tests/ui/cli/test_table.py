@@ -22,7 +22,7 @@ def test_help_shows_an_example_that_parses(name, capsys):
         main([name, "--help"])
     assert ended.value.code == 0
     examples = re.findall(
-        rf"comms {name}\b([^|)#\n]*)", capsys.readouterr().out.split("example:")[1]
+        rf"comms {name}\b([^|)#<>\n]*)", capsys.readouterr().out.split("example:")[1]
     )
     assert examples
     for example in examples:
