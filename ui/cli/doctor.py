@@ -6,7 +6,6 @@ import importlib
 import os
 import platform
 import shlex
-import shutil
 import sqlite3
 import stat
 from collections.abc import Callable, Iterator
@@ -16,7 +15,9 @@ from pathlib import Path
 from comms import __version__
 from comms.client import launch
 from comms.client.blocking import Client
-from comms.hosts.steps import HOSTS, Finding, setup_of
+from comms.hosts import registry
+from comms.hosts.checks import examine as examine_host
+from comms.hosts.steps import Finding
 from comms.plans import profiles
 from comms.protocol import wire
 from comms.protocol.errors import CommsError
@@ -36,7 +37,7 @@ def examine(home: Home) -> Iterator[Finding]:
         "Config": _config,
         "Broker": _broker,
         "Store": _store,
-        **{name: partial(_host, host) for host, name in HOSTS.items()},
+        **{host.title: partial(examine_host, host) for host in registry.hosts()},
         "Profiles": _profiles,
     }
     for subject, check in checks.items():
@@ -145,12 +146,6 @@ def _store(home: Home) -> list[Finding]:
     if verdict != "ok":
         raise CommsError("STORE_DAMAGED", f"{path} is damaged: {verdict}.")
     return [Finding("Store", True, f"format {version}, {count(messages, 'message')}")]
-
-
-def _host(host: str, home: Home) -> list[Finding]:
-    if not shutil.which(host):
-        return [Finding(HOSTS[host], True, f"not installed: no {host} on PATH")]
-    return setup_of(host).check(home)
 
 
 def _profiles(home: Home) -> list[Finding]:
