@@ -1,0 +1,6 @@
+"""Other machines: what is owed to each, what each has sent, and the links that carry it.
+
+Only `handlers` is loaded in a home that has no network. docs/network.md has the design.
+
+May import: comms, server, store, sessions, consent, mail.
+"""

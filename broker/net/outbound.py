@@ -1,0 +1,170 @@
+"""Mail from here to one machine: what goes into its envelopes, and what its receipts do.
+
+A message's state here is only ever what somebody has observed: `queued` by this broker, `relayed`
+by the relay, and the rest by the other broker, after its own commit.
+"""
+
+import time
+
+import msgpack
+
+from comms.net.contents import BATCH_BYTES, BATCH_ITEMS, Item, Mail, Receipt
+from comms.net.sequence import ORIGIN, Seq
+from comms.protocol.errors import CommsError
+
+from ..mail import observed, rows
+from ..mail.mailbox import Mailbox
+from ..mail.rows import BARE, WAITING, Row
+from ..server.connection import Call
+from ..server.cycle import Cycle
+from ..store.database import Store, unpack_words
+from ..store.undo import Undoable, UndoableDict
+from .machines import Machine, Machines, unqualified
+from .outbox import Entry, Outbox
+from .rosters import OwnRoster
+
+_WITHDRAW_SECONDS = 5.0
+_UNSTORED = ("queued", "relayed")
+_ITEM_BYTES = 400  # about what a message weighs, apart from its text and refs
+
+
+class Outbound(Undoable):
+    def __init__(
+        self,
+        store: Store,
+        cycle: Cycle,
+        mailbox: Mailbox,
+        machines: Machines,
+        roster: OwnRoster,
+        machine: Machine,
+        outbox: Outbox,
+    ) -> None:
+        self._store, self._cycle, self._mailbox = store, cycle, mailbox
+        self._machines, self._roster = machines, roster
+        self._machine, self._outbox = machine, outbox
+        self._withdrawing: UndoableDict[Call, Row] = UndoableDict()
+        self._counted_lost = ORIGIN
+
+    def next_items(self) -> tuple[list[Item], int]:
+        """An envelope's worth of what has not been sent in this round, and about its size."""
+        items, size = [], 0
+        for entry in self._outbox.after(self._outbox.sender.sent, BATCH_ITEMS):
+            item = self._item(entry)
+            items.append(item)
+            size += len(entry.note or b"")
+            if mail := item.mail:
+                size += _ITEM_BYTES + len("".join([mail.subject, mail.text, *mail.refs]).encode())
+            if size >= BATCH_BYTES:
+                break
+        return items, size
+
+    def _item(self, entry: Entry) -> Item:
+        if entry.note is not None:
+            note = msgpack.unpackb(entry.note)
+            if isinstance(note, str):
+                return Item(entry.seq, withdraw=note)
+            return Item(entry.seq, receipts=note)
+        row = rows.find(self._store, "seq", entry.message)
+        known = row or rows.find_stub(self._store, "seq", entry.message)
+        if not known or known.state in ("cancelled", "refused"):
+            return Item(entry.seq)
+        if row:
+            return Item(entry.seq, self._mail(row))
+        if entry.seq > self._counted_lost:  # a resend of the same gap is no new loss
+            self._counted_lost = entry.seq
+            self._machines.save(self._machine, lost_there=self._machine.lost_there + 1)
+        return Item(entry.seq, pruned=True)
+
+    def _mail(self, row: Row) -> Mail:
+        sender, blocks = self._roster.sender(row.sender), 0.0
+        if row.ask and self._roster.is_agent(row.sender):
+            wait = self._store.one("SELECT timeout FROM asks WHERE seq = :seq", seq=row.seq)
+            blocks = min(wait[0], max(0.0, row.stored_at + wait[0] - time.time())) if wait else 0.0
+        return Mail(
+            id=row.id,
+            sender=sender,
+            recipient=unqualified(row.recipient),
+            subject=row.subject,
+            text=row.text,
+            refs=unpack_words(row.refs),
+            reply_to=row.reply_to and unqualified(row.reply_to),
+            corrects=row.corrects,
+            automatic=bool(row.automatic),
+            failed=bool(row.failed),
+            quiet=bool(row.quiet),
+            ask=bool(row.ask),
+            blocks=blocks,
+            again=row.state not in _UNSTORED,
+        )
+
+    # What others have observed
+
+    def relayed(self, after: Seq, through: Seq) -> None:
+        queued = rows.read(
+            self._store,
+            f"{BARE} WHERE +state = 'queued' AND seq IN (SELECT message FROM outbox"
+            " WHERE machine = :id AND outbox.seq > :after AND outbox.seq <= :through)",
+            id=self._machine.id,
+            after=after,
+            through=through,
+        )
+        self._observe(queued, "relayed", by="relay")
+
+    def take_receipts(self, receipts: list[Receipt]) -> None:
+        groups: dict[tuple[str, str], list[Row]] = {}
+        latest = {message_id: (state, reason) for message_id, state, reason in receipts}
+        for message_id, outcome in latest.items():
+            row = rows.find(self._store, "id", message_id, BARE)
+            # A machine speaks only of the mail that was sent to it.
+            if row and self._roster.machine_of(row.recipient) == self._machine.id:
+                groups.setdefault(outcome, []).append(row)
+        for (state, reason), group in groups.items():
+            if state != "too_late":
+                self._observe(group, state, self._machine.label, reason)
+        for call, row in list(self._withdrawing.items()):
+            state, _ = latest.get(row.id, ("", ""))
+            if state in ("cancelled", "refused", "admitted", "too_late"):
+                self._answer_withdrawal(call, row, state)
+
+    def give_up(self, session_ids: list[str]) -> None:
+        """The machine is removed: end the mail that it has not stored."""
+        query = f"{BARE} WHERE recipient = :id AND state IN {_UNSTORED} AND {WAITING}"
+        for session_id in session_ids:
+            unstored = rows.read(self._store, query, id=session_id)
+            self._observe(unstored, "refused", "broker", "removed")
+
+    def _observe(self, found: list[Row], state: str, by: str, reason: str = "") -> None:
+        event = f"{state}_elsewhere"
+        if moving := [row for row in found if row.can(event)]:
+            now = time.time()
+            observed.record(self._store, moving, self._machine.id, state, now, by, reason)
+            self._mailbox.move(
+                event, moving, "ended_at = :now" if state in rows.ENDED else "", now=now
+            )
+
+    # Cancelling
+
+    def withdraw(self, call: Call, row: Row, reachable: bool) -> None:
+        """Once a link has had a message, only the other broker can say that it is cancelled."""
+        if row.state in rows.ENDED:
+            return self._answer_withdrawal(call, row, row.state)
+        if row.state == "queued" and self._outbox.has_mail_after(self._machine.handed, row.seq):
+            self._observe([row], "cancelled", by="sender")
+            return self._answer_withdrawal(call, row, "cancelled")
+        self._outbox.add_withdrawal(row.id)
+        self._withdrawing[call] = row
+        call.park(lambda: self._withdrawing.pop(call))
+        self._cycle.later(_WITHDRAW_SECONDS if reachable else 0, self._unconfirmed, call)
+
+    def _unconfirmed(self, call: Call) -> None:
+        if row := self._withdrawing.pop(call, None):
+            cause = f"The withdrawal is on its way, and {self._machine.label} has yet to answer."
+            fix = f"comms inspect {row.id} will show whether it came in time."
+            call.fail(CommsError("OUTCOME_UNKNOWN", cause, fix, id=row.id))
+
+    def _answer_withdrawal(self, call: Call, row: Row, state: str) -> None:
+        self._withdrawing.pop(call, None)
+        if state in ("cancelled", "refused"):
+            return call.reply(self._mailbox.receipt(row, state))
+        said = "admitted" if state == "admitted" else "offered to its recipient"
+        call.fail(CommsError("TOO_LATE", f"It is too late to cancel {row.id}: it was {said}."))

@@ -1,0 +1,110 @@
+"""The log of what is owed to one machine: mail, receipts for its mail, and withdrawals.
+
+An entry is written in the transaction of its cause. Those above the machine's `base` await its
+receipt. Those below are history, from which a machine that was restored is sent what it has lost.
+An entry for mail only names its message, whose text is read when an envelope is made.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import msgpack
+
+from comms.net.contents import RECEIPTS, Receipt, State
+from comms.net.sequence import Sender, Seq
+
+from ..store.database import Store
+from ..store.undo import Undoable, UndoableDict
+from .machines import Machine
+
+_KEPT_NOTES = 20_000  # entries of the history that are not mail
+
+
+class Entry(NamedTuple):
+    seq: Seq
+    message: int | None
+    note: bytes | None  # msgpack: a list of receipts, or the ID of a message to withdraw
+
+
+class _Sender(Sender, Undoable):
+    pass
+
+
+class Outbox(Undoable):
+    def __init__(self, store: Store, machine: Machine, on_entry: Callable[[bool], None]) -> None:
+        """`on_entry` is told whether somebody waits for what was added."""
+        self._store, self._id, self._on_entry = store, machine.id, on_entry
+        (last,) = store.one("SELECT max(seq) FROM outbox WHERE machine = :id", id=machine.id)
+        self.sender = _Sender(self, machine.base, last or machine.base)
+        self._receipts: UndoableDict[str, Receipt] = UndoableDict()
+        self._notes_since_trim = _KEPT_NOTES
+
+    def add_mail(self, message: int) -> None:
+        self._append(message, None)
+        self._on_entry(True)
+
+    def add_withdrawal(self, message_id: str) -> None:
+        self._append(None, msgpack.packb(message_id))
+        self._on_entry(True)
+
+    def add_receipt(self, message_id: str, state: State, reason: str = "") -> None:
+        """The receipts of one cycle share an entry, which `close_receipts` writes."""
+        urgent = state not in ("stored", "admitted")  # the others end a wait over there
+        if urgent or not self._receipts:
+            self._on_entry(urgent)
+        self._receipts[message_id] = message_id, state, reason
+
+    def close_receipts(self) -> None:
+        if receipts := list(self._receipts.values()):
+            self._receipts = UndoableDict()
+            for start in range(0, len(receipts), RECEIPTS):
+                self._append(None, msgpack.packb(receipts[start : start + RECEIPTS]))
+
+    def after(self, seq: Seq, limit: int) -> Iterator[Entry]:
+        query = "SELECT seq, message, note FROM outbox WHERE machine = :id AND seq > :seq"
+        found = self._store.read(f"{query} ORDER BY seq LIMIT :n", id=self._id, seq=seq, n=limit)
+        return map(Entry._make, found.fetchall())
+
+    def has_mail_after(self, seq: Seq, message: int) -> bool:
+        query = "SELECT 1 FROM outbox WHERE machine = :id AND seq > :seq AND message = :message"
+        return self._store.one(query, id=self._id, seq=seq, message=message) is not None
+
+    def notes_after(self, seq: Seq, most: int) -> int:
+        notes = "SELECT 1 FROM outbox WHERE machine = :id AND seq > :seq AND message IS NULL"
+        query = f"SELECT count(*) FROM ({notes} LIMIT :most)"
+        count: int = self._store.one(query, id=self._id, seq=seq, most=most)[0]
+        return count
+
+    def holds(self, seq: Seq) -> bool:
+        query = "SELECT 1 FROM outbox WHERE machine = :id AND seq = :seq"
+        return self._store.one(query, id=self._id, seq=seq) is not None
+
+    def renumber(self, after: Seq, number: Callable[[], Seq]) -> None:
+        moves = [{"id": self._id, "old": e.seq, "new": number()} for e in self.after(after, -1)]
+        update = "UPDATE outbox SET seq = :new WHERE machine = :id AND seq = :old"
+        self._store.write_many(update, moves)
+
+    def trim(self) -> None:
+        """Drop old receipts from the history, or a machine's refused mail could fill the disk."""
+        if self._notes_since_trim < _KEPT_NOTES:
+            return
+        self._notes_since_trim = 0
+        notes = "FROM outbox WHERE machine = :id AND message IS NULL AND seq < :seq"
+        oldest_kept = self._store.one(
+            f"SELECT seq {notes} ORDER BY seq DESC LIMIT 1 OFFSET {_KEPT_NOTES}",
+            id=self._id,
+            seq=self.sender.base,
+        )
+        if oldest_kept:
+            self._store.write(f"DELETE {notes}", id=self._id, seq=oldest_kept[0])
+
+    def _append(self, message: int | None, note: bytes | None) -> None:
+        if note:
+            self._notes_since_trim += 1
+        self._store.write(
+            "INSERT INTO outbox VALUES (:id, :seq, :message, :note)",
+            id=self._id,
+            seq=self.sender.number(),
+            message=message,
+            note=note,
+        )

@@ -1,0 +1,1 @@
+"""Faults between machines, with real servers on loopback: `make test-net`."""
