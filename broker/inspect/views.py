@@ -168,7 +168,8 @@ class Views:
         elif count:
             status = "replied"
         else:
-            status = {"held": "held", "cancelled": "rejected"}.get(request.state, "no_reply")
+            statuses = {"held": "held", "cancelled": "rejected", "refused": "rejected"}
+            status = statuses.get(request.state, "no_reply")
         return Progress(
             id=message_id,
             status=status,

@@ -52,6 +52,7 @@ GROUPS = {
     },
     "Look after": {
         "setup": ("setup", "Put comms into Pi, Claude Code or Codex"),
+        "net": ("net", "Pair with other machines, and see how they are"),
         "doctor": ("setup", "Check everything, changing nothing"),
         "mcp": ("hosts", "Serve the agent tools over MCP"),
         "demo": ("upkeep", "See it all work, in a temporary home"),
