@@ -55,7 +55,8 @@ class Viewer:
         return self._holds.of(self.me) if self.me else None
 
     def label(self, other: Session) -> str:
-        return other.name if self.knows(other) else slug(other.name)
+        # The name of a session on another machine is a slug already, with that machine's label.
+        return other.name if other.machine or self.knows(other) else slug(other.name)
 
     def who(self, session_id: str) -> Who:
         return Who(id=session_id, name=self.label(self._directory.sessions[session_id]))
@@ -82,6 +83,8 @@ class Viewer:
             kind=other.kind,
             cwd=other.cwd,
         )
+        if other.machine:
+            peer.machine = other.name.partition("@")[2]
         if self.knows(other):
             peer.scope, peer.seen_at = other.scope, other.seen_at
             peer.activity, peer.tool = other.activity, other.tool
