@@ -21,7 +21,7 @@ from ..server.watches import Watches
 from ..store import undo
 from ..store.database import Store
 from ..store.undo import Undoable, UndoableDict
-from . import rows
+from . import observed, rows
 from .mailbox import Mailbox
 from .rows import BARE, WHOLE, Row
 
@@ -108,7 +108,7 @@ class Asks(Undoable):
                 self._end(wait)
         if row.ask and (wait := self._waits.get(row.id)) and not wait.reply:
             undo.assign(wait, "state", state)
-            if state in ("held", "cancelled"):
+            if state in ("held", "cancelled", "refused"):
                 self._end(wait, self._futile(wait, replied=False))
             else:
                 self._report(wait)
@@ -127,6 +127,12 @@ class Asks(Undoable):
         for wait in self._open():
             if {wait.request.sender, wait.request.recipient} == {session_id, peer_id}:
                 self._end(wait, CommsError("INTERRUPTED", "The contact was revoked."))
+
+    def check_rings(self, asker: Session) -> None:
+        """An ask from another machine may have crossed one of this session's on the way."""
+        for wait in self._open():
+            if wait.request.sender == asker.id and (reason := self._futile(wait, replied=False)):
+                self._end(wait, reason)
 
     def _open(self) -> list[Wait]:
         return [wait for wait in self._waits.values() if wait.call]
@@ -179,6 +185,8 @@ class Asks(Undoable):
         asker, peer = self._sessions[wait.request.sender], self._sessions[wait.request.recipient]
         if wait.state == "held":
             return CommsError("HELD", f"{peer.name} has not approved this contact; it is held.")
+        if wait.state == "refused":
+            return observed.refusal(self._store, wait.request)
         if wait.state == "cancelled":
             return CommsError("INTERRUPTED", "The request was cancelled.", "Ask again if need be.")
         if (held := self._intake_held(wait)) or replied:

@@ -10,12 +10,13 @@ from typing import Protocol
 
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
+from comms.protocol.operations.mail import Ask, Send
 from comms.protocol.records import Draft
 
 from ..consent.contacts import Contacts
 from ..consent.requests import Request, Requests
 from ..server.connection import Call
-from ..server.cycle import Cycle
+from ..server.cycle import Action, Cycle
 from ..server.events import Event
 from ..server.session import Session
 from ..store.database import Store, pack_words
@@ -54,6 +55,9 @@ class Unapproved(CommsError):
 
 class Forwarder(Protocol):
     """Takes on the mail for sessions on other machines."""
+
+    def defer(self, call: Call, said: Send | Ask, again: Action) -> bool:
+        """Park the call if it is for a machine whose link is just coming up."""
 
     def check(self, letter: Letter) -> None: ...
     def forward(self, row: Row) -> None: ...

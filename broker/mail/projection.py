@@ -8,7 +8,7 @@ from comms.protocol.records import Entry
 
 from ..consent.projection import Viewer
 from ..store.database import Store
-from . import rows
+from . import observed, rows
 from .rows import Row, Stub
 
 WITHHELD_SUBJECT = "(subject withheld)"
@@ -49,7 +49,7 @@ def entry(store: Store, viewer: Viewer, row: Row, chars: int | None = None) -> E
         sender=viewer.who(row.sender),
         recipient=viewer.who(row.recipient),
         state=row.state,
-        states=row.steps(),
+        states=observed.steps(store, row) if observed.is_forwarded(store, row) else row.steps(),
         withheld=withheld(viewer, row),
     )
     if shown.withheld:

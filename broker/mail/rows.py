@@ -17,6 +17,7 @@ from comms.protocol.records import Message, Step, Who
 
 from ..store.database import Store, Table, unpack_words
 
+_UNREAD_ELSEWHERE = ("queued", "relayed", "stored", "held")
 # event: the states that it can happen in, and the state that it leads to
 MOVES = {
     "hold": (("stored",), "held"),
@@ -26,8 +27,15 @@ MOVES = {
     # From `stored` too: a reply proves that its request was read, even if only in a view.
     "admit": (("offered", "stored"), "admitted"),
     "cancel": (("stored", "held"), "cancelled"),
+    # Mail to another machine, as others report it: see `observed.py`.
+    "relayed_elsewhere": (("queued",), "relayed"),
+    "stored_elsewhere": (("queued", "relayed", "held"), "stored"),
+    "held_elsewhere": (("queued", "relayed", "stored"), "held"),
+    "admitted_elsewhere": (_UNREAD_ELSEWHERE, "admitted"),
+    "cancelled_elsewhere": (_UNREAD_ELSEWHERE, "cancelled"),
+    "refused_elsewhere": (_UNREAD_ELSEWHERE, "refused"),
 }
-ENDED = ("admitted", "cancelled")
+ENDED = ("admitted", "cancelled", "refused")
 WAITING = "ended_at IS NULL"  # the `waiting` index serves only queries that say this
 
 _LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"  # base 32 without i, l, o and u

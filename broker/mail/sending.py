@@ -90,6 +90,9 @@ class SendingHandlers:
 
     def _post_it(self, call: Call, said: Send | Ask) -> Row | None:
         """Store the message. Or else fail the call, or park it until a person has answered."""
+        remote = self._post.remote
+        if remote and remote.defer(call, said, lambda: self._again(call, said)):
+            return None
         try:
             letter = self._letter(call, said)
             row = self._post.send(letter)
@@ -144,12 +147,15 @@ class SendingHandlers:
             if refusal:
                 self._refuse(call, said, refusal)
                 return None
-            return self.ask(call, said) if isinstance(said, Ask) else self.send(call, said)
+            return self._again(call, said)
 
         self._config.strict()  # an invalid config would refuse the Yes, so say so now
         said.pinned = letter.recipient.id
         wanted = Request(letter.sender.id, letter.recipient.id, letter.subject, said.text)
         self._requests.seek(call, wanted, said.approval, resume)
+
+    def _again(self, call: Call, said: Send | Ask) -> object:
+        return self.ask(call, said) if isinstance(said, Ask) else self.send(call, said)
 
     def _refuse(self, call: Call, said: Send | Ask, error: CommsError) -> None:
         """An ask's result gives its ID even if nothing was stored, so keep the reason."""

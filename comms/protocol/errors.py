@@ -42,6 +42,12 @@ CODES: dict[str, tuple[int, str | None, str]] = {
     "OVERTAKEN": (5, "unavailable", "Send it again if it still applies."),
     "SESSION_IN_USE": (1, None, "Close the other receiver, or use another session ID."),
     "TOO_LATE": (1, None, "Send a correction with comms send --corrects ID."),
+    # Machines
+    "PEER_UNREACHABLE": (5, "unavailable", "Send instead of asking: mail waits for its machine."),
+    "REFUSED": (5, "unavailable", "It was not stored there. Send it again once that is mended."),
+    "UNKNOWN_MACHINE": (5, None, "Run comms net status to see the machines."),
+    "BAD_INVITE": (2, None, "Ask for a new one: comms net invite."),
+    "NET_FAILED": (1, None, "Run comms net status, or comms doctor."),
     # Hosts
     "SETUP_FAILED": (1, None, "Fix that and run comms setup again; comms doctor checks it."),
     # Workers

@@ -89,7 +89,7 @@ class Who(Record):
 class Peer(Record):
     id: str
     name: str
-    presence: str  # online, away or offline
+    presence: str  # online, away or offline; unreachable while its machine is silent
     approved: bool
     kind: str
     cwd: str
@@ -100,6 +100,7 @@ class Peer(Record):
     hold: str | None = None  # why its intake is held: paused or loop_guard
     scope: str | None = None
     seen_at: float | None = None
+    machine: str | None = None  # the label of the other machine that it is on, if any
     branch: str | None = None
     topic: str | None = None  # one line on what it is doing
     continued_at: float | None = None  # when a new terminal or conversation last took it over
