@@ -17,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Annotated
 
-    from comms.protocol.fields import Path
+    from comms.protocol.fields import Path, Word
 
 
 class Paths(Record):
@@ -43,6 +43,8 @@ class Released(Record):
 
 class ReleaseReservations(Operation[Released], Paths, name="reserve_release"):
     """Ends this session's reservations of these paths and below, or with none, all of them."""
+
+    id: Word | None = None  # for a person: this one, whoever holds it
 
 
 class ReservationList(Record):
