@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from comms.protocol.errors import CommsError
+from comms.protocol.records import Card
 
 from ..consent.projection import Projection
 from ..server.changes import Changes
@@ -113,8 +114,16 @@ class Board:
     def check_run(self, call: Call, task_id: str, revision: int | None) -> None:
         self.check(call, self.find(task_id, call.connection.scope), "run", revision)
 
-    def assign(self, call: Call, task_id: str, worker_id: str) -> None:
+    def covers(self, call: Call, task_id: str, terms: str, text: str) -> bool:
+        """Whether an earlier card showed this spawn. Each has its own."""
+        return False
+
+    def annotate(self, call: Call, task_id: str, card: Card, text: str) -> None:
+        card.facts = [*card.facts, ("Task", task_id)]
+
+    def assign(self, call: Call, task_id: str, run: Run | str) -> None:
         """Give the task to a worker that is about to be queued."""
+        worker_id = run if isinstance(run, str) else run.id
         for earlier in list(
             select(self._store, "assignee = :id AND state = 'review'", id=worker_id)
         ):

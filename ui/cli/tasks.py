@@ -10,9 +10,9 @@ from comms.protocol.task_records import STATES, Task
 from comms.protocol.worker_records import EFFORTS
 
 from ..render import cards, task_cards
+from .command import arg, command, flag
 from .run import PREFIX, Run
 from .sending import read_text
-from .table import arg, command, flag
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
