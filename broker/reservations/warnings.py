@@ -58,9 +58,9 @@ class Warnings:
                 continue
             is_news = self._edits.is_news(me.id, held.id, path)
             if is_news and held.session not in holders:
-                left = _rounded(held.expires_at - now)
+                who, left = _named(viewer, held.session), _rounded(held.expires_at - now)
                 why = f": {held.why}" if held.why and viewer.knows(held.session) else "."
-                yield f"{path} is reserved by {_named(viewer, held.session)} for another {left}{why}"
+                yield f"{path} is reserved by {who} for another {left}{why}"
             holders.add(held.session)
         for editor_id, when in self._edits.editors(path, now):
             editor = self._sessions.get(editor_id)
@@ -77,7 +77,7 @@ class Warnings:
                 continue
             if self._edits.is_news(me.id, f"{run.id}/{run.generation}", ""):
                 who = _named(viewer, holder)
-                yield f"{who} holds the write lease of the tree around {path}, and is still running."
+                yield f"{who} holds the write lease of the tree around {path}, and still runs."
 
 
 def _named(viewer: Viewer, session: Session) -> str:
