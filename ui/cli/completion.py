@@ -24,8 +24,19 @@ if TYPE_CHECKING:
 SCRIPTS = {
     "bash": """\
 _comms() {
-    local IFS=$'\\n'
-    COMPREPLY=($(comms complete -- "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null))
+    local IFS=$'\\n' word last= words=()
+    # bash splits NAME@MACHINE at the @, and replaces only $2, the end of it.
+    for word in "${COMP_WORDS[@]:1:COMP_CWORD}"; do
+        if [[ $word == @* || $last == @ ]] && (( ${#words[@]} )); then
+            words[${#words[@]}-1]+=$word
+        else
+            words+=("$word")
+        fi
+        last=$word
+    done
+    last=${words[${#words[@]}-1]}
+    COMPREPLY=($(comms complete -- "${words[@]}" 2>/dev/null))
+    COMPREPLY=("${COMPREPLY[@]#"${last%"$2"}"}")
 }
 complete -o default -F _comms comms""",
     "zsh": """\

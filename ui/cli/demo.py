@@ -82,7 +82,8 @@ class _Demo:
                 result = await planner.ask("reviewer", QUESTION)
             finally:
                 reviewing.cancel()
-            result.error = result.error and cards.for_person(result.error)
+            if result.error:
+                result.error = cards.for_person(result.error)
             self._show(cards.ask([result], self._width))
 
             if result.reply:
@@ -92,9 +93,7 @@ class _Demo:
                     f"inspect {result.request_id}",
                 )
                 view = await planner.inspect(result.request_id, human=True)
-                self._show(
-                    [line for _, lines in views.items(view, self._width, PREFIX) for line in lines]
-                )
+                self._show(views.printed(view, self._width, PREFIX))
             self._step(
                 "That is all; the temporary home is removed. Now try it in two terminals:",
                 "",

@@ -85,7 +85,7 @@ def inspect(run: Run, args: Namespace) -> None:
     run.reminds = False
     if run.json:
         return run.emit(view)
-    run.out([line for _, lines in views.items(view, run.width, PREFIX) for line in lines])
+    run.out(views.printed(view, run.width, PREFIX))
     if view.next_page:
         run.hint(f"There is more: add --page {view.next_page}")
     if not view.session and not run.on_screen:

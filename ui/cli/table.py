@@ -94,11 +94,12 @@ def overview(width: int) -> list[Line]:
         [],
         *flow([("", about)], width),
     ]
+    column = max(map(len, COMMANDS)) + 2
     for heading, group in GROUPS.items():
         if heading:
             lines += [[], [("bold", heading)]]
             for name, (_, summary) in group.items():
-                lines += flow([("", summary)], width, [("key", f"  {name:<11}")])
+                lines += flow([("", summary)], width, [("key", f"  {name:<{column}}")])
     lines += [[], [("bold", "Example, in two terminals")]]
     for shell, line in (
         ("B", "name reviewer"),

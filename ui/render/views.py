@@ -75,6 +75,14 @@ def _progress(progress: Progress, width: int) -> Item:
     return None, lines
 
 
+def printed(view: View, width: int, prefix: str) -> list[Line]:
+    """The whole view, for where there is nothing to select."""
+    lines: list[Line] = []
+    for _, part in items(view, width, prefix):
+        lines += part
+    return lines
+
+
 def items(view: View, width: int, prefix: str) -> Iterator[Item]:
     """`prefix` is how commands are typed here: `comms` or `/comms`."""
     if view.kind == "overview":

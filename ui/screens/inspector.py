@@ -17,9 +17,7 @@ class ViewPage(Page):
         self._prefix, self._query = prefix, query
         self._view: View | None = None
         self._rows: dict[int, list[Row]] = {}
-        named = query.get("search") or query.get("id") or query.get("peer")
-        kind = next((key for key in ("held", "waiting", "requests") if query.get(key)), "inspect")
-        self.title = "more" if query.get("page") else named or kind.capitalize()
+        self.title = _title(query)
 
     async def load(self, session: Session) -> None:
         self._view = await session.inspect(**self._query, human=session.approve is not None)
@@ -50,6 +48,18 @@ class ViewPage(Page):
             exchange = self._view.messages[0].exchange
             actions["e"] = opens("exchange", lambda: ViewPage(self._prefix, id=exchange))
         return actions
+
+
+def _title(query: dict[str, Any]) -> str:
+    if query.get("page"):
+        return "more"
+    for key in ("search", "id", "peer"):
+        if query.get(key):
+            return str(query[key])
+    for key in ("held", "waiting", "requests"):
+        if query.get(key):
+            return key.capitalize()
+    return "Inspect"
 
 
 def row(prefix: str, target: str | None, lines: list[Line]) -> Row:

@@ -49,7 +49,7 @@ class Slash(Context):
         option, words = candidates.place(before, [name for name in options if options[name]])
         if option:
             metavar = options[option]
-        elif word.startswith("-") and len(words) <= len(metavars) - ("TEXT" in metavars):
+        elif word.startswith("-") and "TEXT" not in metavars[: len(words)]:
             return list(options.items())
         else:
             metavar = "".join(metavars[len(words) :][:1]).strip("[].")

@@ -21,6 +21,7 @@ def test_tab_completes_commands_options_peers_and_files(box, terminal, other, na
     if not (path := shutil.which(name, path=f"{box.env['PATH']}:/usr/local/bin:/opt/homebrew/bin")):
         pytest.skip(f"{name} is not installed")
     other("r-id", "reviewer")
+    other("t-id", "tester@box")
     other("hostile-id", "h $(touch ran) `touch ran`")
     (box.cwd / "notes.txt").touch()
     # Or fish would first spend a minute making completions out of the manual pages.
@@ -32,6 +33,7 @@ def test_tab_completes_commands_options_peers_and_files(box, terminal, other, na
     shell.wait("ready")
     for typed, completed in {
         "comms insp": "comms inspect",
+        "comms send tester@b": "comms send tester@box",
         "comms ask rev": "comms ask reviewer",
         "comms ask --timeout 5 x y --also h": "comms ask --timeout 5 x y --also hostile-id",
         "comms --session a send x --sub": "comms --session a send x --subject",
