@@ -31,12 +31,13 @@ _STYLES = {
     "bad": "31",
     "keyword": "35",
 }
-# What comms itself draws with. Each takes one cell, so ordinary screens need no Unicode tables.
-_OWN_SIGNS = dict.fromkeys(map(ord, "╭╰│├─▌▏·•…→↑↓↪›—✓✗✉●○◌◐◓◑◒"), ".")
+# What comms itself draws with, quotation marks and Latin letters. Each takes one cell, so most
+# screens need no Unicode tables.
+_NARROW = dict.fromkeys([*map(ord, "╭╰│├─▌▏·•…→↑↓↪›–—‘’“”✓✗✉●○◌◐◓◑◒"), *range(0xC0, 0x250)], ".")
 
 
 def _one_cell_each(text: str) -> bool:
-    return text.isascii() or text.translate(_OWN_SIGNS).isascii()
+    return text.isascii() or text.translate(_NARROW).isascii()
 
 
 def _glyphs(text: str) -> Iterator[tuple[int, int]]:
