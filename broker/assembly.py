@@ -23,6 +23,8 @@ from .mail.handlers import MailHandlers
 from .mail.mailbox import Mailbox
 from .mail.post import Post
 from .mail.sending import SendingHandlers
+from .net.handlers import NetHandlers
+from .net.parts import Parts
 from .server.changes import Changes
 from .server.cycle import Cycle
 from .server.listener import Listener
@@ -59,6 +61,7 @@ class Broker:
         self._inspection()
         self._workers()
         self._tasks()
+        self._network()
         self._routes()
         # In this order: a watcher must see the claims that the takers have just made.
         self.cycle.before_commit += [
@@ -143,6 +146,23 @@ class Broker:
         self.history.needed_sessions.append(self.board.sessions)
         old_workers = WorkerHistory(self.home, self.store, self.workers.runs, self.board.sessions)
         self.history.swept.in_transaction(old_workers.prune)
+
+    def _network(self) -> None:
+        parts = Parts(
+            home=self.home,
+            store=self.store,
+            cycle=self.cycle,
+            changes=self.changes,
+            config=self.config,
+            directory=self.directory,
+            contacts=self.contacts,
+            requests=self.requests,
+            mailbox=self.mailbox,
+            asks=self.asks,
+            post=self.post,
+            swept=self.history.swept,
+        )
+        self.router.add(NetHandlers(parts))
 
     def _routes(self) -> None:
         """The handlers that are handed something of a later part."""
