@@ -21,8 +21,11 @@ from .inspect.status import StatusHandlers
 from .mail.asks import Asks
 from .mail.handlers import MailHandlers
 from .mail.mailbox import Mailbox
+from .mail.notifier import Notifier
 from .mail.post import Post
+from .mail.reminders import Reminders
 from .mail.sending import SendingHandlers
+from .mail.turns import Turns
 from .net.handlers import NetHandlers
 from .net.parts import Parts
 from .server.changes import Changes
@@ -58,6 +61,8 @@ class Broker:
         self._sessions()
         self._consent()
         self._mail()
+        self._turns()
+        self._notifications()
         self._inspection()
         self._workers()
         self._tasks()
@@ -106,6 +111,23 @@ class Broker:
         self.holds.paused.in_transaction(self.asks.paused)
         self.holds.lifted.in_transaction(self.mailbox.recheck)
         self.directory.went_offline.after_commit(self.asks.went_offline)
+
+    def _turns(self) -> None:
+        store, cycle, asks = self.store, self.cycle, self.asks
+        self.reminders = Reminders(store, cycle, self.directory, self.holds, asks)
+        self.turns = Turns(store, cycle, self.projection, self.mailbox, asks, self.reminders)
+        self.router.add(self.turns)
+        asks.other_waits.append(self.turns.awaited_by)
+        self.mailbox.moved.in_transaction(self.reminders.moved)
+        self.reminders.unanswered.in_transaction(asks.unanswered)
+        self.contacts.changed.in_transaction(self.turns.contact_changed)
+        self.directory.went_offline.in_transaction(self.turns.went_offline)
+
+    def _notifications(self) -> None:
+        notifier = Notifier(self.config, self.cycle, self.projection, self.requests, self.asks)
+        self.post.stored.in_transaction(notifier.stored)
+        self.directory.changed.in_transaction(notifier.changed)
+        self.cycle.before_commit.append(notifier.look_for_cards)
 
     def _inspection(self) -> None:
         home, store, projection, mailbox = self.home, self.store, self.projection, self.mailbox
