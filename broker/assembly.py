@@ -28,6 +28,10 @@ from .mail.sending import SendingHandlers
 from .mail.turns import Turns
 from .net.handlers import NetHandlers
 from .net.parts import Parts
+from .reservations.edits import Edits
+from .reservations.handlers import ReservationHandlers
+from .reservations.register import Register
+from .reservations.warnings import Warnings
 from .server.changes import Changes
 from .server.cycle import Cycle
 from .server.listener import Listener
@@ -67,6 +71,7 @@ class Broker:
         self._workers()
         self._tasks()
         self._network()
+        self._reservations()
         self._routes()
         # In this order: a watcher must see the claims that the takers have just made.
         self.cycle.before_commit += [
@@ -185,6 +190,13 @@ class Broker:
             swept=self.history.swept,
         )
         self.router.add(NetHandlers(parts))
+
+    def _reservations(self) -> None:
+        register, edits = Register(self.store, self.cycle, self.changes, self.directory), Edits()
+        warnings = Warnings(self.projection, register, edits, self.workers.runs)
+        handlers = ReservationHandlers(self.changes, self.projection, register, edits, warnings)
+        self.router.add(handlers)
+        self.directory.went_offline.in_transaction(handlers.went_offline)
 
     def _routes(self) -> None:
         """The handlers that are handed something of a later part."""
