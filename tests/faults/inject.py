@@ -6,6 +6,7 @@ Each is switched on by a file in $HOME/faults, which the rig writes:
     disk            the size in bytes that none of the broker's files may pass
     before-commit   the broker is killed once, just before it commits a new message
     after-commit    the same just after, when it has told nobody yet
+    statement       a bug: after this many more SQL statements, the broker's next one raises
     start           the broker is killed once, as it starts
 
 A fault that takes effect in the broker leaves the file NAME.fired there.
@@ -41,6 +42,18 @@ def die_if_armed(name):
     os.kill(os.getpid(), 9)
 
 
+def raise_if_due(sql):
+    indexing = any(word in sql for word in ("search", "indexed", "seq, size", "INTO exchanges"))
+    left = None if indexing or sql in ("BEGIN", "ROLLBACK") else setting("statement", None)
+    if left == 0:
+        os.unlink(os.path.join(SWITCHES, "statement"))
+        fired("statement")
+        raise RuntimeError("a private text")
+    if left:
+        with open(os.path.join(SWITCHES, "statement"), "w") as file:
+            file.write(str(left - 1))
+
+
 def bend_clock():
     fired("clock")
     real = time.time_ns
@@ -65,6 +78,7 @@ def rig_store():
         def execute(self, sql, *values):
             if sql == "COMMIT":
                 return self.commit()
+            raise_if_due(sql)
             self.storing |= "INTO messages" in sql
             return super().execute(sql, *values)
 

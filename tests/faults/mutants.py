@@ -5,7 +5,6 @@ mutant, or if the source has changed so that a mutant can no longer be made.
 """
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,10 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-ROOT = Path(__file__).resolve().parents[2]
+from support.released import ROOT, copy_of_today
+
 STORM = "test_a_storm_of_kills"
 RULES = "test_the_broker_follows_the_model"
 COMMIT = "test_a_send_cut_off_at_its_commit"
+ALONE = "test_a_request_that_fails_at_any_statement"
 
 
 class Mutant(NamedTuple):
@@ -28,8 +29,8 @@ class Mutant(NamedTuple):
 MUTANTS = [
     Mutant(
         "acknowledge before the commit",
-        [("server/turn.py", "self._store.commit()", "self._speak(); self._store.commit()")],
-        [STORM, COMMIT],
+        [("server/cycle.py", "self._store.commit()", "self._flush(); self._store.commit()")],
+        [COMMIT],  # the short storm catches it only when a kill lands in between
     ),
     Mutant(
         "make a contact that nobody approved",
@@ -44,34 +45,44 @@ MUTANTS = [
     ),
     Mutant(
         "deliver mail from a revoked peer",
-        [("ops/mail.py", "stance = core.contacts.stance(peer.id, me.id)", 'stance = "open"')],
+        [
+            (
+                "mail/post.py",
+                "stance = self._contacts.stance(recipient.id, sender.id)",
+                'stance = "open"',
+            )
+        ],
         [STORM, RULES],
     ),
     Mutant(
         "store a repeated ID again",
         [
-            ("ops/mail.py", 'find_stub(core.store, "id", said.id)', "None"),
+            ("mail/post.py", 'rows.find_stub(self._store, "id", message_id)', "None"),
             (
-                "store/schema.py",
+                "store/migrations/1.sql",
                 "UNIQUE,\n        exchange INTEGER NOT NULL,  --",
                 ",\n        exchange INTEGER NOT NULL,  --",
             ),
         ],
         [STORM, RULES, COMMIT],
     ),
+    Mutant(
+        "keep what a failed request changed in memory",
+        [("server/cycle.py", "undo.roll_back(changes)", "pass")],
+        [ALONE],
+    ),
 ]
 
 
 def copy_source(folder, edits):
-    """Lay the source out as it is installed, and apply the edits."""
-    for source, target in (("comms", "comms"), ("broker", "comms/broker"), ("ui", "comms/ui")):
-        shutil.copytree(ROOT / source, folder / target, ignore=shutil.ignore_patterns("*.pyc"))
+    copy_of_today(folder)
     for name, old, new in edits:
         text = (path := folder / "comms/broker" / name).read_text()
         if (count := text.count(old)) != 1:
             sys.exit(f"STALE: broker/{name} holds {old!r} {count} times. Update mutants.py.")
         path.write_text(text.replace(old, new))
-        compile(path.read_text(), path, "exec")
+        if path.suffix == ".py":
+            compile(path.read_text(), path, "exec")
 
 
 def failures(folder, tests):
@@ -79,7 +90,7 @@ def failures(folder, tests):
     report = folder / "report.xml"
     options = "-k", " or ".join(tests), "-p", "no:cacheprovider", f"--junitxml={report}"
     subprocess.run(
-        [sys.executable, "-m", "pytest", "tests/faults", *options],
+        [sys.executable, "-m", "pytest", "tests/faults", "-n", "3", *options],
         cwd=ROOT,
         env={**os.environ, "FAULTS_SOURCE": str(folder)},
         capture_output=True,
@@ -101,7 +112,7 @@ def main():
         for folder, mutant in zip(folders, MUTANTS, strict=True):
             copy_source(folder, mutant.edits)
         copy_source(control, [])
-        if any((found := failures(control, [STORM, RULES, COMMIT])).values()):
+        if any((found := failures(control, [STORM, RULES, COMMIT, ALONE])).values()):
             sys.exit(f"BROKEN: tests fail with no mutant: {found}")
         print("With no mutant, the tests pass.", flush=True)
         missed = 0

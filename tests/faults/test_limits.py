@@ -120,3 +120,16 @@ def test_a_frame_that_would_take_a_lot_of_memory_ends_only_its_own_connection(bo
         greedy.sock.sendall(FRAMES[frame])
     assert greedy.read()["error"]["code"] in ("TOO_LARGE", "PROTOCOL")
     assert greedy.read() is None
+
+
+def test_every_kind_of_waiting_call_counts_towards_the_limit_of_open_calls(box):
+    box.home.mkdir()
+    (box.home / "config.toml").write_text('[profiles.cat]\ncommand = ["cat"]\n')
+    a = box.probe("a", cwd="/")
+    order = {"id": "w-00000001", "assignment": new_id(), "profile": "cat", "text": "Hello"}
+    request = a.refusal("spawn", workers=[order])["request"]
+    a.ok("decide", request=request, answer="yes", human=True)
+    a.ok("spawn", workers=[order])  # no supervisor is started, so it stays live
+    for _ in range(2_000):
+        a.begin("worker_wait", worker=order["id"])
+    assert a.refusal("worker_wait", worker=order["id"])["code"] == "BROKER_BUSY"

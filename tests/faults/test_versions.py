@@ -1,9 +1,11 @@
 """Two versions of comms on one home, and the stores that earlier versions wrote."""
 
 import asyncio
+import hashlib
 import json
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -128,7 +130,7 @@ def test_an_earlier_store_is_migrated_and_opens_whole(box, sent):
 
     assert ids(box.probe("g2", scope="team")) == [sent["granted"]["id"]]
     assert box.probe("g3", scope="team").send("g1", "The grant stands")["state"] == "stored"
-    (card,) = a.ok("requests", human=True)["requests"]
+    (card,) = [card for card in a.ok("requests", human=True)["requests"] if card["peer"]]
     assert (card["id"], card["preview"]) == (sent["request"], "May I?")
     a.ok("decide", request=card["id"], answer="yes", human=True)
     assert box.probe("stranger").send("b", "Thanks")["state"] == "stored"
@@ -136,6 +138,47 @@ def test_an_earlier_store_is_migrated_and_opens_whole(box, sent):
     box.stop()
     assert box.query("PRAGMA user_version") == [(len(MIGRATIONS),)]
     assert box.query("PRAGMA integrity_check") == [("ok",)]
+
+
+@pytest.mark.parametrize("sent", FIXTURES[1:], ids=lambda path: path.stem, indirect=True)
+def test_earlier_workers_and_tasks_open_whole_and_go_on(box, sent):
+    team = sent["team"]
+    for name, text in {"config.toml": team["config"], **team["files"]}.items():
+        (box.home / name).parent.mkdir(parents=True, exist_ok=True)
+        (box.home / name).write_text(text)
+    boss = box.probe("boss", cwd="/")
+
+    def comms(*args):
+        return box.run("boss", *args, cwd="/").stdout
+
+    assert [
+        (w["profile"], w["generation"], w["outcome"]) for w in boss.ok("workers")["workers"]
+    ] == [
+        ("upper", 1, "completed"),
+        ("upper", 2, "completed"),
+        ("no", 1, "failed"),
+    ]
+    first = boss.ok("worker", worker="crier", generation=1)
+    assert first["result"] == Path(first["result_file"]).read_text() == "FIRST WORDS"
+    assert "SECOND WORDS" in comms("workers", "crier", "--transcript")
+    assert comms("followup", "crier", "third words", "--wait").strip() == "THIRD WORDS"
+
+    shout, whisper = (boss.ok("task", task=task) for task in ("t-1", "t-2"))
+    assert (shout["state"], shout["description"]) == ("review", "All of it.")
+    assert (whisper["state"], whisper["blocked_by"]) == ("blocked", ["t-1"])
+    (attempt,) = shout["attempts"]
+    assert boss.ok("worker", worker=attempt["worker"]["id"])["result"].startswith("SHOUT IT")
+    comms("task", "accept", "t-1")
+    assert boss.ok("task", task="t-2")["state"] == "open"
+
+    cards = {card["id"]: card for card in boss.ok("requests", human=True)["requests"]}
+    assert cards[team["spawn request"]]["preview"] == "undecided"
+    boss.ok("decide", request=team["spawn request"], answer="yes", human=True)
+
+
+def test_a_released_migration_is_frozen():
+    sums = [hashlib.sha256(script.encode()).hexdigest()[:16] for script in MIGRATIONS]
+    assert sums[:2] == ["5b3e11b31b607b98", "7d275f869eca25ce"]
 
 
 def test_a_migrated_store_has_the_same_tables_as_a_new_one(box, sent):

@@ -28,3 +28,10 @@ def test_an_error_names_the_file_the_key_and_the_fix(tmp_path, content, saying):
     with refused("CONFIG_INVALID", saying) as caught:
         config.load(str(path))
     assert str(path) in caught.value.message
+
+
+async def test_a_consent_setting_below_a_table_is_named_and_fails_closed(box, join):
+    a, _ = await join("a"), await join("b")
+    (box.home / "config.toml").write_text('[profiles.x]\ncommand = ["cat"]\ninbound = "ask"\n')
+    with refused("CONFIG_INVALID", "`inbound` stands below [profiles.x]"):
+        await a.send("b", "First contact")
