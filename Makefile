@@ -1,16 +1,27 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-hosts soak mutants bench
+.PHONY: demo test lint docs test-hosts test-net test-installs soak mutants bench
 
 demo: .venv/ready
 	@$(BIN)/comms demo
 
 test: .venv/ready
-	$(BIN)/pytest -q -n 4
+	$(BIN)/pytest -q -rs -n 4
 
 test-hosts: .venv/ready
-	tests/hosts/run.sh -q $(ARGS)
+	tests/hosts/run.sh -q -n 3 $(ARGS)
+
+test-net: .venv/ready
+	$(BIN)/pytest -q -n 2 -o addopts=--import-mode=importlib tests/net_faults
+
+test-installs:
+	tests/installs/run.sh 3.13
+	tests/installs/run.sh 3.14
+	tests/installs/run.sh 3.11 lowest
+
+docs: .venv/ready
+	PYTHONPATH=.:tests $(BIN)/python tests/support/reference.py
 
 soak: .venv/ready
 	PYTHONPATH=.:tests $(BIN)/python tests/faults/soak.py --kills 1000 $(ARGS)

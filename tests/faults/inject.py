@@ -48,7 +48,7 @@ def raise_if_due(sql):
     if left == 0:
         os.unlink(os.path.join(SWITCHES, "statement"))
         fired("statement")
-        raise RuntimeError("a private text")
+        raise RuntimeError(sql)
     if left:
         with open(os.path.join(SWITCHES, "statement"), "w") as file:
             file.write(str(left - 1))

@@ -31,7 +31,7 @@ def test_a_request_that_fails_at_any_statement_changes_nothing_and_can_be_repeat
                 assert number > 0
                 return n
             error = probe.unasked.pop()["error"]
-            assert error["code"] == "INTERNAL" and "private" not in str(error)
+            assert error["code"] == "INTERNAL" and "RuntimeError" in error["message"]
             assert everything(box, person) == before
 
     taking = b.begin("take", wait=None)
@@ -49,7 +49,9 @@ def test_a_request_that_fails_at_any_statement_changes_nothing_and_can_be_repeat
 
     states = box.query("SELECT text, state FROM messages")
     assert states == [("Ready?", "admitted"), ("Yes.", "admitted"), ("to be held", "held")]
-    assert "private" not in (box.home / "broker.log").read_text()
+    # The error's own words, here a statement, might quote a withheld message.
+    log = (box.home / "broker.log").read_text()
+    assert "RuntimeError" in log and "INSERT INTO messages" not in log
 
 
 def test_the_requests_around_one_that_fails_in_the_same_cycle_are_kept(box):

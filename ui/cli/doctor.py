@@ -1,4 +1,4 @@
-"""What `comms doctor` looks at. It changes nothing, starts no broker and calls no model."""
+"""What `comms doctor` looks at. It changes nothing in the home, and calls no model."""
 
 import contextlib
 import fcntl
@@ -26,6 +26,7 @@ from comms.system.config import ConfigFile
 from comms.system.home import CONFIG, LOCK, SOCKET, STORE, Home
 
 from ..render.text import Line, count, flow, folder
+from . import doctor_trials
 
 
 def examine(home: Home) -> Iterator[Finding]:
@@ -33,8 +34,10 @@ def examine(home: Home) -> Iterator[Finding]:
     yield Finding("comms", True, version)
     checks: dict[str, Callable[[Home], list[Finding]]] = {
         "Home": _home,
+        "Disk": doctor_trials.disk,
         "Permissions": _permissions,
         "Config": _config,
+        "Trial": doctor_trials.round_trip,
         "Broker": _broker,
         "Store": _store,
         **{host.title: partial(examine_host, host) for host in registry.hosts()},
