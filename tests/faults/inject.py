@@ -69,6 +69,8 @@ def rig_store():
 
     _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
 
+    sys.dont_write_bytecode = True  # a limit would cut such a file short, for every later test
+
     def limit_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (setting("disk", most), most))
 

@@ -15,9 +15,11 @@ def failures(box, **options):
 
 def test_doctor_tries_a_write(box):
     def fill_the_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
 
-    assert "A write in" in failures(box, preexec_fn=fill_the_disk)["Disk"]
+    # Under this limit, Python would leave bytecode files that are cut short.
+    found = failures(box, preexec_fn=fill_the_disk, env={"PYTHONDONTWRITEBYTECODE": "1"})
+    assert "A write in" in found["Disk"]
 
 
 def test_doctor_tries_a_broker_and_names_a_sqlite_that_is_too_old(box):
