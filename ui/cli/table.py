@@ -49,6 +49,8 @@ GROUPS = {
         "followup": ("workers", "Give a finished worker more to do"),
         "stop": ("workers", "Stop a worker and all that it spawned"),
         "task": ("tasks", "Keep the task board"),
+        "reserve": ("reservations", "Tell other agents which files you are changing"),
+        "reservations": ("reservations", "List reserved and just edited files"),
     },
     "Look after": {
         "setup": ("setup", "Put comms into Pi, Claude Code or Codex"),
