@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from comms.protocol import intake
+from comms.protocol import durations, intake
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.mail import Answer
 
@@ -23,9 +23,10 @@ from ..store.database import Store
 from ..store.undo import Undoable, UndoableDict
 from . import observed, rows
 from .mailbox import Mailbox
-from .rows import BARE, WHOLE, Row
+from .rows import BARE, UNANSWERED, WHOLE, Row
 
 RESUME_SECONDS = 5.0  # the least that a new broker keeps a reply for an asker to come back
+_RING = "The request was delivered, but waiting would close a ring of asks"
 
 
 @dataclass(eq=False, slots=True)
@@ -79,6 +80,8 @@ class Asks(Undoable):
             return self._end(wait, reason)
         if reply:
             return self._replied(reply)
+        if again and rows.stops(self._store, request) == UNANSWERED:
+            return self.unanswered(request)
         if deadline < self._alarm_at:
             self._set_alarm(deadline)
         self._report(wait)
@@ -94,11 +97,29 @@ class Asks(Undoable):
         self._mailbox.put_queued(reply)
         self._replied(reply)
 
+    def awaits(self, request_id: str | None) -> bool:
+        return request_id in self._waits
+
     def settled_by(self, reply: Row) -> Wait | None:
         wait = self._waits.get(reply.reply_to or "")
         return wait if wait and wait.reply == reply.seq else None
 
+    def read_by(self, session: Session) -> list[Row]:
+        """The requests that it has read, and whose askers still wait."""
+        return [
+            wait.request
+            for wait in self._waits.values()
+            if wait.request.recipient == session.id and wait.state == "admitted" and not wait.reply
+        ]
+
     # What other parts report
+
+    def unanswered(self, request: Row) -> None:
+        if (wait := self._waits.get(request.id)) and not wait.reply:
+            name = self._sessions[request.recipient].name
+            cause = f"{name} read it, and ended its turn without a reply."
+            fix = "Go on without it, or ask in other words. A late reply still arrives."
+            self._end(wait, CommsError("TIMEOUT", cause, fix, reason="unanswered"))
 
     def moved(self, row: Row, state: str) -> None:
         """A message has changed state, which matters if it is a request or a reply."""
@@ -133,6 +154,14 @@ class Asks(Undoable):
         for wait in self._open():
             if wait.request.sender == asker.id and (reason := self._futile(wait, replied=False)):
                 self._end(wait, reason)
+
+    def now_blocked(self, session: Session) -> None:
+        """It has begun another kind of wait, which may have closed a ring around an open ask."""
+        for wait in self._open():
+            request = wait.request
+            ring = self.ring(self._sessions[request.sender], self._sessions[request.recipient])
+            if ring and session in ring:
+                self._end(wait, self.deadlock(ring, _RING))
 
     def _open(self) -> list[Wait]:
         return [wait for wait in self._waits.values() if wait.call]
@@ -193,10 +222,8 @@ class Asks(Undoable):
             return held
         if peer.presence == "offline":
             return _gone(peer)
-        if ring := self._ring(asker, peer):
-            names = " → ".join(map(self._projection.for_session(asker).label, ring))
-            cause = f"The request was delivered, but waiting would close a ring of asks: {names}."
-            return CommsError("WOULD_DEADLOCK", cause, ring=[member.id for member in ring])
+        if ring := self.ring(asker, peer):
+            return self.deadlock(ring, _RING)
         return None
 
     def _intake_held(self, wait: Wait) -> CommsError | None:
@@ -205,7 +232,12 @@ class Asks(Undoable):
             return CommsError("INTERRUPTED", cause, "Any reply waits until the person resumes.")
         return None
 
-    def _ring(self, asker: Session, peer: Session) -> list[Session] | None:
+    def deadlock(self, ring: list[Session], cause: str) -> CommsError:
+        names = " → ".join(map(self._projection.for_session(ring[0]).label, ring))
+        ids = [member.id for member in ring]
+        return CommsError("WOULD_DEADLOCK", f"{cause}: {names}.", ring=ids)
+
+    def ring(self, asker: Session, peer: Session) -> list[Session] | None:
         """The ring of blocked sessions that `asker` would close by waiting for `peer`."""
         if not asker.agent:
             return None
@@ -238,7 +270,8 @@ class Asks(Undoable):
         now, self._alarm_at = time.monotonic(), math.inf
         for wait in self._open():
             if wait.deadline <= now:
-                self._end(wait, CommsError("TIMEOUT", f"No reply came within {wait.timeout:g} s."))
+                cause = f"No reply came within {durations.in_prose(wait.timeout)}."
+                self._end(wait, CommsError("TIMEOUT", cause))
         if deadlines := [wait.deadline for wait in self._open()]:
             self._set_alarm(min(deadlines))
 

@@ -23,7 +23,9 @@ class MailHandlers:
     def take(self, call: Call, take: Take) -> Taken | None:
         if take.wait == 0:
             return Taken(messages=self._mailbox.take(call, take.limit))
-        if self._directory.receivers.get(call.session.id) is not call.connection:
+        is_receiver = self._directory.receivers.get(call.session.id) is call.connection
+        # A worker's receiver is its supervisor, which leaves the mail to the worker's own command.
+        if not is_receiver and call.session.kind != "worker":
             cause = "Only the session's receiver can wait for mail."
             raise CommsError("BAD_INPUT", cause, "Connect as its receiver.")
         self._mailbox.await_mail(call, take.limit, take.wait)

@@ -4,6 +4,9 @@ A message leaves the queue by being offered to a call, which claims it for that 
 It is admitted when the client says so, and goes back to the queue if the connection ends first.
 A receiver that waits for mail is a taker. When nothing is queued ahead, a new message is claimed
 for the taker in the statement that stores it.
+
+Quiet mail wakes no model. So it does not end an agent's wait, and is not counted as `waking`; it
+is taken with whatever that agent takes next.
 """
 
 import itertools
@@ -15,7 +18,7 @@ from typing import NamedTuple
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.mail import Taken
-from comms.protocol.records import Message, Receipt, SessionState
+from comms.protocol.records import Message, Receipt, SessionState, Who
 
 from ..consent.contacts import Contacts
 from ..consent.holds import Holds
@@ -84,12 +87,10 @@ class Mailbox(Undoable):
     # Looking
 
     def session_state(self, session: Session) -> SessionState:
-        hold, held, ready = self._holds.of(session), 0, 0
+        hold, held, ready, waking = self._holds.of(session), 0, 0, 0
         if session.waiting:
-            query = f"SELECT state, count(*) FROM messages WHERE recipient = :id AND {WAITING}"
-            states = dict(self._store.read(f"{query} GROUP BY 1", id=session.id))
-            held = states.get("held", 0)
-            ready = states.get("stored", 0) - list(self.reserved.values()).count(session.id)
+            held, ready = self._held_and_ready(session)
+            waking = ready - self._quiet(session)
         return SessionState(
             id=session.id,
             name=session.name,
@@ -97,10 +98,47 @@ class Mailbox(Undoable):
             waiting=session.waiting,
             held=held,
             ready=0 if hold else ready,
-            waking=0 if hold else ready,
+            waking=0 if hold else waking,
             hold=hold,
             batches=session.batches,
         )
+
+    def is_listening(self, session: Session) -> bool:
+        """Whether one of its connections waits for mail, or has some in hand."""
+        if self._takers.get(session.id):
+            return True
+        return any(claims and holder.session is session for holder, claims in self._claims.items())
+
+    def has_waking(self, session: Session, sender: Session, after: int) -> bool:
+        """Whether unread mail from that sender, later than the seq `after`, may wake it."""
+        found = self._store.one(
+            "SELECT 1 FROM messages INDEXED BY waiting WHERE recipient = :id AND seq > :after"
+            f" AND state IN ('stored', 'offered') AND sender = :sender AND NOT quiet AND {WAITING}",
+            id=session.id,
+            sender=sender.id,
+            after=after,
+        )
+        return found is not None
+
+    def _held_and_ready(self, session: Session) -> tuple[int, int]:
+        query = f"SELECT state, count(*) FROM messages WHERE recipient = :id AND {WAITING}"
+        states = dict(self._store.read(f"{query} GROUP BY 1", id=session.id))
+        reserved = list(self.reserved.values()).count(session.id)
+        return states.get("held", 0), states.get("stored", 0) - reserved
+
+    def _quiet(self, session: Session) -> int:
+        """How many of the messages that are ready are quiet."""
+        seqs = self._store.read(
+            "SELECT seq FROM messages INDEXED BY waiting_quietly"
+            f" WHERE recipient = :id AND state = 'stored' AND quiet AND {WAITING}",
+            id=session.id,
+        )
+        return sum(seq not in self.reserved for (seq,) in seqs)
+
+    def _sleeps_on(self, session: Session) -> bool:
+        """Whether it is an agent with mail ready, all of which is quiet."""
+        quiet = self._quiet(session) if session.agent else 0
+        return quiet > 0 and quiet == self._held_and_ready(session)[1]
 
     def receipt(self, row: Row | Stub, state: str) -> Receipt:
         peer = self._sessions[row.recipient]
@@ -111,6 +149,7 @@ class Mailbox(Undoable):
             to=peer.who,
             presence=peer.presence,
             hold=self._holds.of(peer),
+            quiet=isinstance(row, Row) and bool(row.quiet),
         )
 
     def first_held(self, session: Session, sender: Session) -> tuple[str, str]:
@@ -170,8 +209,14 @@ class Mailbox(Undoable):
         self._insert(row)
         self._claims_of(call.connection)[row.id] = Claim(row.bare(), call.n)
         self._changes.touch(row.recipient)
-        sender, recipient = self._sessions[row.sender], self._sessions[row.recipient]
-        return row.message(sender.who, recipient.who, row.offers > 1)
+        return row.message(self._sender(row), self._sessions[row.recipient].who, row.offers > 1)
+
+    def _sender(self, row: Row) -> Who:
+        """A notice may come from a session that is no contact, whose name is its own words."""
+        sender = self._sessions[row.sender]
+        if row.automatic and not self._contacts.approved(self._sessions[row.recipient], sender):
+            return Who(id=sender.id, name=sender.id)
+        return sender.who
 
     def _insert(self, row: Row) -> None:
         recipient = self._sessions[row.recipient]
@@ -186,6 +231,8 @@ class Mailbox(Undoable):
         if not takers or row.state != "stored":
             return None
         taker = takers[0]
+        if row.quiet and taker.call.session.agent:
+            return None
         has_room = len(taker.messages) < taker.limit and taker.size < _BATCH_BYTES
         if taker.drained and has_room and not self._holds.of(taker.call.session):
             return taker
@@ -235,7 +282,7 @@ class Mailbox(Undoable):
             session_id = next(iter(self._due))
             del self._due[session_id]
             for taker in self._takers.get(session_id, ()):
-                if not (taker.messages or taker.drained):
+                if not (taker.messages or taker.drained or self._sleeps_on(taker.call.session)):
                     # A hold can end unannounced, by an edit of the config, with mail still queued.
                     undo.assign(taker, "drained", not self._holds.of(taker.call.session))
                     undo.assign(taker, "messages", self.take(taker.call, taker.limit))
@@ -257,8 +304,8 @@ class Mailbox(Undoable):
 
     def offer(self, call: Call, offered: list[Row]) -> list[Message]:
         self._claim(call.connection, call.n, offered, offers=1)
-        me, sessions = call.session.who, self._sessions
-        return [row.message(sessions[row.sender].who, me, row.offers > 0) for row in offered]
+        me = call.session.who
+        return [row.message(self._sender(row), me, row.offers > 0) for row in offered]
 
     def reclaim(self, connection: Connection, session: Session, ids: Iterable[str]) -> None:
         """Restore the claims of a client that has reconnected with these messages in hand."""

@@ -41,6 +41,9 @@ class Letter:
     redelivered: bool = False
     # It ends something that was approved, as a worker's result does, so it is never refused.
     owed: bool = False
+    # It is in comms' own words and holds only IDs, so it needs no contact. It is always quiet and
+    # automatic. A revoke still holds it, and a reply to it is an ordinary first contact.
+    notice: bool = False
 
     @property
     def subject(self) -> str:
@@ -75,7 +78,7 @@ class Post:
         asks: Asks,
     ) -> None:
         self._store, self._contacts, self._requests = store, contacts, requests
-        self._mailbox, self._asks = mailbox, asks
+        self._mailbox, self._asks, self.cycle = mailbox, asks, cycle
         self.stored: Event[Row] = Event(cycle)
         self.remote: Forwarder | None = None
         # It stays put on a rollback, which only costs a look that was not needed.
@@ -95,6 +98,8 @@ class Post:
         sender, recipient = letter.sender, letter.recipient
         row = self._row(letter, self._checked_size(letter))
         stance = self._contacts.stance(recipient.id, sender.id)
+        if letter.notice and stance != "revoked":
+            stance = "open"
         if recipient.machine and self.remote:
             row.state = "queued"
             self._mailbox.put_queued(row)
@@ -104,7 +109,7 @@ class Post:
             self._mailbox.put_queued(row)
             if stance != "revoked":
                 self._requests.add(Request(recipient.id, sender.id, row.subject, row.text))
-        elif letter.owed:
+        elif letter.owed and not self._asks.awaits(row.reply_to):
             self._mailbox.put_queued(row)  # so that its sender can still reserve it for a call
         elif row.reply_to:
             self._asks.put_reply(row)
@@ -122,7 +127,7 @@ class Post:
             self.remote.check(letter)
         self._mailbox.check_room(letter.sender, letter.recipient, size)
         # Last, so that nobody is shown a card for a message that would then be refused.
-        if not self._contacts.use(letter.sender, letter.recipient):
+        if not letter.notice and not self._contacts.use(letter.sender, letter.recipient):
             cause = f"A person has to approve contact with {letter.recipient.id}."
             raise Unapproved("APPROVAL_REQUIRED", cause)
         return size
@@ -143,9 +148,9 @@ class Post:
             subject=letter.subject,
             corrects=draft.corrects,
             context_lost=int(letter.context_lost),
-            automatic=int(draft.automatic),
+            automatic=int(draft.automatic or letter.notice),
             failed=int(draft.failed),
-            quiet=int(draft.quiet),
+            quiet=int(draft.quiet or letter.notice),
             ask=int(letter.ask),
             offers=int(letter.redelivered),
             refs=pack_words(draft.refs),

@@ -37,6 +37,7 @@ MOVES = {
 }
 ENDED = ("admitted", "cancelled", "refused")
 WAITING = "ended_at IS NULL"  # the `waiting` index serves only queries that say this
+REMINDED, UNANSWERED = 1, 2  # an ask's `stops`
 
 _LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"  # base 32 without i, l, o and u
 _FROM_LETTERS = str.maketrans(_LETTERS, "0123456789abcdefghijklmnopqrstuv")
@@ -164,6 +165,12 @@ def find_stub(store: Store, column: str, value: object) -> Stub | None:
         value=value,
     )
     return Stub(*columns) if columns else None
+
+
+def stops(store: Store, request: Row) -> int:
+    """How often its reader has stopped without answering it. So few have any that Row omits it."""
+    found = store.one("SELECT stops FROM messages WHERE seq = :seq", seq=request.seq)
+    return int(found[0]) if found else 0
 
 
 def find_overtaken(store: Store, sender: str, unsettled: list[str]) -> dict[str, frozenset[str]]:

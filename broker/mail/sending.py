@@ -5,6 +5,7 @@ and a call that needs a person's Yes is parked, and simply runs again after it.
 """
 
 import time
+from collections.abc import Callable
 
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
@@ -16,6 +17,7 @@ from comms.system.config import ConfigFile
 from ..consent.projection import Projection
 from ..consent.requests import Request, Requests
 from ..server.connection import Call, Connection
+from ..server.events import Event
 from ..server.router import handles
 from ..server.session import Session
 from ..sessions.directory import ID_PREFIX
@@ -42,6 +44,10 @@ class SendingHandlers:
         self._store, self._config, self._projection = store, config, projection
         self._requests, self._mailbox, self._asks, self._post = requests, mailbox, asks, post
         self._sessions = projection.directory.sessions
+        # Whether this letter brings its offline recipient back, so that an ask can wait for it.
+        self.revives: Callable[[Call, Letter], bool] = lambda call, letter: False
+        # A call's message is stored, now or by an earlier try. The call has no answer yet.
+        self.posted: Event[Call, str] = Event(post.cycle)
         # For each reconnected client, what `rows.find_overtaken` said of its open sends.
         self._overtaken: UndoableDict[Connection, dict[str, frozenset[str]]] = UndoableDict()
 
@@ -61,6 +67,7 @@ class SendingHandlers:
         row = earlier or self._post_it(call, send)
         if row is None:
             return None
+        self.posted.emit(call, row.id)
         # That a receiver claimed it in the same statement is no news to its sender.
         claimed_at_once = not earlier and row.state == "offered"
         receipt = self._mailbox.receipt(row, "stored" if claimed_at_once else row.state)
@@ -76,6 +83,7 @@ class SendingHandlers:
         if isinstance(earlier, Stub):
             raise CommsError("NOT_FOUND", f"{ask.id} was pruned.")
         if row := earlier or self._post_it(call, ask):
+            self.posted.emit(call, row.id)
             self._asks.wait(call, row.bare(), ask.timeout, ask.progress, again=row is earlier)
 
     def _repeated(self, call: Call, said: Send | Ask) -> Row | Stub | None:
@@ -120,7 +128,7 @@ class SendingHandlers:
         letter = Letter(said.id, me, peer, said, request, ask=isinstance(said, Ask))
         if said.corrects is not None:
             letter.exchange = self._corrected(letter, said.corrects).exchange
-        if letter.ask and peer.presence == "offline":
+        if letter.ask and peer.presence == "offline" and not self.revives(call, letter):
             label = self._projection.of(call).label(peer)
             raise CommsError("PEER_OFFLINE", f"{label} is offline. Nothing was sent.")
         if peer.id in ahead:

@@ -112,6 +112,8 @@ def _peer(peer: Peer) -> str:
         facts.append("revoked")
     elif not peer.approved:
         facts.append("needs approval")
+    if peer.machine:
+        facts.append(f"on machine {peer.machine}, whose files you cannot see")
     facts.append(peer.cwd)
     if peer.branch:
         facts.append(f"branch {peer.branch}")
@@ -136,6 +138,11 @@ def receipt(record: Receipt) -> str:
     name = one_line(record.to.name)
     if record.state == "held":
         return f"Held ({record.id}): {name}'s person has not approved this contact. Do not resend."
+    if record.state in ("queued", "relayed"):
+        away = ", which is unreachable now" if record.presence == "unreachable" else ""
+        return f"Queued for {name} ({record.id}): not yet on its machine{away}. Do not resend."
+    if record.state in ("refused", "cancelled"):
+        return f"Not delivered to {name} ({record.id}): it was {record.state}."
     if record.awaited:
         return f"Stored for {name} ({record.id}), which was waiting for it."
     if why := _delay(record):

@@ -74,6 +74,12 @@ class Client:
         self._heard = time.monotonic()
         return self.sock
 
+    def _launch(self) -> None:
+        while self.calls.to_launch:
+            from comms.client import supervisors
+
+            supervisors.launch(self.calls.home, *self.calls.to_launch.pop(0))
+
     def _exchange(self, sock: socket, seconds: float) -> None:
         outgoing = self.calls.outgoing
         readable, writable, _ = select.select([sock], [sock] if outgoing else [], [], seconds)
@@ -82,6 +88,7 @@ class Client:
                 raise ConnectionError
             self._heard = time.monotonic()
             self.calls.feed(data)
+            self._launch()
         elif writable:
             try:
                 del outgoing[: sock.send(outgoing)]

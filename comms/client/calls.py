@@ -114,7 +114,7 @@ class Call:
         if self.error:
             return SendResult(to=to, outcome=self.error.outcome or "unavailable", error=self.error)
         receipt = Receipt.load(self.value)
-        outcome = "held" if receipt.state == "held" else "stored"
+        outcome = "stored" if receipt.state in ("offered", "admitted") else receipt.state
         return SendResult(to=to, outcome=outcome, receipt=receipt)
 
 
@@ -126,10 +126,14 @@ class Calls:
         self.fatal: CommsError | None = None
         self.outgoing = bytearray()
         self.finished: list[Call] = []  # for the I/O shell to drain; progress lands here too
+        # For it to drain too: workers that this client's mail has revived, as a scope and runs.
+        # Their supervisors start here, so that they get this process's PATH and keys.
+        self.to_launch: list[tuple[str, list[str]]] = []
         self._hello = {
             "protocol": wire.PROTOCOL,
             "revision": wire.REVISION,
             "client": os.urandom(8).hex(),
+            "launches": True,
             **(hello.dump() if isinstance(hello, Operation) else hello),
         }
         self.cwd: str = self._hello.get("cwd", "")
@@ -318,6 +322,8 @@ class Calls:
         self._finish(call)
 
     def _progressed(self, call: Call, progress: dict[str, Any]) -> None:
+        if "launch" in progress:
+            return self.to_launch.append((progress["scope"], progress["launch"]))
         # A repeat of the call must mean the same peer, and wait for the same event.
         if "peer" in progress:
             call.args["pinned"] = progress["peer"]

@@ -54,6 +54,7 @@ class Link(asyncio.BufferedProtocol):
         self._transport: asyncio.Transport | None = None
         self._ended: asyncio.Future[CommsError | None] = self._loop.create_future()
         self._heard = self._flush_due = False
+        self._launching: set[asyncio.Future[None]] = set()
         self._keeper = self._loop.create_task(self._keep_connected())
         self._keeper.add_done_callback(self._keeper_ended)
         _LINKS.add(self)
@@ -116,7 +117,8 @@ class Link(asyncio.BufferedProtocol):
     async def close(self) -> None:
         self._give_up(CommsError("INTERRUPTED", "The session is closed.", "Connect again."))
         self._keeper.cancel()
-        await asyncio.wait([self._keeper])
+        # The broker ends a revived worker whose launcher exits before its supervisor is up.
+        await asyncio.wait([self._keeper, *self._launching])
 
     # Keeping the connection
 
@@ -200,6 +202,15 @@ class Link(asyncio.BufferedProtocol):
         self._wake()
         if self.calls.outgoing:  # answers have made room for queued calls
             self._flush_soon()
+        while self.calls.to_launch:
+            self._launch(*self.calls.to_launch.pop(0))
+
+    def _launch(self, scope: str, runs: list[str]) -> None:
+        from comms.client import supervisors
+
+        done = self._loop.run_in_executor(None, supervisors.launch, self.calls.home, scope, runs)
+        self._launching.add(done)
+        done.add_done_callback(self._launching.discard)
 
     def _end(self, cause: CommsError | None) -> None:
         if not self._ended.done():

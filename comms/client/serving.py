@@ -68,6 +68,8 @@ async def serve(
                 respond_to=message.respond_to,
                 text=text,
                 automatic=True,
+                failed=outcome != "answered",
+                quiet=message.quiet,  # or a note to all would wake its own sender
             )
             try:
                 await session.post(reply)

@@ -38,3 +38,8 @@ def spell(length: float) -> str:
         if count:
             parts.append(f"{count}{unit}")
     return "".join(parts)
+
+
+def in_prose(length: float) -> str:
+    """For a sentence: `60 s`, and as `spell` once that is too many to picture."""
+    return f"{length:g} s" if length <= 600 else spell(length)

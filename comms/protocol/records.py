@@ -168,7 +168,7 @@ class SendResult(Record):
     """One recipient's outcome, of a send to several."""
 
     to: str
-    outcome: str  # stored or held; else why nothing was stored, in an ask's words
+    outcome: str  # stored, held or queued; else why nothing was stored, in an ask's words
     receipt: Receipt | None = None
     error: CommsError | None = None
 

@@ -69,7 +69,7 @@ def inbox(run: Run, args: Namespace) -> int:
         messages = _take_all(run, args.wait or 0)
     timeout = None
     if args.wait is not None and not messages:
-        cause = f"No message came within {durations.spell(args.wait)}."
+        cause = f"No message came within {durations.in_prose(args.wait)}."
         timeout = CommsError("TIMEOUT", cause, "Wait again.")
     if run.json and not args.follow:
         run.emit({"messages": messages, "error": timeout} if timeout else {"messages": messages})

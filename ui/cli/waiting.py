@@ -16,7 +16,13 @@ from ..render import cards
 from ..render.text import clip, paint, wants_colour
 from .run import Run
 
-_STATES = {"stored": "not read yet", "offered": "arriving", "admitted": "read"}
+_STATES = {
+    "queued": "not on its machine yet",
+    "relayed": "not on its machine yet",
+    "stored": "not read yet",
+    "offered": "arriving",
+    "admitted": "read",
+}
 _IDLE_SECONDS = 5.0  # with nothing to draw, how long to wait for the broker at a time
 _AWAY_SECONDS = 30.0  # after a wait this long, the person is probably looking elsewhere
 

@@ -8,7 +8,7 @@ from comms.protocol.records import Record, Who
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from comms.protocol.fields import Word
+    from comms.protocol.fields import Count, Word
 
 
 class StartTurn(Operation[Done], name="turn_start"):
@@ -38,4 +38,4 @@ class WaitIdle(Operation[Idle], name="wait_idle"):
     peer: Word
     timeout: float = limits.IDLE_TIMEOUT_DEFAULT
     pinned: Word | None = None  # these two come from the call's progress, for a repeat
-    since: float | None = None
+    since: Count | None = None

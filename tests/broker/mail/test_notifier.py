@@ -1,0 +1,45 @@
+"""The config's `notify` command."""
+
+import asyncio
+import json
+import os
+import sys
+
+from support.clients import read, refused
+
+REPORT = "import sys; print(*sys.argv[2:], sep='|', file=open(sys.argv[1], 'w'))"
+
+
+async def test_it_runs_without_a_shell_for_what_needs_the_person_and_holds_no_text(box, join):
+    os.mkfifo(fifo := box.root / "notified")
+    box.home.mkdir()
+    command = [sys.executable, "-Sc", REPORT, str(fifo), "$HOME"]
+    (box.home / "config.toml").write_text(f"loop_limit = 1\nnotify = {json.dumps(command)}")
+
+    async def heard():
+        return (await asyncio.to_thread(fifo.read_text)).strip()
+
+    a, agent = await join("a", "a; `id`"), await join("agent", agent=True)
+    box.run("me", "peers")
+    await a.pair("me"), await a.pair("agent")  # cards that their person is looking at
+    await a.send("agent", "for a model"), await a.send("me", "no hurry", quiet=True)
+    for _ in range(3):
+        await a.send("me", "SECRET")
+    assert await heard() == "$HOME|Mail for me from a-id"
+    assert await heard() == "$HOME|Mail for me from a-id (and 1 more)"
+    with refused("APPROVAL_REQUIRED"):
+        await (await join("headless", approve=None)).send("a", "SECRET")
+    assert await heard() == "$HOME|A card waits for you, for headless"
+    await read(agent)
+    assert await heard() == "$HOME|The loop guard stopped agent"
+
+
+async def test_a_command_that_cannot_run_stops_no_mail(box, join):
+    box.home.mkdir()
+    (box.home / "config.toml").write_text('notify = ["no-such-program"]')
+    a = await join("a")
+    box.run("me", "peers")
+    await a.send("me", "hello")
+    assert "hello" in box.run("me", "inbox").stdout
+    while "no-such-program" not in (box.home / "broker.log").read_text():
+        await asyncio.sleep(0.05)
