@@ -184,6 +184,7 @@ class Card(Record):
     peer: Peer | None = None
     subject: str = ""
     preview: str = ""
+    whole: bool = False  # a Yes approves this very text, so none of the preview may be left out
     command: Sequence[str] = ()
     facts: Sequence[Sequence[str]] = ()  # further labels and values, such as a worker's folder
     created_at: float | None = None
