@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     Json = Mapping[str, Any]
 
 _LONGEST = 200  # of a text in an event
+_PATCH_HEADINGS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 
 
 class Window(Record):
@@ -133,6 +134,10 @@ class Dialect:
             output["systemMessage"] = answer.shown
         return output
 
+    def shows(self, event: str) -> bool:
+        """Whether its screen shows `Answer.shown` for this event. If not, that waits for one."""
+        return True
+
     def mark_shell(self, variable: str, session: str) -> None:
         """In a hook, as a session starts: have the agent's shell commands get this variable."""
 
@@ -154,6 +159,12 @@ class Dialect:
 def dialect_of(host: Description) -> Dialect:
     found: Dialect = host.part("dialect").DIALECT
     return found
+
+
+def patched_files(patch: str) -> list[str]:
+    """The files that a patch changes, in the format of OpenAI's apply_patch tool."""
+    headings = [line for line in patch.split("\n") if line.startswith(_PATCH_HEADINGS)]
+    return [heading.partition(": ")[2].strip() for heading in headings]
 
 
 def dig(value: object, *keys: str) -> Any:

@@ -47,6 +47,7 @@ class Event(Record):
     cleared: bool = False  # it started by /clear or /new, not by a launch, a resume or a fork
     blank: bool = False  # it started with no history: by those, or by a launch
     previous: str = ""  # the conversation that /clear or /new left, if the host says
+    delegates: bool = False  # the tool runs a subagent, whose events pass for the main agent's
     writes: Sequence[str] = ()  # the files that the tool changes, as absolute paths
     model: str = ""
     folder: str = ""

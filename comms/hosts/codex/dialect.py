@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from comms.hosts.codex import HOST
-from comms.hosts.dialect import Dialect, Window, text, whole_text
+from comms.hosts.dialect import Dialect, Window, patched_files, text, whole_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from comms.hosts.dialect import Json
 
 _UNATTENDED = ("bypassPermissions", "dontAsk")  # modes in which it closes dialogs by itself
-_PATCH_HEADINGS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 
 
 class CodexDialect(Dialect):
@@ -39,9 +38,7 @@ class CodexDialect(Dialect):
     def writes(self, payload: Json) -> list[str]:
         if text(payload, "tool_name") != "apply_patch":
             return []
-        lines = whole_text(payload, "tool_input", "command").split("\n")
-        headings = [line for line in lines if line.startswith(_PATCH_HEADINGS)]
-        return [heading.partition(": ")[2].strip() for heading in headings]
+        return patched_files(whole_text(payload, "tool_input", "command"))
 
     def start_turn(self, session: str, words: str) -> None:
         from comms.hosts.steps import run_host

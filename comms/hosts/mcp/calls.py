@@ -19,6 +19,7 @@ from comms.protocol.records import Card
 
 # A client may drop a card without a word. After this long, a card makes way for other calls.
 CARD_SECONDS = 600.0
+NOT_FOR_SUBAGENTS = "No messages: this session's mail is for its main agent."
 _LATE_YES = "The user has since approved that request. Repeat what it held back."
 _LATE_NO = "The user has since declined that request. Do not retry."
 
@@ -126,7 +127,7 @@ class Calls:
 
     async def _work(self, name: str, arguments: Mapping[str, Any], subagent: bool) -> ToolResult:
         if name == INBOX.name and subagent:
-            return ToolResult("No messages: this session's mail is for its main agent.")
+            return ToolResult(NOT_FOR_SUBAGENTS)
         result = await self.toolbox.call(name, arguments)
         if name == INBOX.name:
             self._notices.reset()

@@ -12,14 +12,14 @@ import time
 from typing import Any
 
 from comms.agent import wording
-from comms.agent.tools import Toolbox
+from comms.agent.tools import INBOX, Toolbox
 from comms.client.session import Session, attach
 from comms.hosts import edits, events
 from comms.hosts.description import Description
 from comms.hosts.dialect import Dialect
 from comms.hosts.events import Answer, Event
 from comms.hosts.mcp import notices
-from comms.hosts.mcp.calls import Calls
+from comms.hosts.mcp.calls import NOT_FOR_SUBAGENTS, Calls
 from comms.hosts.mcp.dialog import Job
 from comms.hosts.mcp.shown import Draw, Shown
 from comms.hosts.mcp.waker import Waker
@@ -46,6 +46,7 @@ class Conversation:
         self.calls = Calls(self._notices, self._shown)
         self._waker = Waker(host, dialect, native, self._notices)
         self._title = ""
+        self._delegations = 0  # running tools whose subagent's events are not marked as such
 
     async def open(self, hello: dict[str, Any], home: Home) -> None:
         approve = self.calls.approve if self._receiver else None
@@ -79,12 +80,14 @@ class Conversation:
 
     async def on_event(self, event: Event) -> Answer:
         self.calls.hooked, self.calls.attended = True, event.attended
-        if event.child:
+        if self._is_of_subagent(event):
             return await self._of_subagent(event)
         await self._take_name(event.title)
         if event.model:
             self.session.workers.model = event.model
         match event.name:
+            case events.STARTED if self._host.listed_from_start and not self.in_turn:
+                self._rest()
             case events.PROMPTED:
                 return await self._prompted(event.prompt)
             case events.BEFORE_TOOL:
@@ -94,18 +97,36 @@ class Conversation:
             case events.AFTER_TOOL | events.TOOL_FAILED:
                 self.calls.recorded(event.call)
                 self._working()
-                return await self._in_passing(await self._state())
+                return await self._in_passing(await self._state(), event.name)
             case events.STOPPING:
                 return await self._stopping()
             case events.INTERRUPTED | events.TURN_FAILED | events.IDLE:
                 self.calls.turn_over()
                 self._interrupted()
+                if event.name == events.IDLE:
+                    self._rest()
         return Answer()
+
+    def _rest(self) -> None:
+        self.session.pulse(False)
+        self._waker.idle = True
+        self._waker.look()
+
+    def _is_of_subagent(self, event: Event) -> bool:
+        if event.name not in (events.BEFORE_TOOL, events.AFTER_TOOL, events.TOOL_FAILED):
+            self._delegations = 0  # Esc ends such a tool with no event
+        elif event.delegates:
+            step = 1 if event.name == events.BEFORE_TOOL else -1
+            self._delegations = max(0, self._delegations + step)
+            return False
+        return event.child or self._delegations > 0
 
     async def _of_subagent(self, event: Event) -> Answer:
         """It shares the session, but its steps are not the main agent's."""
         if event.name != events.BEFORE_TOOL:
             return Answer()
+        if event.tool == INBOX.name and not event.call:  # so its call will not be recognized
+            return Answer(block=NOT_FOR_SUBAGENTS)
         if event.tool.startswith("comms_"):
             self.calls.subagent_calls(event.call)
         return await self._before_writing(event)
@@ -137,11 +158,12 @@ class Conversation:
             self._waker.idle = True
             return Answer(block="comms: that mail no longer waits.")
         self._working()
-        return await self._in_passing(state)
+        return await self._in_passing(state, events.PROMPTED)
 
-    async def _in_passing(self, state: SessionState) -> Answer:
+    async def _in_passing(self, state: SessionState, event: str) -> Answer:
         """The answer in a turn that runs anyway."""
-        return Answer(context=self._notices.notice(state) or "", shown=await self._news(state))
+        shown = await self._news(state) if self._dialect.shows(event) else ""
+        return Answer(context=self._notices.notice(state) or "", shown=shown)
 
     async def _stopping(self) -> Answer:
         """The model goes on if there is new mail, or else an ask that it has not answered."""
@@ -152,7 +174,9 @@ class Conversation:
         blocks = self._receiver and self._dialect.may_block_stop(self.calls.attended)
         if blocks and (words := self._notices.wake(state)):
             return Answer(block=words, shown=shown)
-        reminder = await self._end_turn(can_remind=blocks or self._host.wake != "none")
+        # No hook waits in a run that has no person.
+        wakes = self._host.wake == "request" or (self._host.wake == "hook" and self.calls.attended)
+        reminder = await self._end_turn(can_remind=blocks or wakes)
         if reminder and blocks:
             return Answer(block=reminder, shown=shown)
         self.in_turn = False

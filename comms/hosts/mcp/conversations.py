@@ -36,7 +36,8 @@ class Conversations:
         self._home, self._host, self._dialect = home, host, dialect
         self._draw, self._name = draw, name
         self._worker = identity.worker()
-        self._current = dialect.first_session() or session or f"s-{os.urandom(4).hex()}"
+        self._first = dialect.first_session()
+        self._current = self._first or session or f"s-{os.urandom(4).hex()}"
         self._switched_at = 0.0
         self._cleared_from = ""  # the conversation that the current one replaced by /clear
         self._open: dict[str, Conversation] = {}  # by the host's own ID
@@ -52,6 +53,13 @@ class Conversations:
             if native not in self._open:
                 self._open[native] = await self._join(native, event)
             return self._open[native]
+
+    async def join_unannounced(self) -> None:
+        """A start hook runs before this server listens, and only a waiting hook tries again."""
+        if self._first and self._host.wake != "hook":
+            await self.on_event(
+                Event(name=events.STARTED, session=self._first, at=0, attended=False)
+            )
 
     async def close_all(self) -> None:
         async with self._changing:

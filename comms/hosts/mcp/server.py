@@ -68,6 +68,7 @@ async def serve(
             else:
                 listening = listener.listening(home, dialect.host_pid(), handlers.on_event)
                 await stack.enter_async_context(listening)
+                await conversations.join_unannounced()
         await eras.serve_stdio(server)
 
 
