@@ -57,3 +57,7 @@ class ContactKind(Kind):
 
     def is_covered(self, request: Request) -> bool:
         return self._contacts.use(self._sessions[request.session], self._sessions[request.key])
+
+    def is_dead(self, request: Request) -> bool:
+        holds_mail = self._contacts.stance(request.session, request.key) is not None
+        return self._sessions[request.key].is_gone and not holds_mail

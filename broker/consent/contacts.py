@@ -11,12 +11,14 @@ A contact has two sides, and each has a stance towards the other:
 Only a side's own Yes changes `asking` or `revoked`, so a revoke beats the other side and any grant.
 """
 
+import functools
 import os
 import time
 from typing import Literal
 
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Grant
+from comms.system import folders, project
 
 from ..server.changes import Changes
 from ..server.cycle import Cycle, Trigger
@@ -100,6 +102,7 @@ class Contacts(Undoable):
 
     def _mind_grants(self) -> None:
         """End grants on time, so that screens follow. Sends check the clock for themselves."""
+        _in_main_checkout.cache_clear()  # folders become worktrees, and cease to be
         if self._timer:
             self._timer.cancel()
         self.expire_grants()
@@ -142,4 +145,12 @@ def _inside(session: Session, grant: Grant) -> bool:
         return False
     if grant.folder is None:
         return session.scope == grant.scope
-    return bool(session.cwd) and f"{session.cwd}/".startswith(grant.folder.rstrip("/") + "/")
+    if not session.cwd:
+        return False
+    if folders.below(session.cwd, grant.folder):
+        return True
+    return folders.below(_in_main_checkout(session.cwd), _in_main_checkout(grant.folder))
+
+
+# A worktree counts as its repository's folder. This is asked for each pair in a list of peers.
+_in_main_checkout = functools.lru_cache(4096)(project.in_main_checkout)

@@ -85,12 +85,13 @@ class ConsentHandlers:
     def grant_card(self, call: Call, terms: ops.GetGrantCard) -> Card:
         place = _granted_folder(call, terms) or f"the scope {terms.scope}"
         until = time.strftime("%a %d %b %H:%M UTC", time.gmtime(time.time() + terms.seconds))
+        worktrees = " So can those in worktrees of a repository there." if terms.folder else ""
         return Card(
             id="",
             title=f"Let all sessions inside {place} contact each other?",
             yes=f"Until {until}, any two sessions there, new ones too, can message and wake each"
-            " other with no card. That includes running a serve peer's command. A revoke still"
-            " holds.",
+            f" other with no card.{worktrees} That includes running a serve peer's command. A"
+            " revoke still holds.",
             no="Each first contact shows its own card.",
         )
 

@@ -8,6 +8,7 @@ import os
 
 from comms.protocol.inert import slug
 from comms.protocol.records import Peer, Who
+from comms.system import project
 
 from ..server.connection import Call
 from ..server.session import Session
@@ -36,6 +37,7 @@ class Viewer:
         self.me, self.scope, self.human = me, scope, human
         self._directory, self._contacts = projection.directory, projection.contacts
         self._holds = projection.holds
+        self._branches: dict[str, str | None] = {}  # by folder
 
     def sees(self, session_id: str) -> bool:
         """Whether this viewer may learn that the session exists."""
@@ -56,7 +58,9 @@ class Viewer:
 
     def label(self, other: Session) -> str:
         # The name of a session on another machine is a slug already, with that machine's label.
-        return other.name if other.machine or self.knows(other) else slug(other.name)
+        if other.machine or self.knows(other):
+            return other.name
+        return slug(other.plain_name or other.name)
 
     def who(self, session_id: str) -> Who:
         return Who(id=session_id, name=self.label(self._directory.sessions[session_id]))
@@ -89,6 +93,16 @@ class Viewer:
             peer.scope, peer.seen_at = other.scope, other.seen_at
             peer.activity, peer.tool = other.activity, other.tool
             peer.waiting, peer.hold = other.waiting, self._holds.of(other)
+            peer.branch, peer.topic = self._branch_of(other), other.topic or None
+            peer.continued_at = other.continued_at
         else:
             peer.cwd = slug(os.path.basename(other.cwd))
         return peer
+
+    def _branch_of(self, other: Session) -> str | None:
+        """As it is now, since a branch changes with no word to comms."""
+        if other.machine or not other.cwd or other.presence == "offline":
+            return None
+        if other.cwd not in self._branches:
+            self._branches[other.cwd] = project.of(other.cwd).branch
+        return self._branches[other.cwd]

@@ -47,6 +47,7 @@ class Kind(ABC):
     """One kind of request. Add it with `Requests.register`."""
 
     prefix: str  # starts its keys: a word and a colon. A contact has none, and no ID has a colon.
+    remembers_no = True  # whether an agent gets no new card until its person gives new input
 
     @abstractmethod
     def what(self, request: Request, viewer: Viewer) -> str:
@@ -74,6 +75,10 @@ class Kind(ABC):
 
     def is_covered(self, request: Request) -> bool:
         """Whether some other approval has made this one needless."""
+        return False
+
+    def is_dead(self, request: Request) -> bool:
+        """Whether no Yes could help any more. That the asker is gone is checked for all kinds."""
         return False
 
 
@@ -112,8 +117,13 @@ class Requests:
 
     # Asking
 
-    def seek(self, call: Call, wanted: Request, approval: str, resume: Resume) -> None:
-        """A call needs approval: park it until the answer, or end it now and leave a request."""
+    def seek(
+        self, call: Call, wanted: Request, approval: str, resume: Resume, pin: str | None = ""
+    ) -> None:
+        """A call needs approval: park it until the answer, or end it now and leave a request.
+
+        If the client has to repeat the call, it gives the request's key as `pinned`, or else `pin`.
+        """
         kind, viewer = self.kind_of(wanted), self._projection.of(call)
         from_an_agent = call.session.agent or call.connection.marked
         if from_an_agent and self._is_refused(wanted.session, kind.refusal_key(wanted)):
@@ -127,7 +137,7 @@ class Requests:
         call.park(lambda: self._leave(request, call))
         request.waiters[call] = resume
         shown_to = self._projection.for_session(call.session, approval == "card" or call.human)
-        call.progress(peer=request.key, card=self.card(request, shown_to))
+        call.progress(peer=request.key if pin == "" else pin, card=self.card(request, shown_to))
 
     def add(self, wanted: Request, stored: bool = True) -> Request:
         """The one request with this session and key: `wanted`, unless there already is one."""
@@ -159,7 +169,8 @@ class Requests:
 
     def decline(self, request: Request) -> None:
         kind = self.kind_of(request)
-        self.refuse(request.session, kind.refusal_key(request))
+        if kind.remembers_no:
+            self.refuse(request.session, kind.refusal_key(request))
         self.close(request, kind.decline(request))
 
     def defer(self, request: Request) -> None:

@@ -21,9 +21,11 @@ class PeerHandlers:
         self._contacts.expire_grants()
         viewer = self._projection.of(call)
         me, everywhere = viewer.me, request.everywhere and call.human
-        found = []
-        for other in self._projection.directory.sessions.values():
+        directory, found = self._projection.directory, []
+        for other in directory.sessions.values():
             if other is me or not (everywhere or other.scope == viewer.scope):
+                continue
+            if not directory.is_listed(other) or (me and me.follows == other.id):
                 continue
             if request.known or (everywhere and other.waiting) or self._matters(me, other):
                 found.append(viewer.peer(other))

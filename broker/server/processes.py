@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from comms.system.processes.table import Descriptor
 
 POLL_SECONDS = 0.4  # only where the system cannot tell of an exit
-_OUR_NAMESPACE = identity.pid_namespace()
+NAMESPACE = identity.pid_namespace()
 
 
 def identify(pid: int | None, namespace: str = "") -> str | None:
@@ -33,7 +33,7 @@ def identify(pid: int | None, namespace: str = "") -> str | None:
 
 
 def is_foreign(namespace: str) -> bool:
-    return namespace not in ("", _OUR_NAMESPACE)
+    return namespace not in ("", NAMESPACE)
 
 
 def pid_of(process: str) -> int:
@@ -44,8 +44,9 @@ def lives(process: str) -> bool:
     return identify(pid_of(process)) == process
 
 
-def ancestors(pid: int) -> set[int]:
-    return {process.pid for process in processes.current().ancestors(pid)}
+def ancestors(pid: int) -> list[int]:
+    """Nearest first."""
+    return [process.pid for process in processes.current().ancestors(pid)]
 
 
 @dataclass

@@ -1,16 +1,18 @@
-"""Saying hello, and naming a session."""
+"""Saying hello, and a session's name and topic."""
 
 from collections.abc import Callable, Collection
 
-from comms.protocol import wire
+from comms.protocol import limits, wire
 from comms.protocol.errors import CommsError
-from comms.protocol.operations.sessions import Hello, Rename
+from comms.protocol.operations import Done
+from comms.protocol.operations.sessions import Hello, Rename, SetTopic
 from comms.protocol.records import Status, Welcome, Who
 
 from ..server.connection import Call
 from ..server.router import handles
-from .arrivals import Arrivals, check_name
+from .arrivals import Arrivals
 from .directory import Directory
+from .names import Names
 
 
 class SessionHandlers:
@@ -24,6 +26,7 @@ class SessionHandlers:
     ) -> None:
         """`make_way` ends this broker in favour of one with that revision."""
         self._directory, self._arrivals = directory, arrivals
+        self._names = Names(directory)
         self._status, self._operations, self._make_way = status, operations, make_way
 
     @handles(Hello)
@@ -50,9 +53,21 @@ class SessionHandlers:
 
     @handles(Rename)
     def rename(self, call: Call, request: Rename) -> Who:
-        check_name(request.name)
-        self._directory.update(call.session, name=request.name.strip())
-        return call.session.who
+        session, connection = call.session, call.connection
+        # An agent's shell commands are the agent. Its adapter passes on what the person typed.
+        is_adapter = self._directory.receivers.get(session.id) is connection
+        if request.by_agent or (session.agent and connection.marked and not is_adapter):
+            self._names.take(session, request.name)
+        else:
+            self._names.give(session, request.name)
+        return session.who
+
+    @handles(SetTopic)
+    def set_topic(self, call: Call, request: SetTopic) -> Done:
+        if topic := " ".join(request.topic.split()):
+            limits.check_label("topic", topic)
+        self._directory.update(call.session, topic=topic)
+        return Done()
 
     def _welcome(self, call: Call) -> Welcome:
         return Welcome(

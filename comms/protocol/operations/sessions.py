@@ -45,6 +45,7 @@ class Hello(Operation[Welcome], name="hello"):
     kind: Tag | None = None
     agent: bool = False  # a model reads its mail
     wakes: bool = True  # for an agent's receiver: whether mail can start a turn in its host
+    launches: bool = False  # it starts the supervisors that a call's progress names
     command: Sequence[str] = ()  # what a served peer runs
 
 
@@ -79,10 +80,10 @@ class Continuable(Record):
 
 
 class FindContinuable(Operation[Continuable], name="continuable"):
-    """The offline sessions of that name in this project that a person could continue."""
+    """The offline sessions of that name that a person could continue."""
 
     name: Word
-    anywhere: bool = False  # in any project of the scope
+    folder: Path | None = None  # only those of the project that this is in
 
 
 class Continue(Operation[Who], name="continue"):
