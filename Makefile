@@ -34,7 +34,7 @@ mutants: .venv/ready
 bench:
 	rm -rf build
 	$(PYTHON) -m venv .bench
-	.bench/bin/pip install --quiet --disable-pip-version-check . hcom==0.7.31 pyte pytest
+	.bench/bin/pip install --quiet --disable-pip-version-check '.[net]' hcom==0.7.31 pyte pytest
 	cd tests && PATH=$$PATH:/usr/sbin:/sbin unshare -rn \
 		sh -c 'ip link set lo up && ../.bench/bin/python -m bench $(ARGS)'
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from comms.protocol import limits, operations
-from comms.protocol.errors import CODES
+from comms.protocol import limits
+from support import reference
 from support.sandbox import PATIENCE
 
 ROOT = Path(__file__).parents[1]
@@ -48,19 +48,12 @@ def test_the_readme_lists_every_page():
     assert [p.name for p in PAGES[1:] if f"docs/{p.name}" not in PAGES[0].read_text()] == []
 
 
-def test_the_table_of_errors_is_the_codes_own():
-    rows = [
-        f"| `{code}` | {status} | {f'`{outcome}`' if outcome else ''} | {action} |"
-        for code, (status, outcome, action) in CODES.items()
-    ]
+def test_the_tables_of_operations_and_errors_are_the_codes_own():
+    for path, text in reference.pages():
+        assert path.read_text() == text, "run make docs"
+
+
+def test_the_limits_are_stated():
     page = (ROOT / "docs/errors.md").read_text()
-    assert re.findall(r"^\| `[A-Z_]+` .*", page, re.M) == rows
     for limit in (limits.WAITING_MESSAGES, limits.CONNECTIONS, limits.REF_CHARS, limits.REFS):
         assert f"{limit:,}" in page
-
-
-def test_every_operation_is_described():
-    pages = "".join(
-        (ROOT / f"docs/{name}.md").read_text() for name in ("protocol", "workers", "tasks")
-    )
-    assert [name for name in operations.table() if f"`{name}`" not in pages] == []

@@ -1,14 +1,13 @@
-"""Print the table. Arguments choose measures by name."""
+"""Print the table. Arguments choose measures by name; `--against REVISION` compares instead."""
 
 import asyncio
 import os
 import sys
 
-from . import measures
+from . import compare, measures
 
 
 async def main(chosen):
-    os.environ.clear()  # no scope or agent mark of the caller's may reach the sessions made here
     print("| Measure | comms | hcom | Floor |\n|---|---|---|---|")
     for measure in measures.ALL:
         if not chosen or measure.__name__ in chosen:
@@ -16,4 +15,8 @@ async def main(chosen):
                 print(f"| {' | '.join(row)} |", flush=True)
 
 
-asyncio.run(main(sys.argv[1:]))
+os.environ.clear()  # no scope or agent mark of the caller's may reach the sessions made here
+if sys.argv[1:2] == ["--against"]:
+    compare.compare(*sys.argv[2:])
+else:
+    asyncio.run(main(sys.argv[1:]))

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import signal
 import statistics
 import sys
@@ -11,36 +12,52 @@ from pathlib import Path
 import psutil
 
 import comms
-from support.clients import yes
 from support.sandbox import COMMS, Sandbox
 from support.terminal import Terminal
 
-from . import floors, hcom
+from . import floors, hcom, jetstream
 from .timing import PACE, TEXT, process_time, quantiles
 
 _PEER = str(Path(__file__).with_name("peer.py"))
 _TURNS = 5
 
 
+async def _yes(card):
+    return True
+
+
 @contextlib.asynccontextmanager
-async def _home():
+async def home():
     """A fresh home, and a connected session whose folder is under a grant."""
     with contextlib.closing(Sandbox()) as box, contextlib.chdir(box.cwd):
-        async with comms.connect(session_id="me", approve=yes, home=box.home) as me:
+        async with comms.connect(session_id="me", approve=_yes, home=box.home) as me:
             await me.grant(3600, folder=".")
             yield box, me
 
 
-async def _stage(peer):
-    assert await asyncio.to_thread(peer.stdout.readline), peer.stderr.read()
+async def stage(process):
+    assert await asyncio.to_thread(process.stdout.readline), process.stderr.read()
 
 
-async def _peer(box, *args):
-    await _stage(peer := box.spawn(sys.executable, "-P", _PEER, *map(str, args)))
-    return peer
+async def peer(box, *args, program=_PEER):
+    await stage(process := box.spawn(sys.executable, "-P", program, *map(str, args)))
+    return process
 
 
-async def _paced(action, rounds):
+async def stream_rate(send, sink, count):
+    """Messages a second, with 64 in flight, until the sink has acknowledged the last."""
+
+    async def lane(share):
+        for _ in share:
+            await send()
+
+    start, share = time.perf_counter(), iter(range(count))
+    await asyncio.gather(*(lane(share) for _ in range(64)))
+    await stage(sink)
+    return count / (time.perf_counter() - start)
+
+
+async def paced(action, rounds):
     samples = []
     for _ in range(rounds):
         await asyncio.sleep(PACE)
@@ -50,7 +67,7 @@ async def _paced(action, rounds):
     return samples
 
 
-async def _ask(me):
+async def ask_once(me):
     assert (await me.ask("echo", TEXT)).reply.text == TEXT
 
 
@@ -59,46 +76,49 @@ def _against(samples, floor, unit):
     return f"{median / floor:,.1f} {unit}: {median * 1e3:.2f} ms, p99 {p99 * 1e3:.2f} ms"
 
 
-def _rate(rates, floor):
+def _rate(rates, floor, unit="F"):
     rate = statistics.median(rates)
-    return f"{rate / floor:.3g} F: {rate:,.0f} a second"
+    return f"{rate / floor:.3g} {unit}: {rate:,.0f} a second"
 
 
 async def ask():
-    async with _home() as (box, me):
-        await _peer(box, "echo")
-        await _paced(lambda: _ask(me), 20)
-        ours, floor = [], []
+    async with home() as (box, me), jetstream.connected(box) as (url, engine):
+        await peer(box, "echo")
+        await peer(box, "echo", url, program=jetstream.__file__)
+        ask_engine = await jetstream.asker(engine, TEXT)
+        await paced(lambda: ask_once(me), 20), await paced(ask_engine, 20)
+        ours, engines, floor = [], [], []
         for _ in range(_TURNS):
             floor += floors.echo_times(box, 100)
-            ours += await _paced(lambda: _ask(me), 100)
+            ours += await paced(lambda: ask_once(me), 100)
+            engines += await paced(ask_engine, 100)
         e, theirs = statistics.median(floor), hcom.ask_times(box, 100)
         yield "Ask and reply", _against(ours, e, "E"), _against(theirs, e, "E"), _ms("E", e)
+        j = statistics.median(engines)
+        yield "The same, against JetStream's", _against(ours, j, "J"), "", _ms("J", j)
 
 
 async def stream(count=20_000):
-    async def lane(me, share):
-        for _ in share:
-            await me.send("sink", TEXT)
-
-    async with _home() as (box, me):
-        sink, ours, floor = await _peer(box, "sink", count), [], []
+    async with home() as (box, me), jetstream.connected(box) as (url, engine):
+        sink = await peer(box, "sink", count)
+        engine_sink = await peer(box, "sink", url, count, program=jetstream.__file__)
+        ours, engines, floor, payload = [], [], [], TEXT.encode()
         for _ in range(_TURNS):
             floor.append(floors.echo_rate(box))
-            start, share = time.perf_counter(), iter(range(count))
-            await asyncio.gather(*(lane(me, share) for _ in range(64)))
-            await _stage(sink)
-            ours.append(count / (time.perf_counter() - start))
-            await me.inspect()  # the indexer must not slow the floor down
-        f = statistics.median(floor)
+            ours.append(await stream_rate(lambda: me.send("sink", TEXT), sink, count))
+            await me.inspect()  # the indexer must not slow the others down
+            publish = functools.partial(engine.publish, "to.sink", payload)
+            engines.append(await stream_rate(publish, engine_sink, count))
+        f, j = statistics.median(floor), statistics.median(engines)
         theirs = _rate([hcom.stream_rate(box, 300)], f)
         yield "Stream, stored and admitted", _rate(ours, f), theirs, f"F = {f:,.0f} a second"
+        yield "The same, against JetStream's", _rate(ours, j, "J"), "", f"J = {j:,.0f} a second"
 
 
 async def commands():
     session = {"COMMS_SESSION": "shell"}
     lines = {"peers": ["peers"], "send": ["send", "me", TEXT]}
-    async with _home() as (box, me):
+    async with home() as (box, me):
         rivals = hcom.commands(box)
         for name, args in lines.items():
             samples = [
@@ -128,9 +148,9 @@ async def memory():
     def resident(box):
         return f"{box.brokers()[0].memory_info().rss / 2**20:.0f} MiB"
 
-    async with _home() as (box, me):
-        echo = await _peer(box, "echo")
-        await _ask(me)
+    async with home() as (box, me):
+        echo = await peer(box, "echo")
+        await ask_once(me)
         yield "Broker memory, idle", resident(box), "", ""
         echo.send_signal(signal.SIGSTOP)
         for _ in range(1_500):
@@ -141,29 +161,29 @@ async def memory():
 
 async def scale(sessions=1_000, each=1_000):
     actions = {
-        "Ask": _ask,
+        "Ask": ask_once,
         "Send": lambda me: me.send("me-too", TEXT),
         "First inspector page": lambda me: me.inspect(human=True),
     }
-    async with _home() as small, _home() as large:
+    async with home() as small, home() as large:
         for box, me in (small, large):
             box.run("me-too", "status")
-            await _peer(box, "echo")
+            await peer(box, "echo")
             for _ in range(20):  # a page of exchanges, and a page of waiting mail
-                await _ask(me), await me.send("me-too", TEXT)
-        await _peer(large[0], "crowd", sessions, each)
+                await ask_once(me), await me.send("me-too", TEXT)
+        await peer(large[0], "crowd", sessions, each)
         for name, action in actions.items():
             empty, full = [], []
             for _ in range(_TURNS):
                 for samples, (_, me) in ((empty, small), (full, large)):
-                    samples += await _paced(lambda action=action, me=me: action(me), 40)
+                    samples += await paced(lambda action=action, me=me: action(me), 40)
             base = statistics.median(empty)
             title = f"{name}, {sessions:,} sessions and {sessions * each:,} messages"
             yield title, _against(full, base, "times"), "", _ms("new home", base)
 
 
 async def idle(seconds=60):
-    async with _home() as (box, _):
+    async with home() as (box, _):
         console, hub = Terminal(box, "join", "reviewer"), Terminal(box, "hub")
         console.wait("Joined"), hub.wait("reviewer")
         await asyncio.sleep(2)
