@@ -6,11 +6,13 @@ targets, definitions, entities and escapes all show as they were typed. Line bre
 so are the numbers of a list.
 """
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from comms.protocol.inert import inert
@@ -20,20 +22,27 @@ from .text import Line, flow, measure, pad, quote
 
 _BLOCK_RULES = ["blockquote", "code", "fence", "heading", "hr", "list", "table"]
 _PARSER = MarkdownIt("zero").enable([*_BLOCK_RULES, "backticks", "emphasis", "newline"])
+_DEEPEST = 4  # of emphasis within emphasis; the parser limits only how deeply blocks nest
 _INLINE_STYLES = {"strong": "bold", "em": "italic"}
 
 
 def lines(text: str, width: int, gutter: Line) -> list[Line]:
     """Every line stands behind `gutter`, as in `quote`."""
     text = inert(text)
-    document = Node(_PARSER.parse(text))
-    drawn = list(_Layout(text, width).blocks(document.children, gutter, gutter))
+    tokens = _PARSER.parse(text)
+    if any(_depth(token.children or []) > _DEEPEST for token in tokens):
+        return list(quote(text, width, gutter))
+    drawn = list(_Layout(text, width).blocks(Node(tokens).children, gutter, gutter))
     # The parser drops a table's surplus cells, and whatever is nested too deeply.
     shown = "".join(part for line in drawn for _, part in line)
     too_wide = any(measure(line) > width for line in drawn)
     if too_wide or not drawn or _letters(text) - _letters(shown):
         return list(quote(text, width, gutter))
     return drawn
+
+
+def _depth(tokens: Sequence[Token]) -> int:
+    return max(itertools.accumulate(token.nesting for token in tokens), default=0)
 
 
 def _letters(text: str) -> Counter[str]:
@@ -94,7 +103,7 @@ class _Layout:
 
 
 def _spans(node: Node, style: str) -> Iterator[tuple[str, str]]:
-    for child in node.children:
+    for before, child in zip([None, *node.children], node.children, strict=False):
         if child.type in ("softbreak", "hardbreak"):
             yield "", "\n"
         elif child.type == "text":
@@ -104,7 +113,7 @@ def _spans(node: Node, style: str) -> Iterator[tuple[str, str]]:
             yield from (("dim", child.markup), ("key", child.content), ("dim", child.markup))
         elif child.type == "inline":
             yield from _spans(child, style)
-        elif _is_emphasis(child):
+        elif _is_emphasis(child, before):
             yield from _spans(child, _INLINE_STYLES[child.type])
         else:
             yield style, child.markup
@@ -112,11 +121,10 @@ def _spans(node: Node, style: str) -> Iterator[tuple[str, str]]:
             yield style, child.markup
 
 
-def _is_emphasis(node: Node) -> bool:
+def _is_emphasis(node: Node, before: Node | None) -> bool:
     """Between programmers, `__init__`, `2*3*4` and `*.py,*.c` are meant as they are typed."""
     if "_" in node.markup:
         return False
-    before = node.previous_sibling
     if before and before.type == "text" and not re.search(r"(^|[\s(\"'])$", before.content):
         return False
     start = next((text for _, text in _spans(node, "") if text), "")

@@ -78,6 +78,8 @@ def _reach(text: str, start: int, width: int) -> int:
 def _cut(line: Line, start: int, end: int) -> Line:
     part = []
     for style, text in line:
+        if end <= 0:
+            break
         if piece := text[max(0, start) : max(0, end)]:
             part.append((style, piece))
         start, end = start - len(text), end - len(text)
@@ -124,15 +126,18 @@ def flow(
     if rest is None:
         rest = [("", " " * measure(lead))]
     lines, start = [], 0
+    passed = 0  # the characters of the spans that have been dropped from `spans`
     while True:
         end = max(start + 1, _reach(plain, start, max(1, width - measure(lead))))
         resume = end
         if at_spaces and end < len(plain) and (space := plain.rfind(" ", start + 1, end + 1)) > 0:
             end, resume = space, space + 1
-        lines.append([*lead, *_cut(spans, start, end)])
+        lines.append([*lead, *_cut(spans, start - passed, end - passed)])
         if resume >= len(plain):
             return lines
         lead, start = rest, resume
+        while passed + len(spans[0][1]) <= start:
+            passed += len(spans.pop(0)[1])
 
 
 def quote(text: str, width: int, gutter: Line, style: str = "") -> Iterator[Line]:

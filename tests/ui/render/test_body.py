@@ -66,6 +66,11 @@ def test_any_markup_is_inert_fits_behind_the_gutter_and_loses_no_letter(source, 
     assert not Counter(re.findall(r"[^\W_]", source)) - Counter(shown)
 
 
+def test_emphasis_nested_without_end_is_shown_plain():
+    source = "`x` " + "*a " * 2000 + "a* " * 2000
+    assert drawn(source, 20_000) == [[("", source)]]
+
+
 def test_a_long_text_folds_on_a_screen_and_a_pipe_gets_all_of_it_plain():
     source = "\n".join(f"- `item` {n}" for n in range(100))
     lines = plain(body.folded(source, 80, GUTTER, 40, "read on")).split("\n")
