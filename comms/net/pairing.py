@@ -261,7 +261,7 @@ async def _conversation(
     talk, again = _Conversation(keys, made), "Start again with comms net invite."
     async with contextlib.AsyncExitStack() as stack:
         try:
-            connection = relay.connect(settings, name, talk.on_closed)
+            connection = relay.connect(settings, name, talk.on_closed, tries=3)
             talk.client = await stack.enter_async_context(connection)
         except CommsError as error:
             if error.details.get("login") and made.inviter != keys.id:

@@ -10,8 +10,10 @@ A login can publish only as its own machine, and read only what is addressed to 
 import asyncio
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import json
+import logging
 import os
 import socket
 import ssl
@@ -31,6 +33,9 @@ PAYLOAD_BYTES = 2 << 20  # a sealed 1 MiB text is over the server's default
 CONNECT_SECONDS = 5
 PING_SECONDS = 5
 FAILURES = (OSError, nats.errors.Error)  # asyncio's timeouts and TLS errors are OSErrors too
+
+# Python 3.11 warns of its own stream class whenever a connection that was upgraded to TLS closes.
+logging.getLogger("asyncio").addFilter(lambda record: "eof_received" not in str(record.msg))
 
 
 @dataclass
@@ -120,15 +125,26 @@ async def connect(
     settings: Settings,
     name: str,
     on_closed: Callable[[], Awaitable[None]] | None = None,
-    on_error: Callable[[Exception], Awaitable[None]] | None = None,
+    tries: int = 1,
 ) -> AsyncIterator[Client]:
-    """A connection to the first server that answers. It does not mend itself once lost."""
+    """A connection to the first server that answers. It does not mend itself once lost.
+
+    A server that reloads its logins drops the connections that are being made, and a new login
+    takes it a moment. A caller that does not try again by itself gives `tries`.
+    """
 
     async def ignore(error: Exception) -> None:
         """The library would log it. Whatever matters also raises, or closes the connection."""
 
-    failures = []
-    for url in settings.urls:
+    async def report_closing(closed: Client) -> None:
+        if on_closed and closed is connected:
+            await on_closed()
+
+    failures: list[CommsError] = []
+    connected = None
+    for url in settings.urls * tries:
+        if len(failures) >= len(settings.urls):
+            await asyncio.sleep(0.2)
         client = Client()
         try:
             async with asyncio.timeout(2 * CONNECT_SECONDS):
@@ -143,14 +159,15 @@ async def connect(
                     allow_reconnect=False,
                     connect_timeout=CONNECT_SECONDS,
                     ping_interval=PING_SECONDS,
-                    error_cb=on_error or ignore,
-                    closed_cb=on_closed,
+                    error_cb=ignore,
+                    closed_cb=functools.partial(report_closing, client),
                 )
         except FAILURES as error:
             failures.append(explain(url, error))
             _abort(client)
             continue
         try:
+            connected = client
             yield client
         finally:
             with contextlib.suppress(*FAILURES):
