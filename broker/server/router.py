@@ -28,6 +28,8 @@ def handles(operation: type[Operation[R]]) -> Callable[[Handler[R]], Handler[R]]
 class Router:
     def __init__(self) -> None:
         self.routes: dict[str, tuple[Validator[Any], Callable[[Call, Any], object]]] = {}
+        # Every valid request passes through this, which calls its handler now or later.
+        self.gate: Callable[..., object] = lambda call, request, handler: handler(call, request)
 
     def add(self, handlers: object) -> None:
         """Route to every method of this object that `handles` an operation."""
@@ -58,4 +60,4 @@ class Router:
             request = validator.check(frame)
         except ValueError as error:
             raise CommsError("BAD_INPUT", f"Bad {name}: {error}.") from None
-        return handler(call, request)
+        return self.gate(call, request, handler)
