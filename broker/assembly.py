@@ -9,6 +9,8 @@ from comms.system.home import Home
 
 from .consent.contact_kind import ContactKind
 from .consent.contacts import Contacts
+from .consent.continuing import Continuing
+from .consent.forgetting import Forgetting
 from .consent.handlers import ConsentHandlers
 from .consent.holds import Holds
 from .consent.projection import Projection
@@ -40,6 +42,7 @@ from .server.watches import Watches
 from .sessions.arrivals import Arrivals
 from .sessions.directory import Directory
 from .sessions.handlers import SessionHandlers
+from .sessions.succession import Succession
 from .store.database import Store
 from .tasks.board import Board
 from .tasks.handlers import TaskHandlers
@@ -72,6 +75,7 @@ class Broker:
         self._tasks()
         self._network()
         self._reservations()
+        self._identity()
         self._routes()
         # In this order: a watcher must see the claims that the takers have just made.
         self.cycle.before_commit += [
@@ -197,6 +201,23 @@ class Broker:
         handlers = ReservationHandlers(self.changes, self.projection, register, edits, warnings)
         self.router.add(handlers)
         self.directory.went_offline.in_transaction(handlers.went_offline)
+
+    def _identity(self) -> None:
+        cycle, directory, requests = self.cycle, self.directory, self.requests
+        succession = Succession(cycle, directory, self.listener, self.config)
+        succession.ties += [
+            lambda session: bool(self.contacts.peers_of(session.id)),
+            lambda session: session.id in self.board.sessions(),
+        ]
+        self.arrivals.after_clear = succession.after_clear
+        continuing = Continuing(
+            directory, succession, self.contacts, requests, self.projection, self.changes
+        )
+        requests.register(continuing)
+        self.router.add(continuing)
+        self.router.gate = continuing.gate
+        self.post.stored.in_transaction(lambda row: continuing.mail_came(row.recipient))
+        self.router.add(Forgetting(cycle, directory, requests, self.projection))
 
     def _routes(self) -> None:
         """The handlers that are handed something of a later part."""
