@@ -8,6 +8,7 @@ from comms.hosts.extension.pipe import Pipe
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Card
 
+from ..render import cards
 from ..screens.browser import PASTE, Browser
 from ..slash.commands import Draw
 from . import drawing
@@ -40,6 +41,8 @@ class Screen:
     async def confirm(self, card: Card) -> bool:
         async with self._front:
             lines = drawing.approval(card, self.width, self._pipe.rows - _DIALOG_ROWS)
+            if card.whole and len(whole := cards.approval(card, self.width)) > len(lines):
+                await self.show(lambda width: whole)  # above the dialog, where it can be scrolled
             self.card = card
             self.on_card()
             try:
