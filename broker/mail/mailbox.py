@@ -91,6 +91,7 @@ class Mailbox(Undoable):
         if session.waiting:
             held, ready = self._held_and_ready(session)
             waking = ready - self._quiet(session)
+        before = self._sessions.get(session.follows or "")
         return SessionState(
             id=session.id,
             name=session.name,
@@ -101,6 +102,9 @@ class Mailbox(Undoable):
             waking=0 if hold else waking,
             hold=hold,
             batches=session.batches,
+            topic=session.topic or None,
+            continuing=before.who if before else None,
+            continuing_mail=before.waiting if before else 0,
         )
 
     def is_listening(self, session: Session) -> bool:
