@@ -4,15 +4,19 @@ The starter reads one msgpack verdict from stdout: `{"ready": bool}` or `{"error
 """
 
 import contextlib
+import fcntl
 import gc
 import os
 import resource
 import socket
 import sys
+import time
 
 from comms.protocol import limits, wire
 from comms.protocol.errors import CommsError
 from comms.system.home import LOCK, SOCKET, Home
+
+_LOCK_TRIES = 50
 
 
 def detach(home: Home) -> None:
@@ -37,14 +41,26 @@ def tell_starter(**verdict: object) -> None:
     os.dup2(2, 1)
 
 
-def serve(home: Home) -> None:
-    import filelock
+def take_lock(home: Home) -> bool:
+    """Hold the home's lock until this process ends. The last broker gets a moment to leave.
 
-    try:
-        lock = filelock.FileLock(home / LOCK, mode=0o600).acquire(timeout=0.5, poll_interval=0.01)
-    except filelock.Timeout:
+    It is the flock that filelock takes, whose import would add a tenth to a start.
+    """
+    for _ in range(_LOCK_TRIES):
+        descriptor = home.open(LOCK, os.O_RDWR)
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.fstat(descriptor).st_nlink:  # some versions of filelock delete it as they leave
+                return True
+        os.close(descriptor)
+        time.sleep(0.01)
+    return False
+
+
+def serve(home: Home) -> None:
+    if not take_lock(home):
         return tell_starter(ready=False)
-    with lock, socket.socket(socket.AF_UNIX) as listener:
+    with socket.socket(socket.AF_UNIX) as listener:
         # Listening first lets other starters queue up during the slow imports.
         with contextlib.suppress(FileNotFoundError):
             os.unlink(SOCKET)

@@ -102,7 +102,7 @@ def test_leftover_files_neither_block_a_start_nor_get_a_process_signalled(box):
 
 @pytest.mark.upstream("failed-start")
 def test_a_failed_start_shows_the_brokers_stderr(box):
-    (box.cwd / "filelock.py").write_text("raise SystemExit('this install is broken')")
+    (box.cwd / "uvloop.py").write_text("raise SystemExit('this install is broken')")
     broken = python_with(box.root / "python", source=box.cwd)
     error = box.json(None, "peers", python=broken, status=1)["error"]
     assert (error["code"], "this install is broken" in error["message"]) == ("START_FAILED", True)
