@@ -59,17 +59,19 @@ def too_old(host: Description) -> list[Finding]:
 
 def _try_adapter(host: Description) -> str:
     if host.adapter == "extension":
-        return _complaint(("pi",), json.dumps(_START))
-    return _complaint(("mcp", "--host", host.name), json.dumps(_INITIALIZE))
+        return _complaint(host, ["pi"], json.dumps(_START))
+    return _complaint(host, ["mcp", "--host", host.name], json.dumps(_INITIALIZE))
 
 
-def _complaint(arguments: tuple[str, ...], request: str) -> str:
+def _complaint(host: Description, arguments: list[str], request: str) -> str:
     """Why this comms command does not answer the request. Empty if it does."""
+    # In an agent's own shell, the adapter would take that for its session, and join.
+    environment = {key: value for key, value in os.environ.items() if key != host.shell_variable}
     with tempfile.TemporaryDirectory() as scratch:
         try:
             done = subprocess.run(
                 interpreter.command("comms.ui", *arguments),
-                env=os.environ | {"COMMS_HOME": scratch},
+                env=environment | {"COMMS_HOME": scratch},
                 input=f"{request}\n",
                 capture_output=True,
                 encoding="utf-8",

@@ -16,7 +16,7 @@ from comms.protocol.errors import CommsError
 from comms.system import folders
 
 _WAY_OUT = "Start this one with codex --no-daemon."
-_JUST_NOW = 12  # Linux moves a terminal's time of last input in steps of 8 seconds
+JUST_NOW = 12  # Linux moves a terminal's time of last input in steps of 8 seconds
 _NO_CLIENT = {"app-server", "exec", "--no-daemon", "--remote"}
 
 
@@ -35,14 +35,14 @@ def find(host_pid: int, folder: str) -> Window | None:
 
 def choose(windows: list[Window], folder: str, now: float) -> Window | None:
     """If several could be the one, its `pid` is 0. A scope is never guessed."""
-    typed_in = [each for each in windows if now - each.input_at < _JUST_NOW]
+    typed_in = [each for each in windows if now - each.input_at < JUST_NOW]
     here = [each for each in typed_in or windows if folder and folders.same(each.folder, folder)]
     candidates = here or typed_in
     if not candidates:
         return None
     if len({(each.scope, each.home) for each in candidates}) > 1:
         cause = "Codex windows with different COMMS_SCOPE or COMMS_HOME could each be this one."
-        fix = f"Try again in {_JUST_NOW} seconds, or start this one with codex --no-daemon."
+        fix = f"Try again in {JUST_NOW} seconds, or start this one with codex --no-daemon."
         raise CommsError("SCOPE_MISMATCH", cause, fix)
     if len(candidates) == 1:
         return candidates[0]

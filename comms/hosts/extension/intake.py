@@ -52,7 +52,8 @@ class Intake:
         self, session: Session, pipe: Pipe, budget: int, draw: Callable[[Sequence[Message]], Packed]
     ) -> None:
         self.on_change: Callable[[], None] = lambda: None
-        self.obstacle: str | None = None  # what keeps ready mail out: of REASONS, or "bounced"
+        # What keeps ready mail out: of REASONS, "bounced" or "quiet".
+        self.obstacle: str | None = None
         self._session, self._pipe, self._draw = session, pipe, draw
         self._budget = budget
         self._parcels: dict[str, _Parcel] = {}
@@ -97,7 +98,7 @@ class Intake:
         try:
             async with asyncio.timeout(_BROKER_SECONDS):
                 state = (await self._session.status()).session
-            if last and not (state and state.ready):
+            if last and not (state and state.waking):
                 return None
             return await self._take()
         except (CommsError, TimeoutError):
@@ -146,6 +147,8 @@ class Intake:
         """Start a run with the waiting mail, or say what is in the way."""
         if not (self._state and self._state.ready):
             return None
+        if not self._state.waking:
+            return "quiet"
         facts = await self._pipe.ask("look")
         # Only now, because Pi may be idle through a run that failed while it was being asked.
         if self._bounced and self._state.ready <= self._bounced:

@@ -19,6 +19,7 @@ from comms.hosts.description import Description
 from comms.hosts.dialect import Dialect
 from comms.hosts.events import Answer, Event
 from comms.hosts.mcp import notices
+from comms.hosts.mcp.any_client import ANY_CLIENT
 from comms.hosts.mcp.calls import NOT_FOR_SUBAGENTS, Calls
 from comms.hosts.mcp.dialog import Job
 from comms.hosts.mcp.shown import Draw, Shown
@@ -53,7 +54,7 @@ class Conversation:
         self.session = await self._stack.enter_async_context(attach(hello, home, approve))
         self.calls.session = self._waker.session = self.session
         self.calls.toolbox = Toolbox(self.session, True, self._host.budget)
-        if self._receiver and self._host.wake != "none":
+        if self._receiver and self._host is not ANY_CLIENT:
             for helper in (self._follow(), self._waker.run()):
                 self._stack.callback(asyncio.create_task(helper).cancel)
 
@@ -108,6 +109,7 @@ class Conversation:
         return Answer()
 
     def _rest(self) -> None:
+        """The host is idle. Mail that came a moment ago found it busy, so look again."""
         self.session.pulse(False)
         self._waker.idle = True
         self._waker.look()
@@ -153,7 +155,7 @@ class Conversation:
             self._notices.reset()
             self.spoken_to_at = time.monotonic()
         state = await self._state()
-        if is_notice and not state.ready:
+        if is_notice and not state.waking:
             # A host keeps a wake queued, while the mail may be taken, cancelled or paused.
             self._waker.idle = True
             return Answer(block="comms: that mail no longer waits.")
@@ -180,9 +182,8 @@ class Conversation:
         if reminder and blocks:
             return Answer(block=reminder, shown=shown)
         self.in_turn = False
-        self.session.pulse(False)
-        self._waker.idle, self._waker.reminder = True, reminder or ""
-        self._waker.look()  # mail that came meanwhile found the host not yet idle
+        self._waker.reminder = reminder or ""
+        self._rest()
         return Answer(shown=shown)
 
     async def _end_turn(self, can_remind: bool) -> str | None:
@@ -219,5 +220,5 @@ class Conversation:
             async for status in self.session.watch():
                 assert status.session
                 self._notices.follow(status.session)
-                if status.session.ready:
+                if status.session.waking:
                     self._waker.look()

@@ -26,34 +26,38 @@ class Notices:
     """New mail is announced once, so a model that ignores it is not woken for ever."""
 
     def __init__(self) -> None:
-        self._told = self._wakes = 0
+        self._told = 0  # how much of the ready mail the model has been told of
+        self._told_waking = 0  # and how much of that is not quiet
+        self._wakes = 0
         self._warned = ""
 
     def reset(self) -> None:
         """The model has looked, or its person has spoken: whatever still waits is news again."""
-        self._told = self._wakes = 0
+        self._told = self._told_waking = self._wakes = 0
 
     def notice(self, state: SessionState) -> str | None:
         """The words for a turn that runs anyway, if there is news."""
-        news, self._told = state.ready > self._told, state.ready
+        news = state.ready > self._told or state.waking > self._told_waking
+        self._told, self._told_waking = state.ready, state.waking
         return words(state.ready) if news else None
 
     def wake(self, state: SessionState) -> str | None:
-        """The words that start a turn, if there is news."""
-        if self._wakes >= WAKES or not (notice := self.notice(state)):
+        """The words that start or prolong a turn, if there is news that is not quiet."""
+        if self._wakes >= WAKES or state.waking <= self._told_waking:
             return None
         self._wakes += 1
-        return notice
+        return self.notice(state)
 
     def follow(self, state: SessionState) -> None:
         """Mail has left the queue, or is held: when it is ready again, it is news."""
         self._told = min(self._told, state.ready)
+        self._told_waking = min(self._told_waking, state.waking)
 
     def warning(self, state: SessionState) -> str | None:
         """What the person needs to hear about mail that does not come in, once."""
         if state.hold == "loop_guard":
             text = "the loop guard stopped peer messages. Your next prompt lets them in again."
-        elif state.ready and self._wakes >= WAKES:
+        elif state.waking and self._wakes >= WAKES:
             text = "the model leaves its mail unread, so it is not woken until your next prompt."
         elif state.continuing and state.continuing_mail:
             name = one_line(state.continuing.name)

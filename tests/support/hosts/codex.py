@@ -31,6 +31,7 @@ class Codex(Host):
     ready = "scripted default"
     busy = "esc to interrupt"
     placeholder = "Ask Codex to do anything"
+    daemon = False  # it is large, and outlives the TUI
     trust_hooks = True  # set False to meet Codex's own review of new hooks
 
     def _configure(self):
@@ -49,6 +50,5 @@ class Codex(Host):
         ]
         session = ["resume", resume] if resume else []
         if prompt is None:
-            # The daemon is large and would outlive the TUI.
-            return [*session, "--no-daemon", *options]
+            return [*session, *([] if self.daemon else ["--no-daemon"]), *options]
         return ["exec", "--skip-git-repo-check", *options, *session, "--", prompt]
