@@ -42,13 +42,3 @@ def drivers() -> dict[str, type[Driver]]:
         if not each.no_worker:
             found[each.name] = getattr(each.part("worker"), each.driver)
     return found
-
-
-if TYPE_CHECKING:
-    HOSTS: dict[str, type[Driver]]
-else:
-
-    def __getattr__(name):
-        if name != "HOSTS":
-            raise AttributeError(name)
-        return drivers()

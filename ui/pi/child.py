@@ -7,10 +7,10 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from comms.agent import wording
+from comms.agent import edits, wording
 from comms.agent.tools import Toolbox, ToolResult
 from comms.client.session import Session, attach
-from comms.hosts import edits, registry
+from comms.hosts import registry
 from comms.hosts.description import Description
 from comms.hosts.extension.intake import Facts, Intake, Packed
 from comms.hosts.extension.pipe import PROTOCOL, Handler, Pipe

@@ -11,10 +11,10 @@ import os
 import time
 from typing import Any
 
-from comms.agent import wording
+from comms.agent import edits, wording
 from comms.agent.tools import INBOX, Toolbox
 from comms.client.session import Session, attach
-from comms.hosts import edits, events
+from comms.hosts import events
 from comms.hosts.description import Description
 from comms.hosts.dialect import Dialect
 from comms.hosts.events import Answer, Event
