@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from comms.system import config
-from comms.ui.cli.table import GROUPS
+from comms.ui.cli.table import COMMANDS, GROUPS
 
 DOC = (Path(__file__).parents[2] / "docs/usage.md").read_text()
 HANDLE = r"\bh-\w{4}\b"
@@ -57,6 +57,7 @@ def test_the_config_shown_is_the_default(tmp_path):
     assert config.load(str(tmp_path / "config.toml")) == config.Config()
 
 
-def test_every_command_of_its_groups_is_described():
-    for name in (*GROUPS["Talk"], *GROUPS["Decide"], *GROUPS["Look"]):
-        assert f"| `{name}" in DOC
+def test_every_command_is_in_the_table():
+    first_cells = " ".join(re.findall(r"^\| (`.*?) \| ", DOC, re.M))
+    listed = [name for name in COMMANDS if name not in GROUPS[""]]
+    assert [name for name in listed if not re.search(rf"`{name}\b", first_cells)] == []
