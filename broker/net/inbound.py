@@ -6,6 +6,7 @@ person has trusted the machine. Mail is all that a machine can send: no item sta
 approves anything.
 """
 
+import contextlib
 import time
 from dataclasses import dataclass
 
@@ -155,15 +156,14 @@ class Inbound(Undoable):
 
     def withdraw(self, message_id: str) -> None:
         row = rows.find(self._store, "id", self._machine.qualify(message_id), rows.BARE)
-        try:
+        with contextlib.suppress(CommsError):
             if row:
                 return self._parts.mailbox.cancel(row)
-        except CommsError:
-            pass
-        # Only one receipt for a message leaves a cycle, and its state must not be the one lost.
-        self._outbox.close_receipts()
-        self._outbox.add_receipt(message_id, "too_late")
-        self._outbox.close_receipts()
+        self._outbox.add_remark(message_id, "too_late")
+
+    def unanswered(self, request: Row) -> None:
+        self._blocking.pop(request.id, None)
+        self._outbox.add_remark(unqualified(request.id), "unanswered")
 
     def moved(self, row: Row, state: str) -> None:
         """One of its messages has changed state here."""

@@ -52,6 +52,8 @@ class Network(Undoable):
         parts.directory.changed.in_transaction(self._own.session_changed)
         parts.contacts.changed.in_transaction(self._own.contact_changed)
         parts.mailbox.moved.in_transaction(self._moved)
+        if parts.unanswered:
+            parts.unanswered.in_transaction(self._unanswered)
         parts.asks.other_waits.append(self._awaited_by)
         parts.swept.in_transaction(lambda before: observed.sweep(parts.store))
         self._own.changed.in_transaction(self._roster_changed)
@@ -168,6 +170,10 @@ class Network(Undoable):
     def _moved(self, row: Row, state: str) -> None:
         if machine_id := self._sessions[row.sender].machine:
             self._traffic[machine_id].inbound.moved(row, state)
+
+    def _unanswered(self, request: Row) -> None:
+        if machine_id := self._sessions[request.sender].machine:
+            self._traffic[machine_id].inbound.unanswered(request)
 
     def _roster_changed(self, machine_id: str | None) -> None:
         for traffic in [self._traffic[machine_id]] if machine_id else self._paired():

@@ -13,14 +13,13 @@ from comms.net.sequence import ORIGIN, Seq
 from comms.protocol.errors import CommsError
 
 from ..mail import observed, rows
-from ..mail.mailbox import Mailbox
 from ..mail.rows import BARE, WAITING, Row
 from ..server.connection import Call
-from ..server.cycle import Cycle
-from ..store.database import Store, unpack_words
+from ..store.database import unpack_words
 from ..store.undo import Undoable, UndoableDict
 from .machines import Machine, Machines, unqualified
 from .outbox import Entry, Outbox
+from .parts import Parts
 from .rosters import OwnRoster
 
 _WITHDRAW_SECONDS = 5.0
@@ -31,15 +30,14 @@ _ITEM_BYTES = 400  # about what a message weighs, apart from its text and refs
 class Outbound(Undoable):
     def __init__(
         self,
-        store: Store,
-        cycle: Cycle,
-        mailbox: Mailbox,
+        parts: Parts,
         machines: Machines,
         roster: OwnRoster,
         machine: Machine,
         outbox: Outbox,
     ) -> None:
-        self._store, self._cycle, self._mailbox = store, cycle, mailbox
+        self._store, self._cycle, self._mailbox = parts.store, parts.cycle, parts.mailbox
+        self._asks, self._sessions = parts.asks, parts.directory.sessions
         self._machines, self._roster = machines, roster
         self._machine, self._outbox = machine, outbox
         self._withdrawing: UndoableDict[Call, Row] = UndoableDict()
@@ -77,7 +75,7 @@ class Outbound(Undoable):
 
     def _mail(self, row: Row) -> Mail:
         sender, blocks = self._roster.sender(row.sender), 0.0
-        if row.ask and self._roster.is_agent(row.sender):
+        if row.ask and self._sessions[row.sender].agent:
             wait = self._store.one("SELECT timeout FROM asks WHERE seq = :seq", seq=row.seq)
             blocks = min(wait[0], max(0.0, row.stored_at + wait[0] - time.time())) if wait else 0.0
         return Mail(
@@ -116,15 +114,23 @@ class Outbound(Undoable):
         for message_id, outcome in latest.items():
             row = rows.find(self._store, "id", message_id, BARE)
             # A machine speaks only of the mail that was sent to it.
-            if row and self._roster.machine_of(row.recipient) == self._machine.id:
+            if row and self._sessions[row.recipient].machine == self._machine.id:
                 groups.setdefault(outcome, []).append(row)
         for (state, reason), group in groups.items():
-            if state != "too_late":
+            if state == "unanswered":
+                self._unanswered(group)
+            elif state != "too_late":
                 self._observe(group, state, self._machine.label, reason)
         for call, row in list(self._withdrawing.items()):
             state, _ = latest.get(row.id, ("", ""))
             if state in ("cancelled", "refused", "admitted", "too_late"):
                 self._answer_withdrawal(call, row, state)
+
+    def _unanswered(self, requests: list[Row]) -> None:
+        for request in requests:
+            update = "UPDATE messages SET stops = :stops WHERE seq = :seq"
+            self._store.write(update, stops=rows.UNANSWERED, seq=request.seq)
+            self._asks.unanswered(request)
 
     def give_up(self, session_ids: list[str]) -> None:
         """The machine is removed: end the mail that it has not stored."""

@@ -54,6 +54,12 @@ class Outbox(Undoable):
             self._on_entry(urgent)
         self._receipts[message_id] = message_id, state, reason
 
+    def add_remark(self, message_id: str, remark: State) -> None:
+        """In an entry of its own, or it would replace the message's receipt."""
+        self.close_receipts()
+        self.add_receipt(message_id, remark)
+        self.close_receipts()
+
     def close_receipts(self) -> None:
         if receipts := list(self._receipts.values()):
             self._receipts = UndoableDict()

@@ -10,6 +10,7 @@ from ..consent.requests import Requests
 from ..mail.asks import Asks
 from ..mail.mailbox import Mailbox
 from ..mail.post import Post
+from ..mail.rows import Row
 from ..server.changes import Changes
 from ..server.cycle import Cycle
 from ..server.events import Event
@@ -30,3 +31,4 @@ class Parts(NamedTuple):
     asks: Asks
     post: Post
     swept: Event[float]  # the history has been pruned
+    unanswered: Event[Row] | None = None  # an agent here has left a request without a reply

@@ -2,7 +2,7 @@
 
 Of a session that has no contact on it, a machine learns what an unapproved local peer would: ID,
 kind, presence, and its name and folder as slugs. It also learns the scope, since it has to keep to
-it. A contact adds the whole folder and the activity. Workers are never listed.
+it. A contact adds the whole folder, the topic and the activity. Workers are never listed.
 
 A session on another machine is in the directory under the ID `THEIRS@MACHINE` and the name
 `NAME@LABEL`. So a bare name cannot reach it, and a local name that looks like it is ambiguous.
@@ -10,6 +10,7 @@ A session on another machine is in the directory under the ID `THEIRS@MACHINE` a
 
 import os
 import time
+from typing import Any
 
 from comms.net import contents
 from comms.net.contents import Member
@@ -50,7 +51,7 @@ class OwnRoster:
     def session_changed(self, session: Session) -> None:
         if session.machine:
             return
-        closed = session.terminal and session.presence == "offline"
+        closed = (session.terminal or session.forgotten) and session.presence == "offline"
         listed = is_shared(session) and session.id in self._sessions and not closed
         member = _describe(session, known=False) if listed else None
         if member == self._listed.get(session.id):
@@ -69,12 +70,6 @@ class OwnRoster:
 
     def sender(self, session_id: str) -> Member:
         return _describe(self._sessions[session_id], known=True)
-
-    def is_agent(self, session_id: str) -> bool:
-        return self._sessions[session_id].agent
-
-    def machine_of(self, session_id: str) -> str:
-        return self._sessions[session_id].machine
 
     def shown_to(self, machine_id: str) -> list[Member]:
         """Present sessions, then those that could resume, latest first, for as many as fit."""
@@ -106,9 +101,13 @@ class OwnRoster:
 
 def _describe(session: Session, known: bool) -> Member:
     cwd = session.cwd[-256:] if known else slug(os.path.basename(session.cwd))
-    member = Member(session.id, slug(session.name), session.kind, cwd, session.scope, "offline")
+    # The name is the same before and after approval, since people there type it.
+    name = slug(session.plain_name or session.name)
+    member = Member(session.id, name, session.kind, cwd, session.scope, "offline")
     if session.presence in ("online", "away"):
         member.presence = "online" if session.presence == "online" else "away"
+    if known:
+        member.topic, member.continued_at = session.topic[:200], session.continued_at
     if known and session.activity:
         member.activity = "busy" if session.activity == "busy" else "idle"
         member.tool = session.tool and session.tool[:64]
@@ -151,6 +150,8 @@ class RemoteSessions:
                 continue  # a local session has taken that ID
             listed.add(session.id)
             self._directory.update(session, terminal=None, **_details(machine, member))
+            if member.presence != "offline":
+                self._directory.update(session, forgotten=False)
             if caught_up or member.presence != "offline":
                 self._report(session, member.presence)
             if member.activity and member.presence != "offline":
@@ -199,7 +200,7 @@ class RemoteSessions:
             seen_at=time.time(),
             machine=machine.id,
             reported="offline",
-            **_details(machine, member),  # type: ignore[arg-type]
+            **_details(machine, member),
         )
         self._directory.add(session)
         self._ids.setdefault(machine.id, UndoableDict())[session.id] = None
@@ -222,9 +223,11 @@ class RemoteSessions:
             self._directory.forget(session)
 
 
-def _details(machine: Machine, member: Member) -> dict[str, str]:
+def _details(machine: Machine, member: Member) -> dict[str, Any]:
     return {
         "name": f"{slug(member.name)}@{machine.label}",
         "kind": "shell" if member.kind == "worker" else member.kind,  # only ours are workers here
         "cwd": one_line(member.cwd),
+        "topic": one_line(member.topic),
+        "continued_at": member.continued_at,
     }

@@ -49,7 +49,7 @@ class Traffic(Undoable):
         self._cycle, self._machines, self._links, self._on_due = cycle, machines, links, on_due
         self.machine = machine
         self.outbox = Outbox(store, machine, self._added)
-        self.outbound = Outbound(store, cycle, parts.mailbox, machines, own, machine, self.outbox)
+        self.outbound = Outbound(parts, machines, own, machine, self.outbox)
         self.inbound = Inbound(parts, remote, machine, self.outbox)
         self.presence = Presence(cycle, machines, own, remote, machine, self._probe_soon)
         self._sender = self.outbox.sender

@@ -27,7 +27,8 @@ Label = Annotated[str, Field(strict=True, max_length=limits.LABEL_CHARS + 10)]
 Code = Annotated[str, Field(pattern=r"^[a-z_]{0,32}$")]
 MessageId = Annotated[str, Field(pattern=f"^{MESSAGE_ID}$")]
 SessionId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.@-]{0,127}$")]
-State = Literal["stored", "held", "admitted", "cancelled", "refused", "too_late"]
+# The last two are no states: a withdrawal came too late, or an agent stopped without a reply.
+State = Literal["stored", "held", "admitted", "cancelled", "refused", "too_late", "unanswered"]
 # A message, the state that it has reached at the recipient's broker, and the reason for a refusal.
 Receipt = tuple[MessageId, State, Code]
 
@@ -44,6 +45,8 @@ class Member:
     presence: Literal["online", "away", "offline"]
     activity: Literal["busy", "idle"] | None = None
     tool: Label | None = None
+    topic: Label = ""
+    continued_at: Annotated[float, Field(ge=0, le=1e11)] | None = None
 
 
 @dataclass

@@ -97,7 +97,7 @@ async def test_mail_waits_at_the_relay_for_a_machine_that_is_off_and_needs_no_se
         await guest.sees("you@third")
     await stop(third)
     async with guest.connect("me") as me:
-        await guest.sees("you@third", "unreachable")
+        await until(lambda: not guest.view_of(third).reachable)
         sent = await me.send("you@third", "for later")
         assert sent.state == "queued"
         await reaches(me, sent.id, "relayed")

@@ -17,7 +17,7 @@ def network(record: Network, width: int) -> list[Line]:
     known_as = f" · {record.id}" if record.id else ""
     lines = flow([("", "This machine is "), ("name", record.label), ("dim", known_as)], width)
     if record.relay:
-        lines += _relay(record.relay, width)
+        lines += relay(record.relay, width)
     lines.append([])
     if record.machines:
         lines += machines(record.machines, width)
@@ -34,12 +34,12 @@ def network(record: Network, width: int) -> list[Line]:
     return lines
 
 
-def _relay(relay: Relay, width: int) -> list[Line]:
-    state = ("ok", "connected") if relay.connected else ("warn", "not connected")
-    where = " · runs here · " if relay.runs_here else " · "
-    lines = flow([("", f"Relay {relay.address}"), ("dim", where), state], width)
-    if relay.problem:
-        lines += flow([("warn", relay.problem)], width, _INDENT, _INDENT)
+def relay(record: Relay, width: int) -> list[Line]:
+    state = ("ok", "connected") if record.connected else ("warn", "not connected")
+    where = " · runs here · " if record.runs_here else " · "
+    lines = flow([("", f"Relay {record.address}"), ("dim", where), state], width)
+    if record.problem:
+        lines += flow([("warn", record.problem)], width, _INDENT, _INDENT)
     return lines
 
 
