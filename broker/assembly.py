@@ -47,6 +47,7 @@ from .store.database import Store
 from .tasks.board import Board
 from .tasks.handlers import TaskHandlers
 from .workers.finding import Finder
+from .workers.followups import FollowUps
 from .workers.handlers import WorkerHandlers
 from .workers.history import WorkerHistory
 from .workers.life import Workers
@@ -107,7 +108,7 @@ class Broker:
         )
         self.asks = Asks(store, cycle, self.watches, self.projection, self.mailbox)
         self.post = Post(store, cycle, self.contacts, self.requests, self.mailbox, self.asks)
-        sending = SendingHandlers(
+        self.sending = sending = SendingHandlers(
             store, self.config, self.projection, self.requests, self.mailbox, self.asks, self.post
         )
         self.router.add(sending)
@@ -158,11 +159,14 @@ class Broker:
         home, store, cycle, directory = self.home, self.store, self.cycle, self.directory
         runs = Runs(store, self.changes)
         mail = WorkerMail(store, directory, self.contacts, self.mailbox, self.post)
-        waits = Waits(store, cycle, self.holds, self.mailbox, runs)
+        waits = Waits(store, cycle, self.watches, directory, self.holds, self.mailbox, runs)
         self.workers = Workers(home, self.config, cycle, self.watches, directory, runs, mail, waits)
         self.finder, self.permits = Finder(directory, runs), SpawnKind(store, directory)
         self.requests.register(self.permits)
-        views = WorkerViews(home, store, self.projection)
+        self.arrivals.entered.in_transaction(waits.entered)
+        self.asks.other_waits.append(waits.awaited_by)
+        waits.blocked.in_transaction(self.asks.now_blocked)
+        views = WorkerViews(home, store, self.projection, self.workers.halts)
         self.router.add(
             WorkerHandlers(
                 self.projection, self.mailbox, self.post, self.workers, mail, self.finder, views
@@ -232,18 +236,16 @@ class Broker:
         )
         self.router.add(consent)
         consent.revoked.in_transaction(self.asks.revoked)
-        self.router.add(
-            StartingHandlers(
-                self.config,
-                directory,
-                contacts,
-                requests,
-                self.permits,
-                self.workers,
-                self.finder,
-                self.board,
-            )
+        home, config, workers, board = self.home, self.config, self.workers, self.board
+        self.starting = StartingHandlers(
+            home, config, directory, contacts, requests, self.permits, workers, board
         )
+        self.router.add(self.starting)
+        follow_ups = FollowUps(self.store, config, directory, contacts, workers, self.finder, board)
+        self.router.add(follow_ups)
+        self.arrivals.entered.in_transaction(follow_ups.entered)
+        self.sending.revives = follow_ups.revives
+        self.sending.posted.in_transaction(follow_ups.posted)
 
     def _sessions_in_use(self) -> list[str]:
         connected = [each.session.id for each in self.listener.connections if each.session]

@@ -33,7 +33,7 @@ class Finder:
 
     def controlled(self, call: Call, named: NamedWorker, by_ancestors: bool = False) -> Run:
         run = self.find(call, named)
-        above = [run.parent]
+        above = [run.recipient, run.parent]
         while by_ancestors and (parent := self._runs.get(above[-1])):
             above.append(parent.parent)
         if not call.human and call.session.id not in above:

@@ -1,6 +1,6 @@
 """Looking at workers and controlling them, and what their supervisors ask and report.
 
-`starting.py` has the handlers that queue a run.
+`starting.py` and `followups.py` have the handlers that queue a run.
 """
 
 from comms.protocol.errors import CommsError
@@ -15,12 +15,13 @@ from ..mail.post import Post
 from ..server.connection import Call
 from ..server.router import handles
 from .finding import Finder
-from .life import Workers
+from .life import STOP_SECONDS, Workers
 from .mail import WorkerMail
 from .runs import Run
 from .views import WorkerViews
 
 _LISTED = 500
+_UNSAVED_STOP_SECONDS = STOP_SECONDS + 10  # by then the broker has ended its processes itself
 
 
 class WorkerHandlers:
@@ -57,19 +58,22 @@ class WorkerHandlers:
     def stop(self, call: Call, request: ops.StopWorker) -> None:
         run = self._finder.controlled(call, request, by_ancestors=True)
         family = self._runs.subtree(run)
+        detail = f"{'A person' if call.human else call.session.id} stopped it."
 
-        def end_its_processes() -> Worker:
-            """It may be the one that fills the disk. Its outcome is recorded once there is room."""
-            for member in family:
-                if member.live:
-                    self._workers.sweep(member, witnessed=True)
-            shown = self._views.summary(self._projection.of(call, request.piped), run)
-            shown.state, shown.detail = "stopping", "The store cannot be written just now."
-            return shown
+        def answer() -> Worker:
+            return self._views.summary(self._projection.of(call, request.piped), run)
 
-        call.if_unsaved = end_its_processes
+        def without_the_store() -> None:
+            self._workers.stop_unsaved(run, detail)
+            self._workers.waits.until(
+                call,
+                lambda: answer() if all(map(self._workers.halts.is_over, family)) else None,
+                at_the_latest=(_UNSAVED_STOP_SECONDS, answer),
+            )
+
+        call.if_unsaved = without_the_store
         self._when_over(call, request, family)
-        self._workers.stop(run, f"{'A person' if call.human else call.session.id} stopped it.")
+        self._workers.stop(run, detail)
 
     @handles(ops.Steer)
     def steer(self, call: Call, steer: ops.Steer) -> Receipt:
@@ -81,12 +85,14 @@ class WorkerHandlers:
             fix = f"Give it more to do with comms followup {run.id} TEXT."
             raise CommsError("WORKER_STATE", f"{run.id} is {run.state}, so cannot be steered.", fix)
         subject = "New directions from a person" if call.human else "New directions"
-        return self._mailbox.receipt(self._mail.steer(run, steer.id, subject, steer.text), "stored")
+        by = call.connection.session.id if call.connection.session else None
+        row = self._mail.steer(run, by, steer.id, subject, steer.text)
+        return self._mailbox.receipt(row, "stored")
 
     @handles(ops.Launched)
     def launched(self, call: Call, request: ops.Launched) -> Worker:
         run = self._finder.controlled(call, request)
-        self._workers.unlaunched(run)
+        self._workers.unlaunched(run, request.failure)
         return self._views.summary(self._projection.of(call, request.piped), run)
 
     def _when_over(self, call: Call, request: ops.NamedWorker, family: list[Run]) -> None:
@@ -110,9 +116,9 @@ class WorkerHandlers:
     def progress(self, call: Call, report: ops.ReportProgress) -> Done:
         run = self._own(call, report)
         if run.live:
-            usage = (
-                Usage.load({str(k): v for k, v in report.usage.items()}) if report.usage else None
-            )
+            usage = None
+            if report.usage:
+                usage = Usage.load({str(name): amount for name, amount in report.usage.items()})
             self._runs.save(run, context=report.context, usage=usage)
         return Done()
 
@@ -125,6 +131,11 @@ class WorkerHandlers:
             return None if any(child.live for child in children) else Done()
 
         self._workers.waits.until(call, answer)
+
+    @handles(ops.Halted)
+    def halted(self, call: Call, request: ops.Halted) -> Done:
+        self._workers.halted(self._own(call, request))
+        return Done()
 
     @handles(ops.EndWorker)
     def end(self, call: Call, request: ops.EndWorker) -> Done:

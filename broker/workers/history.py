@@ -1,5 +1,9 @@
-"""Pruning workers. A tree goes whole, once all of it is parked, old, read and named by no task."""
+"""Pruning workers. A tree goes whole, once all of it is parked, old, read and named by no task.
 
+A worker stays for as long as its worktree does, since that may hold work that nobody has merged.
+"""
+
+import os
 from collections.abc import Callable
 
 from comms.protocol.worker_records import folder_of
@@ -7,7 +11,7 @@ from comms.system.home import Home
 
 from ..store import undo
 from ..store.database import Store
-from .runs import Runs
+from .runs import Run, Runs
 
 
 class WorkerHistory:
@@ -26,8 +30,14 @@ class WorkerHistory:
         needed = self._on_the_board() | {sender for (sender,) in unread}
         for top in (run for run in self._runs.latest() if run.depth == 1):
             family = self._runs.subtree(top)
-            over = all(run.state == "parked" and (run.ended_at or 0) <= before for run in family)
+            over = all(_is_over(run, before) for run in family)
             if over and needed.isdisjoint(run.id for run in family):
                 for run in family:
                     self._store.write("DELETE FROM workers WHERE id = :id", id=run.id)
                     undo.on_commit(shutil.rmtree, folder_of(self._home, run.id), True)
+
+
+def _is_over(run: Run, before: float) -> bool:
+    if run.worktree and os.path.isdir(run.worktree.path):
+        return False
+    return run.state == "parked" and (run.ended_at or 0) <= before

@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 
 from comms.protocol.errors import CommsError
-from comms.protocol.worker_records import Ending, Job, file_of
+from comms.protocol.worker_records import Ending, Job, Worktree
 from comms.system.config import ConfigFile
 from comms.system.home import Home
 
@@ -19,12 +19,14 @@ from ..server.processes import identify, pid_of
 from ..server.watches import Watches
 from ..sessions.directory import Directory
 from ..store.undo import UndoableDict
-from . import queue
+from . import queue, reports
+from .halts import Halts
 from .mail import WorkerMail
 from .runs import Run, Runs
 from .waits import Waits
 
 LAUNCH_SECONDS = 90.0  # for a supervisor to report
+CHECKOUT_SECONDS = 3600.0  # the same, for a spawner that has worktrees to make first
 STOP_SECONDS = 15.0  # for a supervisor to obey; its own waits add up to less
 
 
@@ -42,6 +44,7 @@ class Workers:
     ) -> None:
         self._home, self._config, self._cycle, self._watches = home, config, cycle, watches
         self._directory, self.runs, self._mail, self.waits = directory, runs, mail, waits
+        self.halts = Halts()
         self.queued: Event[Run] = Event(cycle)
         self.ended: Event[Run] = Event(cycle)  # its outcome and result are recorded by then
         self._guards: UndoableDict[str, tuple[Trigger, ...]] = UndoableDict()  # of each run
@@ -60,11 +63,13 @@ class Workers:
                 self._insist(run)
         self.schedule()
 
-    def enqueue(self, run: Run, text: str, launcher: str | None) -> None:
+    def enqueue(self, run: Run, text: str | None, launcher: str | None) -> None:
+        """With no `text`, its assignment is a message that has been stored already."""
         self._directory.update(self._directory.sessions[run.id], batches=0)
         self.runs.save(run)
         self.queued.emit(run)
-        self._mail.assign(run, text)
+        if text is not None:
+            self._mail.assign(run, text)
         self._await_launch(run, launcher)
 
     def schedule(self) -> None:
@@ -89,16 +94,34 @@ class Workers:
         if run.live and not run.supervisor:
             self._unguard(run)
             self.runs.save(run, supervisor=process)
+            self._release_launcher(run)
             self._watch(run, witnessed=True)
 
-        def job() -> Job | None:
-            fields = {name: getattr(run, name) for name in Job._fields}
-            return None if run.state == seen else Job(**fields)
+        self.waits.until(call, lambda: self._job(run, seen))
 
-        self.waits.until(call, job)
+    def _job(self, run: Run, seen: str | None) -> Job | None:
+        state = "stopping" if run.seq in self.halts.orders else run.state
+        if state == seen:
+            return None
+        sessions = self._directory.sessions
+        return Job(
+            state=state,
+            plan=run.plan,
+            assignment=run.assignment,
+            schema=run.schema,
+            context=run.context,
+            parent=run.parent,
+            worktree=run.worktree,
+            siblings=[sessions[other.id].who for other in self.runs.siblings(run)],
+        )
 
-    def unlaunched(self, run: Run) -> None:
-        if run.live and not run.supervisor:
+    def unlaunched(self, run: Run, failure: str | None = None) -> None:
+        """`failure` is the spawner's own reason for starting no supervisor."""
+        if not run.live or run.supervisor:
+            return
+        if failure:
+            self.end(run, Ending(outcome="failed", detail="It was never started.", text=failure))
+        else:
             detail = "Its supervisor did not start; broker.log in the comms home may say why."
             self.end(run, Ending(outcome="lost", detail=detail))
 
@@ -109,35 +132,53 @@ class Workers:
         idle = [r for r in family if r.state == "queued" or (r.live and not r.supervisor)]
         for member in family:
             if member.state in ("queued", "running"):
-                said = detail if member is run else f"It was stopped along with {run.id}."
-                self.runs.save(member, state="stopping", detail=said)
+                self.runs.save(member, state="stopping", detail=_why(member, run, detail))
                 self._insist(member)
         for member in idle:
             self.end(member, Ending(outcome="stopped"))
         self.waits.review()
+
+    def stop_unsaved(self, run: Run, detail: str) -> None:
+        """As `stop`, with no write now. The cycle goes on trying the rest until there is room."""
+        for member in self.runs.subtree(run):
+            if member.live:
+                self.halts.orders[member.seq] = _why(member, run, detail)
+                self._insist(member)
+        self._cycle.later(0, self._stop_if_live, run, detail)
+        self.waits.review()
+
+    def _stop_if_live(self, run: Run, detail: str) -> None:
+        if run.live:  # or else its end has stopped those below, and it may have been revived since
+            self.stop(run, detail)
+
+    def halted(self, run: Run) -> None:
+        if run.live and not self.halts.is_over(run):
+            self.halts.confirm(run)
+            self.waits.review()
 
     def end(self, run: Run, ending: Ending) -> None:
         """Record the outcome and store the result, in one transaction."""
         if not run.live or run.id in self._sweeping:  # a sweep must not meet the next generation
             return
         self._unguard(run)
-        if run.state == "stopping":  # then even a clean exit may be only the effect of the stop
-            ending.outcome, ending.detail, ending.text = "stopped", run.detail, ""
+        self._release_launcher(run)
+        ending = Ending(**vars(ending))  # this may be rolled back, and run again
+        why = self.halts.forget(run)
+        if why or run.state == "stopping":  # then even a clean exit may be the effect of the stop
+            ending.outcome, ending.detail, ending.text = "stopped", why or run.detail, ""
         self.runs.save(
             run,
             state="unconfirmed" if ending.leftover else "parked",
             ended_at=time.time(),
             outcome=ending.outcome,
-            detail=ending.detail,
+            detail=reports.detail(ending, self._mail.drop_unread(run)),
             exit_status=ending.exit_status,
             result_bytes=ending.size,
             leftover=ending.leftover,
+            worktree=run.worktree and Worktree.load(vars(run.worktree) | {"head": ending.head}),
         )
-        if unread := self._mail.drop_unread(run):
-            detail = f"{run.detail} It never read {unread} of its directions."
-            self.runs.save(run, detail=detail.lstrip())
-        result = self._mail.answer(run, *self._report(run, ending))
-        self.runs.save(run, result=result.id)
+        text, refs = reports.text(run, ending), reports.refs(self._home, run, ending)
+        self.runs.save(run, result=self._mail.answer(run, text, refs).id)
         self.waits.reserve(run)
         self._mind_leftover(run)
         self.ended.emit(run)
@@ -145,16 +186,11 @@ class Workers:
             self.stop(run, "")
         self.schedule()
 
-    def _report(self, run: Run, ending: Ending) -> tuple[str, list[str]]:
-        """The result's text and refs. A completed run's text is the worker's own, exactly."""
-        path = file_of(self._home, run.id, run.generation, "result")
-        refs = [path] if ending.cut else []
-        if run.outcome == "completed":
-            return ending.text if ending.text.strip() else "It completed with no output.", refs
-        text = f"No result: {run.detail}"
-        if run.leftover:
-            text += " Some of its processes may still run."
-        return f"{text}\n{ending.text}".rstrip(), refs
+    def _release_launcher(self, run: Run) -> None:
+        """Mail that revives a worker makes its sender the worker's shell, for a moment."""
+        session = self._directory.sessions[run.id]
+        if session.shell:
+            self._directory.update(session, shell=None)
 
     # When the process that answers for a run is gone
 
@@ -168,7 +204,8 @@ class Workers:
 
     def _await_launch(self, run: Run, launcher: str | None) -> None:
         self._guard(run, self._watches.on_exit(launcher, self.unlaunched, run))
-        self._guard(run, self._cycle.later(LAUNCH_SECONDS, self.unlaunched, run))
+        seconds = CHECKOUT_SECONDS if launcher and run.worktree else LAUNCH_SECONDS
+        self._guard(run, self._cycle.later(seconds, self.unlaunched, run))
 
     def _watch(self, run: Run, witnessed: bool) -> None:
         if watch := self._watches.on_exit(run.supervisor, self.sweep, run, True):
@@ -200,15 +237,21 @@ class Workers:
             certain=witnessed or now == run.supervisor,
             since=run.queued_at,
         )
-        self._watches.in_thread(family.end, lambda leftover: self._swept(run, leftover))
+        self._watches.in_thread(
+            family.end, lambda leftover: self._swept(run, leftover, family.spared)
+        )
 
-    def _swept(self, run: Run, leftover: Sequence[int]) -> None:
+    def _swept(self, run: Run, leftover: Sequence[int], spared: Sequence[str]) -> None:
         del self._sweeping[run.id]
         if run.live:
             detail = "Its supervisor died, so what it had done is unknown."
-            self.end(run, Ending(outcome="lost", detail=detail, leftover=leftover))
+            self.end(run, Ending(outcome="lost", detail=detail, leftover=leftover, spared=spared))
         elif run.state == "unconfirmed":
             self._unguard(run)
             self.runs.save(run, state="unconfirmed" if leftover else "parked", leftover=leftover)
             self._mind_leftover(run)
             self.schedule()
+
+
+def _why(member: Run, stopped: Run, detail: str) -> str:
+    return detail if member is stopped else f"It was stopped along with {stopped.id}."

@@ -27,10 +27,12 @@ class WorkerMail:
         self._mailbox, self._post = mailbox, post
 
     def assign(self, run: Run, text: str) -> None:
-        self._post.send(self._from_parent(run, run.assignment, run.subject, text))
+        self._post.send(self._letter(run, run.recipient, run.assignment, run.subject, text))
 
-    def steer(self, run: Run, message_id: str, subject: str, text: str) -> Row:
-        letter = self._from_parent(run, message_id, subject, text)
+    def steer(self, run: Run, by: str | None, message_id: str, subject: str, text: str) -> Row:
+        """A person's directions go in the name of whoever gave the assignment."""
+        sender = run.parent if by == run.parent else run.recipient
+        letter = self._letter(run, sender, message_id, subject, text)
         if assignment := self._assignment(run):
             letter.exchange = assignment.exchange
         return self._post.send(letter)
@@ -41,8 +43,8 @@ class WorkerMail:
         letter = Letter(
             id=f"m-{time.time_ns() // 1_000_000:011x}{os.urandom(4).hex()}",
             sender=self._directory.sessions[run.id],
-            recipient=self._directory.sessions[run.parent],
-            draft=Draft(to=run.parent, subject=subject, text=text, refs=refs, automatic=True),
+            recipient=self._directory.sessions[run.recipient],
+            draft=Draft(to=run.recipient, subject=subject, text=text, refs=refs, automatic=True),
             request=self._assignment(run),
             owed=True,
         )
@@ -71,16 +73,16 @@ class WorkerMail:
             self._mailbox.cancel(dataclasses.replace(row, offers=0))
         return sum(row.id != run.assignment for row in unread)
 
-    def _from_parent(self, run: Run, message_id: str, subject: str, text: str) -> Letter:
+    def _letter(self, run: Run, sender: str, message_id: str, subject: str, text: str) -> Letter:
         if self._post.earlier(message_id):
             raise CommsError("ID_REUSED", f"Another message already has the ID {message_id}.")
         # Held mail would never reach a worker: it has no person to release it.
-        sides = (run.parent, run.id), (run.id, run.parent)
+        sides = (sender, run.id), (run.id, sender)
         if any(self._contacts.stance(*side) != "open" for side in sides):
-            cause = f"The contact between {run.id} and its parent was revoked."
+            cause = f"The contact between {run.id} and {sender} was revoked."
             raise CommsError("APPROVAL_REQUIRED", cause, f"A person runs comms approve {run.id}.")
         sessions, draft = self._directory.sessions, Draft(to=run.id, subject=subject, text=text)
-        return Letter(message_id, sessions[run.parent], sessions[run.id], draft)
+        return Letter(message_id, sessions[sender], sessions[run.id], draft)
 
     def _assignment(self, run: Run) -> Stub | None:
         return rows.find_stub(self._store, "id", run.assignment)

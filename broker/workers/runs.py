@@ -16,7 +16,7 @@ import msgpack
 
 from comms.protocol import wire
 from comms.protocol.records import Record
-from comms.protocol.worker_records import LIVE, Plan, Usage
+from comms.protocol.worker_records import LIVE, Plan, Usage, Worktree
 
 from ..server.changes import Changes
 from ..store import undo
@@ -37,7 +37,7 @@ class Run(Record):
     queued_at: float
     state: str = "queued"
     supervisor: str | None = None
-    waiter: str | None = None  # the parent's process that waits for the result
+    waiter: str | None = None  # the recipient's process that waits for the result
     started_at: float | None = None
     ended_at: float | None = None
     outcome: str | None = None
@@ -51,6 +51,14 @@ class Run(Record):
     deepest: int  # and how far down
     usage: Usage | None = None
     leftover: Sequence[int] = ()
+    worktree: Worktree | None = None
+    siblings: bool = False  # its card let it message its parent's other workers that have this too
+    asker: str | None = None  # who gave this generation its assignment, if not the parent
+
+    @property
+    def recipient(self) -> str:
+        """Whom the result goes to."""
+        return self.asker or self.parent
 
     @property
     def live(self) -> bool:
@@ -72,6 +80,8 @@ class Runs:
         self.unparked: UndoableDict[str, Run] = UndoableDict()  # by worker
         for run in self._select("state != 'parked' ORDER BY seq"):
             self.unparked[run.id] = run
+        # False spares every message a look. It need not roll back, nor turn False on a prune.
+        self.any = bool(store.one("SELECT 1 FROM workers"))
 
     def get(self, worker_id: str, generation: int | None = None) -> Run | None:
         """That generation, or else the latest."""
@@ -101,10 +111,18 @@ class Runs:
             found += self._select(f"parent = :id AND {_LATEST}", id=above.id)
         return found
 
+    def siblings(self, run: Run) -> list[Run]:
+        """The other workers that it may message, of those that are at work."""
+        if not run.siblings:
+            return []
+        others = (other for other in self.queue() if other.siblings and other.id != run.id)
+        return [other for other in others if other.parent == run.parent]
+
     def next_seq(self) -> int:
         return int(self._store.one("SELECT coalesce(max(seq), 0) + 1 FROM workers")[0])
 
     def save(self, run: Run, **changes: Any) -> None:
+        self.any = True
         undo.assign(run, "__dict__", vars(run) | changes)
         columns = {name: getattr(run, name) for name in _COLUMNS}
         more = wire.pack({name: getattr(run, name) for name in _MORE})

@@ -1,17 +1,15 @@
 """Who may start what: a person's card for a session, and the card's own terms for a worker."""
 
 import hashlib
-import shlex
+import os
 from collections.abc import Sequence
 
-from comms.plans import profiles, terms
+from comms.plans import profiles
 from comms.protocol import wire
 from comms.protocol.errors import CommsError
-from comms.protocol.records import Card
 from comms.protocol.worker_records import Plan, inside
 from comms.system.config import Config
 
-from ..consent.requests import preview
 from .queue import contend
 from .runs import Run, Runs
 from .spawn_kind import SpawnKind
@@ -36,7 +34,7 @@ def below(settings: Config, plan: Plan) -> list[Plan]:
     return list(found.values())
 
 
-def check_nested(settings: Config, runs: Runs, parent: Run, plan: Plan) -> None:
+def check_nested(settings: Config, runs: Runs, parent: Run, plan: Plan, siblings: bool) -> None:
     """Nobody is asked about a worker's spawn, so it stays within what its own card showed."""
     shown = next((each for each in parent.shown if each.profile == plan.profile), None)
     deepest = min(parent.deepest, settings.max_depth)
@@ -51,6 +49,10 @@ def check_nested(settings: Config, runs: Runs, parent: Run, plan: Plan) -> None:
         cause = f"A worker can spawn only inside its own folder, {parent.plan.cwd}."
     elif not profiles.within(settings, plan, shown):
         cause = f"The profile {plan.profile} now allows more than the card showed."
+    elif siblings and not parent.siblings:
+        cause = "The card that started this worker did not let workers message each other."
+    elif plan.worktree:
+        return None  # it will have a lease of its own
     else:
         return check_lease(runs, parent.id, plan)
     raise CommsError("NOT_ALLOWED", cause)
@@ -61,54 +63,30 @@ def check_lease(runs: Runs, parent_id: str, plan: Plan) -> None:
     while above := runs.get(parent_id):
         if above.live and contend(above.plan, plan):
             cause = f"{above.id} holds the write lease of {plan.tree} for as long as it runs."
-            fix = "Spawn a reader, or give the writer a Git worktree of its own."
+            fix = "Spawn a reader, or give the writer a worktree of its own: --worktree."
             raise CommsError("WOULD_DEADLOCK", cause, fix)
         parent_id = above.parent
 
 
 def check_revival(settings: Config, runs: Runs, run: Run) -> None:
     """A follow-up runs the plan that was approved, if today's profile still allows that."""
-    now = profiles.resolve(settings, run.plan.profile, run.plan.cwd)
+    now = profiles.resolve(settings, run.plan.profile, _approved_folder(run.plan))
     if not profiles.within(settings, run.plan, now):
         cause = f"The profile {run.plan.profile} has changed since {run.id} was approved."
         raise CommsError("NOT_ALLOWED", cause, "Spawn a new worker.")
     check_lease(runs, run.parent, run.plan)
 
 
+def _approved_folder(plan: Plan) -> str:
+    """The folder on its card. Its worktree may have been removed, to be made again."""
+    if not plan.origin:
+        return plan.cwd
+    folder = os.path.join(plan.origin, os.path.relpath(plan.cwd, plan.tree))
+    return folder if os.path.isdir(folder) else plan.origin
+
+
 def key(settings: Config, runs: Sequence[Run], texts: Sequence[str]) -> str:
     """Stands for all that a card covers, so that its Yes fits this spawn and no other."""
-    terms = [(run.plan, run.shown, run.schema) for run in runs]
+    terms = [(run.plan, run.shown, run.schema, run.siblings) for run in runs]
     packed = wire.pack({"terms": terms, "texts": texts, "depth": settings.max_depth})
     return SpawnKind.prefix + hashlib.sha256(packed).hexdigest()
-
-
-def card(runs: Sequence[Run], texts: Sequence[str]) -> Card:
-    """Its title is completed with the parent's name when it is shown."""
-    first, one = runs[0], len(runs) == 1
-    kinds = {repr(run.plan): run for run in runs}
-    facts = []
-    for kind, run in kinds.items():
-        if len(kinds) > 1:
-            count = sum(repr(other.plan) == kind for other in runs)
-            facts.append(("Runs", f"{count} × {run.plan.profile}: {shlex.join(run.plan.argv)}"))
-        facts += [("In", run.plan.cwd), ("May", terms.authority(run.plan))]
-        facts += [
-            ("Below", f"{plan.profile}: {shlex.join(plan.argv)} ({terms.authority(plan)})")
-            for plan in run.shown
-        ]
-    what = f"{len(runs)} workers" if len(kinds) > 1 else f"{len(runs)} {first.plan.profile} workers"
-    yes = "It starts, and the two become contacts" if one else "They start, each as its contact"
-    yes += ". Directions and follow-ups need no further card"
-    if any(run.shown for run in runs):
-        yes += f", nor do the workers below, in the same folder, to depth {first.deepest}"
-    text = texts[0] if one else "\n".join(f"{n}. {r.subject}" for n, r in enumerate(runs, 1))
-    return Card(
-        id="",
-        title=f"start the worker {first.plan.profile}" if one else f"start {what}",
-        yes=f"{yes}.",
-        no="Nothing starts.",
-        subject=first.subject if one else "",
-        preview=preview(text),
-        command=first.plan.argv if len(kinds) == 1 else (),
-        facts=facts,
-    )

@@ -1,7 +1,7 @@
 """What a viewer is shown of a worker.
 
 Anyone in the scope sees that it exists and how it stands. Its assignment, result and transcript
-are mail between worker and parent, and follow the rules for mail.
+are mail between the worker and whoever gave that assignment, and follow the rules for mail.
 """
 
 from comms.protocol.worker_records import INLINE_BYTES, Worker, file_of, transcript_of
@@ -11,13 +11,16 @@ from ..consent.projection import Projection, Viewer
 from ..mail import rows
 from ..mail.projection import entry
 from ..store.database import Store
+from . import reports
+from .halts import Halts
 from .runs import Run
 
-_FROM_RUN = Worker._fields & Run._fields - {"plan", "subject", "result"}
+_FROM_RUN = Worker._fields & Run._fields - {"plan", "subject", "result", "worktree"}
 
 
 class WorkerViews:
-    def __init__(self, home: Home, store: Store, projection: Projection) -> None:
+    def __init__(self, home: Home, store: Store, projection: Projection, halts: Halts) -> None:
+        self._halts = halts
         self._home, self._store, self._projection = home, store, projection
 
     def summary(self, viewer: Viewer, run: Run) -> Worker:
@@ -29,8 +32,10 @@ class WorkerViews:
             withheld=self._withheld(viewer, run),
             **{name: getattr(run, name) for name in _FROM_RUN},
         )
-        if viewer.human or (me and me.id in (run.parent, run.id)):
-            worker.plan, worker.subject = run.plan, run.subject
+        if viewer.human or (me and me.id in (run.parent, run.recipient, run.id)):
+            worker.plan, worker.subject, worker.worktree = run.plan, run.subject, run.worktree
+        if run.live and run in self._halts:
+            worker.state, worker.detail = "stopping", self._halts.detail(run)
         if not worker.withheld:
             worker.transcript = transcript_of(self._home, run.id)
             worker.tool = session.tool if run.live else None
@@ -45,14 +50,17 @@ class WorkerViews:
             worker.result_file = file_of(self._home, run.id, run.generation, "result")
         if run.outcome == "completed":
             worker.result = row.text if run.result_bytes else ""
+        elif run.outcome == "timeout":
+            worker.partial = reports.partial(row.text)
+        if worker.result or worker.partial:
             worker.cut = run.result_bytes > INLINE_BYTES
         return worker
 
     def _withheld(self, viewer: Viewer, run: Run) -> str | None:
         if viewer.human:
             return None
-        if not viewer.me or viewer.me.id != run.parent:
+        if not viewer.me or viewer.me.id != run.recipient:
             return "private"
-        if self._projection.contacts.stance(run.parent, run.id) != "open":
+        if self._projection.contacts.stance(run.recipient, run.id) != "open":
             return "revoked"
         return viewer.hold()

@@ -1,65 +1,111 @@
 """Calls that wait on workers.
 
-A result wakes its parent once. So while the parent waits for it, the result is reserved for that
-call and kept from the parent's receiver, across a broker restart too, as an ask's reply is.
+A result wakes its recipient once. So while the recipient waits for it, the result is reserved for
+that call and kept from the session's receiver, as an ask's reply is. The waiting process is stored
+with the run, so that a new broker keeps the result for it too, until it is back or has gone.
 """
 
 from collections.abc import Callable
+
+from comms.protocol.operations.sessions import Hello
 
 from ..consent.holds import Holds
 from ..mail import rows
 from ..mail.asks import RESUME_SECONDS
 from ..mail.mailbox import Mailbox
 from ..mail.rows import BARE, Row
-from ..server.connection import Call
+from ..server.connection import Call, Connection
 from ..server.cycle import Cycle
-from ..server.processes import lives
+from ..server.events import Event
+from ..server.session import Session
+from ..server.watches import Watches
+from ..sessions.directory import Directory
 from ..store.database import Store
 from ..store.undo import UndoableDict
 from .runs import Run, Runs
 
+RETURN_SECONDS = 60.0  # the longest that a result is kept for a living waiter that stays away
+Answer = Callable[[], object]
+
 
 class Waits:
     def __init__(
-        self, store: Store, cycle: Cycle, holds: Holds, mailbox: Mailbox, runs: Runs
+        self,
+        store: Store,
+        cycle: Cycle,
+        watches: Watches,
+        directory: Directory,
+        holds: Holds,
+        mailbox: Mailbox,
+        runs: Runs,
     ) -> None:
-        self._store, self._cycle, self._holds = store, cycle, holds
-        self._mailbox, self._runs = mailbox, runs
-        self._calls: UndoableDict[Call, Callable[[], object]] = UndoableDict()
+        self._store, self._cycle, self._watches = store, cycle, watches
+        self._directory, self._holds, self._mailbox, self._runs = directory, holds, mailbox, runs
+        self.blocked: Event[Session] = Event(cycle)  # it has begun to wait for a worker
+        self._calls: UndoableDict[Call, Answer] = UndoableDict()
         self._claiming: UndoableDict[Call, Run] = UndoableDict()
+        self._kept: UndoableDict[int, Run] = UndoableDict()  # by `seq`, for waiters that are away
         unread = (
             "SELECT workers.id, generation FROM messages INDEXED BY waiting JOIN workers"
-            " ON parent = recipient AND result = messages.id"
+            " ON workers.id = sender AND result = messages.id"
             " WHERE messages.ended_at IS NULL AND waiter IS NOT NULL"
         )
-        if store.one("SELECT 1 FROM workers"):
+        if runs.any:
             for key in store.read(unread).fetchall():
                 self.reserve(runs.get(*key))
 
-    def until(self, call: Call, answer: Callable[[], object]) -> None:
-        """Park the call until `answer` gives something."""
+    def until(
+        self, call: Call, answer: Answer, at_the_latest: tuple[float, Answer] | None = None
+    ) -> None:
+        """Park the call until `answer` gives something, or for so many seconds."""
         call.park(lambda: self._leave(call))
         self._calls[call] = answer
+        if at_the_latest:
+            self._cycle.later(at_the_latest[0], self._give_up, call, at_the_latest[1])
         self._try(call)
 
     def for_result(
         self, call: Call, run: Run, over: Callable[[], bool], answer: Callable[[bool], object]
     ) -> None:
-        """As `until`. If the call is the parent's, `answer` is told that it claimed the result."""
-        if call.connection.session and call.connection.session.id == run.parent:
+        """As `until`. If the call is the recipient's, `answer` is told if it claimed the result."""
+        session = call.connection.session
+        if session and session.id == run.recipient:
             self._claiming[call] = run
-            if run.live:
+            # Also for a result that is there already: a kill may come between claim and admission.
+            if run.waiter != call.connection.process and (run.live or self._result(run)):
                 self._runs.save(run, waiter=call.connection.process)
         self.until(call, lambda: answer(self._claim(call)) if over() else None)
+        if session and call in self._claiming:
+            self.blocked.emit(session)
+
+    def awaited_by(self, session: Session) -> list[Session]:
+        """The workers that the session waits for, unless it could answer them meanwhile."""
+        if not session.agent and self._mailbox.is_listening(session):
+            return []
+        receiver = self._directory.receivers.get(session.id)
+        return [
+            self._directory.sessions[run.id]
+            for call, run in self._claiming.items()
+            if run.recipient == session.id
+            and run.state == "running"
+            and (session.agent or receiver in (None, call.connection))
+        ]
 
     def reserve(self, run: Run | None) -> None:
         if not run or not (result := self._result(run)):
             return
         if any(other.seq == run.seq for other in self._claiming.values()):
-            self._mailbox.reserved[result.seq] = run.parent
-        elif run.waiter and lives(run.waiter):  # it is reconnecting
-            self._mailbox.reserved[result.seq] = run.parent
-            self._cycle.later(RESUME_SECONDS, self._unreserve, run)
+            self._mailbox.reserved[result.seq] = run.recipient
+        elif self._watches.on_exit(run.waiter, self._unreserve, run):
+            self._mailbox.reserved[result.seq] = run.recipient
+            self._kept[run.seq] = run
+            self._cycle.later(RETURN_SECONDS, self._unreserve, run)
+
+    def entered(self, connection: Connection, session: Session, hello: Hello) -> None:
+        """A waiter that is back repeats its call at once, unless it has given that up."""
+        for run in self._kept.values():
+            if run.waiter == connection.process:
+                self._cycle.later(RESUME_SECONDS, self._unreserve, run)
 
     def review(self) -> None:
         for call in list(self._calls):
@@ -69,6 +115,11 @@ class Waits:
         if (answer := self._calls[call]()) is not None:
             del self._calls[call]
             call.reply(answer)
+
+    def _give_up(self, call: Call, answer: Answer) -> None:
+        if call in self._calls:
+            self._calls[call] = answer
+            self._try(call)
 
     def _result(self, run: Run) -> Row | None:
         row = rows.find(self._store, "id", run.result, BARE)
@@ -90,6 +141,7 @@ class Waits:
             self._unreserve(run)
 
     def _unreserve(self, run: Run) -> None:
+        self._kept.pop(run.seq, None)
         row = rows.find(self._store, "id", run.result, BARE)
         if row and self._mailbox.reserved.pop(row.seq, None):
-            self._mailbox.recheck(run.parent)
+            self._mailbox.recheck(run.recipient)

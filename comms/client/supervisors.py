@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import subprocess
 
-from comms.hosts import registry
 from comms.system import identity, interpreter
 from comms.system.home import LOG, Home
 
@@ -19,10 +18,7 @@ def launch(home: Home, scope: str, runs: list[str]) -> None:
 
     A failure needs no handling here: the broker ends a run that has no supervisor.
     """
-    dropped = {*_NOT_INHERITED}
-    for host in registry.hosts():
-        dropped.update(host.own_variables)
-    env = {name: value for name, value in os.environ.items() if name not in dropped}
+    env = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
     env |= {"COMMS_HOME": home.path, "COMMS_SCOPE": scope}
     try:
         with open(home.open(LOG, os.O_WRONLY | os.O_APPEND), "ab") as log:

@@ -17,7 +17,6 @@ from comms.client import supervisors
 from comms.client.caller import Caller
 from comms.client.calls import Call
 from comms.client.orders import Schema as Schema
-from comms.hosts import registry
 from comms.plans import terms
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
@@ -223,7 +222,7 @@ class Workers:
         if plan.host and own.host == plan.host:
             model = own.model or self.model
             if not model and own.id:
-                model = registry.drivers()[plan.host].model_of(own.id)
+                model = terms.model_of(plan.host, own.id)
         if insists and not model:
             cause = f"This session has no model that {plan.profile} could inherit."
             fix = "Only an agent in the same host has one. Give the model's name."

@@ -26,6 +26,14 @@ def check_runnable(plan: Plan) -> None:
     skills.read(plan)
 
 
+def model_of(host: str, conversation: str) -> str | None:
+    """The model that a conversation last used, by the host's own records on this machine."""
+    try:
+        return drivers()[host].model_of(conversation)
+    except OSError:
+        return None
+
+
 def length(seconds: float) -> str:
     for unit, size in (("h", 3600), ("min", 60)):
         if seconds % size == 0:

@@ -8,8 +8,11 @@ from comms.protocol.records import Message, Record, Who
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from typing import Protocol
 
-    from comms.system.home import Home
+    class Home(Protocol):
+        def __truediv__(self, name: str) -> str: ...
+
 
 EFFORTS = ("quick", "standard", "deep")
 INHERIT = "inherit"  # in place of a model's name: the one that the parent uses
@@ -107,12 +110,9 @@ class Job(Record):
     assignment: str  # the message's ID
     schema: str | None
     context: str | None  # the host's own session, from the last generation
-    if TYPE_CHECKING:  # the broker does not send these yet
-        parent: str = ""
-        worktree: Worktree | None = None
-        siblings: Sequence[Who] = ()  # the other workers that it may message
-    else:
-        parent, worktree, siblings = "", None, ()
+    parent: str = ""
+    worktree: Worktree | None = None
+    siblings: Sequence[Who] = ()  # the other workers that it may message
 
 
 class Ending(Record):
@@ -127,6 +127,12 @@ class Ending(Record):
     leftover: Sequence[int] = ()
     head: str | None = None
     spared: Sequence[str] = ()
+
+
+def is_result(message: Message) -> bool:
+    """Whether it is the reply that ends a generation, and so can be followed up."""
+    outcome, _, rest = message.subject.partition(" (")
+    return message.automatic and outcome in OUTCOMES and rest.startswith(f"{message.sender.id}, ")
 
 
 def folder_of(home: Home, worker_id: str) -> str:

@@ -137,7 +137,7 @@ class HostWork(Work):
             # Their results are mail, and start a new turn.
             await self.ask(WaitForChildren(generation=self.generation))
             state = (await self.ask(GetStatus())).session
-            if self._idle() and not (state and state.ready):
+            if self._idle() and not (state and state.waking):
                 return
 
     async def _warn(self) -> None:

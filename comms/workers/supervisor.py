@@ -18,6 +18,7 @@ from comms.plans import terms
 from comms.protocol.errors import CommsError
 from comms.protocol.operations import Operation
 from comms.protocol.operations.mail import Admit
+from comms.protocol.operations.turns import StartTurn
 from comms.protocol.operations.workers import EndWorker, Halted, ReportProgress, Supervise
 from comms.protocol.worker_records import Ending, Job, Worktree, folder_of, transcript_of
 from comms.system import identity, worktrees
@@ -52,8 +53,7 @@ class Supervisor:
         else:
             self._halted = True
             ending = Ending(outcome="stopped")  # which the broker ignores if it has ended already
-        said = {k: v for k, v in ending.dump().items() if v or k not in ("head", "spared")}
-        await self._ask(EndWorker(generation=self._generation, **said))
+        await self._ask(EndWorker(generation=self._generation, **ending.dump()))
 
     async def _job(self, seen: str | None) -> Job:
         return await self._ask(Supervise(generation=self._generation, seen=seen))
@@ -76,6 +76,7 @@ class Supervisor:
         work = kind(self._session, self._ask, job, self._generation, self._note)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self._signalled.set)
+        self._session.link.tell(StartTurn())  # to peers, the whole generation is one turn
         reporting = asyncio.create_task(self._keep_reporting(work))
         family = Family(self._session.id, os.getpid(), certain=True, since=0)
         try:

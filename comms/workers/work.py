@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 from comms.client.session import Session
+from comms.hosts import registry
 from comms.hosts.headless import Failure
 from comms.protocol.inert import one_line
 from comms.protocol.operations import Operation
@@ -84,10 +85,10 @@ class Work:
 
     @property
     def _environment(self) -> dict[str, str]:
-        inherited = dict(os.environ)
+        dropped = [name for host in registry.hosts() for name in host.own_variables]
         if self.job.worktree:
-            for name in worktrees.LOCATION_VARIABLES:
-                inherited.pop(name, None)
+            dropped += worktrees.LOCATION_VARIABLES
+        inherited = {name: value for name, value in os.environ.items() if name not in dropped}
         return inherited | {
             "PWD": self.job.plan.cwd,
             identity.MARK: self.session.id,

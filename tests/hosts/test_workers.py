@@ -7,6 +7,7 @@ import subprocess
 import psutil
 import pytest
 
+from comms.client.workers import Workers
 from support.hosts import Call, Fail, Hold, Say, Shell, processes
 from support.sandbox import PATIENCE
 
@@ -254,3 +255,43 @@ async def test_an_agent_at_its_tui_spawns_through_the_card_and_is_woken_once(hos
     tui.wait_idle()
     tui.submit("Anything else?")
     assert host.model.wait("Anything else?").count("QUIET-WORD") == 1
+
+
+async def test_a_worker_is_warned_of_its_time_and_what_it_had_said_is_the_partial_result(
+    host, employ
+):
+    boss = await employ(write=True, timeout=25)
+    host.model.queue(Say("first findings"))
+    host.model.script = lambda request: Hold() if "will be stopped" in request else Shell("sleep 1")
+    done = await boss.workers.spawn("agent", "dig", schema={"type": "object"}, wait=True)
+    assert (done.outcome, done.result, done.partial) == ("timeout", None, "first findings")
+    assert host.model.count("will be stopped") == 1
+
+
+@pytest.mark.ci
+async def test_an_agent_forks_itself_into_a_worktree_with_a_bundled_profile(box, host, employ):
+    who = ("-c", "user.name=A", "-c", "user.email=a@example.com")
+    subprocess.run(["git", "init", "-q"], check=True)
+    subprocess.run(["git", *who, "commit", "-q", "--allow-empty", "-m", "First"], check=True)
+    boss = await employ()
+    tui = host.set_up().tui()
+    order = {"profile": f"{host.kind}-writer", "text": "child-task", "model": "inherit"}
+    options = {"action": "spawn", "fork": True, "worktree": True, "wait": True}
+    host.model.queue(
+        Call("comms_worker", order | options),
+        Shell("echo made-words > made"),
+        Say("child-done"),
+        Say("all-done"),
+    )
+    tui.submit("Remember parent-words")
+    host.answer(tui, yes=True)
+    tui.wait("all-done")
+    forked = host.model.wait("You are a worker")
+    assert "parent-words" in forked
+    assert forked.body["model"] == host.model.requests[0].body["model"]
+    assert "You are a worker" not in host.model.latest
+    (worker,) = await Workers(boss, human=True).all()
+    assert (worker.outcome, bool(worker.plan.model)) == ("completed", True)
+    shown = subprocess.check_output(["git", "show", f"{worker.worktree.branch}:made"], text=True)
+    assert shown == "made-words\n"
+    assert not (box.cwd / "made").exists()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from argparse import Namespace
 
 from comms.protocol import durations
@@ -11,7 +12,7 @@ from comms.protocol.worker_records import EFFORTS, Plan, Worker
 from comms.system.home import CONFIG, Home
 
 from ..render import worker_lines
-from ..render.text import folder
+from ..render.text import count, folder
 from .command import arg, command, flag
 from .run import Run
 from .sending import read_text
@@ -123,10 +124,13 @@ def spawn(run: Run, args: Namespace) -> int:
     flag("--wait", "wait for its result"),
     flag("--transcript", "print its transcript"),
     flag("--follow", "print its transcript as it grows, until Ctrl-C"),
+    flag("--remove-merged", "remove the worktrees and branches whose work is all merged"),
 )
 def workers(run: Run, args: Namespace) -> int:
     """Only its parent and a person see what a worker wrote."""
     human, piped = run.human, not run.on_screen
+    if args.remove_merged:
+        return _remove_merged(run, args)
     if args.worker is None:
         if args.wait or args.transcript or args.follow or args.generation:
             raise CommsError("USAGE", "Say which worker.", "Run comms workers to see them.")
@@ -146,6 +150,33 @@ def workers(run: Run, args: Namespace) -> int:
         return transcribe(run, worker, args.follow)
     lines = worker_lines.details(worker, run.width) + worker_lines.result(worker, run.width)
     run.result(worker, lines)
+    return 0
+
+
+def _remove_merged(run: Run, args: Namespace) -> int:
+    from comms.system import worktrees
+
+    client, human, piped = run.connect(), run.human, not run.on_screen
+    if args.worker is None:
+        found = client.request(ListWorkers(human=human, piped=piped)).workers
+    else:
+        found = [client.request(GetWorker(worker=args.worker, human=human, piped=piped))]
+    in_use = {worker.parent for worker in found if worker.state != "parked"}
+    removed, kept = [], []
+    for worker in sorted(
+        found, key=lambda each: -each.depth
+    ):  # a child's is made from its parent's
+        if not worker.worktree or not os.path.isdir(worker.worktree.path):
+            continue
+        idle = worker.state == "parked" and worker.id not in in_use
+        if idle and worktrees.remove_if_merged(worker.worktree):
+            removed.append(worker.worktree)
+        else:
+            kept.append(worker.worktree)
+            in_use.add(worker.parent)
+            why = "it has work that is not merged" if idle else "it is in use"
+            run.hint(f"Kept {worker_lines.worktree(worker)}: {why}.")
+    run.done({"removed": removed, "kept": kept}, f"Removed {count(len(removed), 'worktree')}.")
     return 0
 
 

@@ -190,3 +190,11 @@ async def test_inside_tmux_a_key_opens_the_transcript_in_a_pane(box, boss, team)
     screen.wait("Generation 1 started")
     puppet.do("print('live-line', flush=True)")
     screen.wait("live-line")
+
+
+def test_a_batch_over_a_mebibyte_is_read_and_one_too_large_is_named(box, team):
+    line = json.dumps({"profile": "upper", "text": "x" * 600_000}) + "\n"
+    (box.cwd / "jobs").write_text(line * 2)
+    assert box.json("me", "spawn", "--batch", "jobs", status=3)["error"]["request"]
+    (box.cwd / "jobs").write_text(line * 3)
+    assert "Split the batch" in box.run("me", "spawn", "--batch", "jobs", status=2).stderr

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from comms import CommsError
@@ -115,3 +117,78 @@ def test_problems_name_each_profile_and_spare_the_good_ones(team):
     assert found["upper"] is None
     assert "not a program" in found["absent"]
     assert "`write`" in found["odd"]
+
+
+def test_a_project_file_that_names_no_profile_is_warned_of(box, resolve):
+    (box.cwd / ".comms.toml").write_text("[profiles.P]\nwrite = false\n[profiles.upper]")
+    (warning,) = resolve(CLAUDE).warnings
+    assert "narrows P, but no profile has that name" in warning
+
+
+def test_bundled_profiles_are_offered_for_installed_hosts_and_the_users_own_win(box, monkeypatch):
+    (program := box.root / "claude").write_text("#!/bin/sh")
+    program.chmod(0o700)
+    monkeypatch.setenv("PATH", str(box.root))
+    found = profiles.survey(ConfigFile(Home()).strict(), ".")
+    assert {name: plan.write for name, plan in found.items()} == {
+        "claude-scout": False,
+        "claude-reviewer": False,
+        "claude-writer": True,
+    }
+    box.home.mkdir(exist_ok=True)
+    (box.home / "config.toml").write_text(
+        '[profiles.claude-scout]\nhost = "claude"\n'
+        '[profiles.claude-writer]\nargs = ["--effort", "max"]\n'
+    )
+    found = profiles.survey(ConfigFile(Home()).strict(), ".", "quick")
+    assert (found["claude-scout"].instructions, found["claude-scout"].argv[-1]) == ("", "low")
+    writer = found["claude-writer"]
+    assert (writer.write, writer.argv.count("--effort"), writer.argv[-1]) == (True, 1, "max")
+
+
+@pytest.mark.parametrize(
+    ("profile", "model", "allowed"),
+    [
+        ({}, "any-model", True),
+        ({}, "opus", False),
+        ({}, "--bare", False),
+        ({"model": "a-1"}, "a-1", True),
+        ({"model": "a-1"}, "a-2", False),
+        ({"model": "a-1", "models": ["b-*", "c[1m]"]}, "b-2", True),
+        ({"model": "a-1", "models": ["b-*", "c[1m]"]}, "c[1m]", True),
+        ({"models": ["b-*"]}, "a-1", False),
+        ({"model": "inherit"}, "a-1", True),
+    ],
+)
+def test_a_spawn_picks_a_model_within_its_profile(box, team, profile, model, allowed):
+    team.configure(p={"host": "claude", **profile})
+    settings, choices = ConfigFile(Home()).strict(), profiles.Choices(model=model)
+    if allowed:
+        plan = profiles.resolve(settings, "p", ".", choices=choices)
+        assert plan.argv[-2:] == ["--model", model]
+        assert profiles.within(settings, plan, profiles.resolve(settings, "p", "."))
+    else:
+        with pytest.raises(CommsError, match="The request"):
+            profiles.resolve(settings, "p", ".", choices=choices)
+
+
+async def test_what_a_spawn_cannot_have_is_refused_before_any_card(box, team, join):
+    team.configure(p={"host": "claude", "program": "true"})
+    me = await join("me", approve=None)
+    os.mkdir(odd := os.fsencode(box.root) + b"/caf\xe9")
+    os.symlink(odd, box.cwd / "link")
+    refused = [
+        ({"cwd": "link"}, "name of the folder .* is not UTF-8"),
+        ({"cwd": os.fsdecode(odd)}, "not UTF-8"),
+        ({"model": "inherit"}, "no model that p could inherit"),
+        ({"fork": True}, "Only an agent has a conversation"),
+        ({"skills": ["absent"]}, "There is no skill absent"),
+        ({"skills": ["../up"]}, "the name of its folder"),
+        ({"timeout": 10**30}, "too large a number"),
+        ({"tools": [["nested"]]}, "cannot be a list"),
+    ]
+    for options, said in refused:
+        with pytest.raises(CommsError, match=said):
+            await me.workers.spawn("p", "x", **options)
+    assert await me.requests() == []
+    assert "is not UTF-8" in box.run("me", "spawn", "p", "x", "--cwd", "link", status=2).stderr

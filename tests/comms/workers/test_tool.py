@@ -69,3 +69,15 @@ async def test_an_agent_with_a_person_beside_it_does_not_get_the_persons_powers(
 )
 async def test_missing_or_stray_fields_are_refused(call, arguments, said):
     assert said in (await call(**arguments)).text
+
+
+async def test_a_batch_starts_under_one_card_and_its_results_fit_the_budget(boss, team):
+    team.configure("team_tools = true")
+    toolbox = Toolbox(boss, budget=1800)
+    batch = [{"text": "a" * 3000}, {"text": "echo b", "profile": "sh"}, {"text": "c"}]
+    arguments = {"action": "spawn", "profile": "upper", "batch": batch, "wait": True, "text": ""}
+    done = await toolbox.call("comms_worker", arguments)
+    assert done.text.count("completed, parked") == 3
+    assert len(done.text.encode()) <= 1800
+    await boss.admit(done.claimed)
+    assert [message.text[0] for message in (*done.messages, *await boss.take())] == ["A", "b", "C"]

@@ -1,0 +1,50 @@
+"""The words of a result. Pure.
+
+A completed run's text is the worker's own, exactly, since a program may parse it. What comms has
+to add, such as the branch that holds the work, goes in the refs.
+"""
+
+from comms.protocol.worker_records import Ending, file_of
+from comms.system.home import Home
+
+from .runs import Run
+
+_PARTIAL = " What follows is partial:\n"
+
+
+def detail(ending: Ending, unread: int) -> str:
+    sentences = [ending.detail]
+    if unread:
+        sentences.append(f"It never read {unread} of its directions.")
+    if ending.spared:
+        sentences.append(f"Left running, since it may be serving you: {', '.join(ending.spared)}.")
+    return " ".join(sentences).strip()
+
+
+def text(run: Run, ending: Ending) -> str:
+    said = bool(ending.text.strip())
+    if run.outcome == "completed":
+        return ending.text if said else "It completed with no output."
+    reason = f"No result: {run.detail}"
+    if run.leftover:
+        reason += " Some of its processes may still run."
+    if run.outcome == "timeout" and said:
+        return reason + _PARTIAL + ending.text
+    return f"{reason}\n{ending.text}".rstrip()
+
+
+def partial(result_text: str) -> str | None:
+    """What `text` was given of a run that timed out."""
+    return result_text.partition(_PARTIAL)[2] or None
+
+
+def refs(home: Home, run: Run, ending: Ending) -> list[str]:
+    found = []
+    if ending.cut:
+        found.append(file_of(home, run.id, run.generation, "result"))
+    if (worktree := run.worktree) and (run.outcome == "completed" or run.supervisor):
+        unchanged = ", with no change" if worktree.head == worktree.base else ""
+        found.append(f"branch {worktree.branch} in {worktree.path}{unchanged}")
+    if run.outcome == "completed":  # any other has its detail in the text
+        found += [f"left running: {name}" for name in ending.spared]
+    return found

@@ -1,0 +1,140 @@
+import asyncio
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from comms import CommsError
+from comms.system import worktrees
+from support.clients import yes
+
+
+def git(folder, *args):
+    who = ("-c", "user.name=A", "-c", "user.email=a@example.com")
+    done = subprocess.run(["git", "-C", folder, *who, *args], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+@pytest.fixture
+def repo(box, team):
+    """The sandbox's folder as a repository. Git has no name to commit under there."""
+    team.configure(
+        edit={"command": ["sh"], "write": True},
+        apart={"command": ["sh"], "write": True, "worktree": True},
+        chief={"command": team.puppet, "write": True, "spawn": ["edit"]},
+    )
+    git(box.cwd, "init", "-q", "-b", "comms")
+    (box.cwd / "kept").write_text("first\n")
+    git(box.cwd, "add", ".")
+    git(box.cwd, "commit", "-qm", "First")
+    return box.cwd
+
+
+async def test_a_writer_works_apart_and_what_it_left_is_committed_without_hooks(box, repo, boss):
+    for name in ("pre-commit", "post-commit", "post-checkout", "reference-transaction"):
+        (hook := repo / ".git/hooks" / name).write_text(f"#!/bin/sh\ntouch {box.root}/hooked")
+        hook.chmod(0o700)
+    git(repo, "config", "commit.gpgSign", "true")
+    (repo / "kept").write_text("not committed\n")
+    (repo / "inner").mkdir()
+    script = "cat ../kept; echo new > made; rm ../kept"
+    done = await boss.workers.spawn("edit", script, cwd="inner", worktree=True, wait=True)
+    assert (done.outcome, done.result) == ("completed", "first\n"), done.reply.text
+    tree = done.worktree
+    assert not Path(tree.path).is_relative_to(repo)
+    assert (tree.origin, tree.base) == (str(repo), git(repo, "rev-parse", "HEAD"))
+    assert tree.head == git(repo, "rev-parse", tree.branch)
+    changed = git(repo, "diff", "--name-status", tree.base, tree.head)
+    assert changed.split() == ["A", "inner/made", "D", "kept"]
+    assert done.reply.refs == [f"branch {tree.branch} in {tree.path}"]
+    assert git(repo, "status", "--porcelain") == "M kept"
+    assert not (box.root / "hooked").exists()
+
+
+async def test_writers_of_one_repository_run_at_once_each_in_its_own_worktree(repo, boss, team):
+    cards = []
+    boss._approvals._approve = lambda card: cards.append(card) or yes(card)
+    orders = [{"profile": "writer", "text": "go", "worktree": True}] * 2
+    await boss.workers.spawn("writer", "in the shared tree")
+    started = await boss.workers.spawn_many(orders)
+    folders = {team.meet().do("os.getcwd()") for _ in range(3)}
+    assert folders == {str(repo), *(worker.worktree.path for worker in started)}
+    assert "a new worktree of" in dict(cards[1].facts)["In"]
+
+
+async def test_only_merged_and_clean_work_is_removed_and_a_followup_makes_it_again(box, repo, boss):
+    done = await boss.workers.spawn("apart", "echo one > made", wait=True)
+    tree = done.worktree
+
+    def removed():
+        return [each["path"] for each in box.json("boss", "workers", "--remove-merged")["removed"]]
+
+    assert removed() == []
+    box.run("boss", "prune", "--older-than", "0s", "--yes")
+    assert (await boss.workers.get(done)).worktree == tree
+    git(repo, "merge", tree.branch)
+    (stray := Path(tree.path, "stray")).write_text("by a person")
+    assert removed() == []
+    stray.unlink()
+    assert removed() == [tree.path]
+    assert not os.path.exists(tree.path)
+    assert git(repo, "branch", "--list", tree.branch) == ""
+
+    again = await boss.workers.followup(done, "cat made; echo two >> made", wait=True)
+    assert again.result == "one\n", again.reply.text
+    assert git(repo, "show", f"{again.worktree.head}:made") == "one\ntwo"
+
+
+async def test_work_that_ran_out_of_time_is_committed_and_marked_partial(repo, boss):
+    worker = await boss.workers.spawn("apart", "echo x > made; echo half; sleep 600", timeout=3)
+    done = await boss.workers.wait(worker)
+    assert (done.outcome, done.result, done.partial) == ("timeout", None, "half\n")
+    assert done.reply.text.endswith("What follows is partial:\nhalf\n")
+    assert git(repo, "show", f"{done.worktree.branch}:made") == "x"
+
+
+@pytest.mark.parametrize("damage", ["rm .git", "git checkout -q --detach"])
+async def test_work_that_cannot_be_committed_to_its_branch_fails_and_stays(repo, boss, damage):
+    done = await boss.workers.spawn("apart", f"echo x > made; {damage}", wait=True)
+    assert (done.outcome, done.worktree.head) == ("failed", None)
+    assert "could not be committed" in done.detail
+    assert not worktrees.remove_if_merged(done.worktree)
+    assert Path(done.worktree.path, "made").exists()
+
+
+async def test_a_spawn_that_gets_no_worktree_fails_and_never_runs_in_the_shared_tree(
+    box, repo, boss
+):
+    script = "touch ran"
+    (plain := box.root / "plain").mkdir()
+    git(box.root, "init", "-q", empty := box.root / "empty")
+    with pytest.raises(CommsError, match="needs a Git repository"):
+        await boss.workers.spawn("apart", script, cwd=plain)
+    with pytest.raises(CommsError, match="has no commit"):
+        await boss.workers.spawn("apart", script, cwd=empty)
+    with pytest.raises(CommsError, match="works only in a worktree"):
+        await boss.workers.spawn("apart", script, worktree=False)
+    assert await boss.workers.all() == []
+
+    (repo / ".git/worktrees").write_text("in the way")
+    orders = [{"profile": "edit", "text": script}, {"profile": "apart", "text": script}]
+    with pytest.raises(CommsError, match="No worktree could be made") as refused:
+        await boss.workers.spawn_many(orders)
+    assert refused.value.code == "GIT_FAILED"
+    assert [worker.outcome for worker in await boss.workers.all()] == ["failed", "failed"]
+    assert list(box.root.rglob("ran")) == []
+    assert git(repo, "branch") == "* comms"
+    assert (await boss.status()).session.waiting == 0
+
+
+async def test_a_worker_in_a_worktree_spawns_under_its_origins_project_file(repo, boss, team):
+    (repo / ".comms.toml").write_text("[profiles.edit]\ntimeout = 70")  # not committed
+    chief = await boss.workers.spawn("chief", "go", worktree=True)
+    puppet = team.meet()
+    spawn = ("spawn", "edit", "echo x > made", "--wait")
+    assert (await asyncio.to_thread(puppet.comms, *spawn))[1]["error"]["code"] == "WOULD_DEADLOCK"
+    status, child = await asyncio.to_thread(puppet.comms, *spawn, "--worktree")
+    assert (status, child["plan"]["timeout"]) == (0, 70)
+    assert child["worktree"]["origin"] == chief.worktree.path
