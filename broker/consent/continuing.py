@@ -67,6 +67,12 @@ class Continuing(Kind):
             session = self._named(call, request.peer, request.pinned)
         if session is call.session:  # as when this call is repeated after its Yes
             return session.who
+        if not (call.session.terminal or call.session.native) or why_never(call.session):
+            cause = (
+                f"This acts as {call.session.id} by its ID, so it cannot become another session."
+            )
+            fix = f"Unset COMMS_SESSION and leave out --session, or set either to {session.id}."
+            raise CommsError("USAGE", cause, fix)
 
         def refused(refusal: CommsError | None) -> None:
             call.fail(refusal or _void())  # a Yes ends the connection instead
@@ -182,10 +188,6 @@ class Continuing(Kind):
         exact = self._directory.sessions.get(name.removeprefix(ID_PREFIX))
         if exact is me:
             return me
-        if not (me.terminal or me.native) or why_never(me):
-            cause = f"This acts as the session {me.id} by its ID, so it cannot become another."
-            fix = "Unset COMMS_SESSION and leave out --session, or name the other by its ID."
-            raise CommsError("USAGE", cause, fix)
         found = self._offline(name, me.scope)
         if exact and exact.scope == me.scope and can_be_continued(exact) and exact not in found:
             found.append(exact)

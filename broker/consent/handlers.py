@@ -7,7 +7,7 @@ from typing import Protocol
 from comms.protocol.errors import CommsError
 from comms.protocol.operations import Done
 from comms.protocol.operations import consent as ops
-from comms.protocol.records import Card, Grant, SessionState
+from comms.protocol.records import Card, Grant, Peer, SessionState
 
 from ..server.connection import Call
 from ..server.cycle import Cycle
@@ -109,6 +109,14 @@ class ConsentHandlers:
     @handles(ops.Revoke)
     def revoke(self, call: Call, revoke: ops.Revoke) -> ops.Revoked:
         me = self._actor(call, revoke)
+        peers = self._revoke(call, me, revoke)
+        # Until the card after /clear is answered, the contacts are still the old session's.
+        if me.follows:
+            more = self._revoke(call, self._directory.sessions[me.follows], revoke)
+            peers += [peer for peer in more if peer.id not in {known.id for known in peers}]
+        return ops.Revoked(peers=peers)
+
+    def _revoke(self, call: Call, me: Session, revoke: ops.Revoke) -> list[Peer]:
         viewer = self._projection.for_session(me, call.human)
         if revoke.peer is None:
             peer_ids = self._withdraw_all(me)
@@ -121,7 +129,7 @@ class ConsentHandlers:
             if request := self._requests.open.get((me.id, peer_id)):
                 refusal = CommsError("INTERRUPTED", "The contact was revoked.", "Nothing was sent.")
                 self._requests.close(request, refusal)
-        return ops.Revoked(peers=[viewer.peer(self._directory.sessions[id]) for id in peer_ids])
+        return [viewer.peer(self._directory.sessions[id]) for id in peer_ids]
 
     @handles(ops.Pause)
     def pause(self, call: Call, request: ops.Pause) -> SessionState:

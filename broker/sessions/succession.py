@@ -81,6 +81,7 @@ class Succession:
             kind=newcomer.kind,
             agent=newcomer.agent,
             cwd=newcomer.cwd,
+            paused=session.paused or newcomer.paused,
             topic="",
             continued_at=time.time(),
             forgotten=False,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+from comms.protocol import limits
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.sessions import FindContinuable, Forget, Rename, SetTopic
 from comms.protocol.records import Who
@@ -34,9 +35,11 @@ def name(run: Run, args: Namespace) -> None:
         me = _take_over(run, args.name)
         run.call("ping")  # so that the mail which came with it is mentioned
         return run.done(me, f"This terminal continues {me.name} ({me.id}).")
+    limits.check_label("name", args.name)
+    earlier = _acts_as_terminal(run) and run.request(_here(args.name.strip())).ids
     me = run.request(Rename(name=args.name))
     run.done(me, f"This session is {me.name} ({me.id}).")
-    if _acts_as_terminal(run) and run.request(_here(me.name)).ids:
+    if earlier:
         import shlex
 
         way = f"{PREFIX} name {shlex.quote(me.name)} --continue"
@@ -77,7 +80,8 @@ def before_joining(run: Run, name: str | None, resume: str | None) -> bool:
 
 def _offer(run: Run, name: str) -> None:
     """No, or several to choose from, leaves this terminal to be a namesake."""
-    found = _find(_here(name)).ids
+    limits.check_label("name", name)
+    found = _find(_here(name.strip())).ids
     if not found or _is_named(run, name):
         return
     if len(found) > 1:

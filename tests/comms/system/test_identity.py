@@ -71,7 +71,7 @@ def test_root_is_refused_a_users_home_and_leaves_nothing_in_it(box):
         os.chown(box.home, 12345, 12345)
 
 
-def test_the_broker_ignores_python_path(box):
+def test_the_broker_and_commands_ignore_python_path(box):
     for stranger in ("msgpack.py", "comms.py", "filelock.py"):
         (box.cwd / stranger).write_text("raise SystemExit('the wrong module')")
     script = (
@@ -79,6 +79,8 @@ def test_the_broker_ignores_python_path(box):
         "print(b.Client({}).call('ping'))"
     )
     assert box.spawn(sys.executable, "-P", "-c", script).communicate(timeout=60) == ("{}\n", "")
+    (box.cwd / "comms.py").unlink()  # that one the installer's launcher would import itself
+    box.run("a", "status", env={"PYTHONPATH": str(box.cwd)})
 
 
 def test_talking_works_in_a_deleted_folder_and_a_relative_home_names_the_cause(box):
