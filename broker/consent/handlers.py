@@ -156,7 +156,11 @@ class ConsentHandlers:
         if request.session is None:
             return call.session
         call.require_human("act for another session")
-        return self._directory.resolve(None, ID_PREFIX + request.session, lambda other: other.name)
+        actor = self._directory.resolve(None, ID_PREFIX + request.session, lambda other: other.name)
+        if actor.machine:
+            cause = f"{actor.name} is on another machine."
+            raise CommsError("NOT_ALLOWED", cause, "The person there decides for it.")
+        return actor
 
     def _withdraw_all(self, me: Session) -> list[str]:
         """End its requests that are not for a contact. Gives its contacts, those asked for too."""
