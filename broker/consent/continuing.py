@@ -198,7 +198,7 @@ class Continuing(Kind):
         for other in filter(None, [exact, *self._directory.named(name)]):
             if other is not me and other.scope == me.scope:
                 return self._unless_unfit(other, me)
-        cause = f"No offline session is called {name!r}."
+        cause = f"There is no session {name} to continue."
         raise CommsError("UNKNOWN_PEER", cause, "Run comms peers --known to see them.")
 
     def _unless_unfit(self, session: Session, me: Session) -> Session:
