@@ -154,6 +154,7 @@ class Mailbox(Undoable):
             presence=peer.presence,
             hold=self._holds.of(peer),
             quiet=isinstance(row, Row) and bool(row.quiet),
+            wakes=peer.wakes,
         )
 
     def first_held(self, session: Session, sender: Session) -> tuple[str, str]:

@@ -195,7 +195,7 @@ class Turns:
         Mail that was there when the latest turn began has had its chance.
         """
         me = call.connection.session
-        if not me or self._projection.holds.of(peer):
+        if not me or not peer.wakes or self._projection.holds.of(peer):
             return False
         return self._mailbox.has_waking(peer, me, after=turn.began_after)
 

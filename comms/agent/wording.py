@@ -112,6 +112,8 @@ def _peer(peer: Peer) -> str:
         facts.append("revoked")
     elif not peer.approved:
         facts.append("needs approval")
+    if not peer.wakes:
+        facts.append("reads mail only at its next turn")
     if peer.machine:
         facts.append(f"on machine {peer.machine}, whose files you cannot see")
     facts.append(peer.cwd)
@@ -156,7 +158,7 @@ def _delay(record: Receipt) -> str | None:
         return intake.REASONS.get(record.hold, record.hold)
     if record.presence != "online":
         return record.presence
-    if record.quiet:
+    if record.quiet or not record.wakes:
         return "it reads at its next turn"
     return None
 

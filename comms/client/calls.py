@@ -16,6 +16,7 @@ import time
 from comms.protocol import limits, wire
 from comms.protocol.errors import CommsError
 from comms.protocol.operations import Operation
+from comms.protocol.operations.connection import Abandon, Ping
 from comms.protocol.operations.mail import Ask, Release, Send
 from comms.protocol.records import AskResult, Card, Draft, Message, Receipt, SendResult, Welcome
 from comms.system import uncertain
@@ -192,7 +193,7 @@ class Calls:
                 self.start(Release(ids=claimed, unseen=unseen))
         elif call.n in self.open:
             if call.sent:
-                self.begin("abandon", {"call": call.n, "unseen": unseen})
+                self.start(Abandon(call=call.n, unseen=unseen))
             self._forget(call)
 
     # What the I/O shell reports
@@ -227,7 +228,7 @@ class Calls:
             cause = f"The broker has not answered for {2 * QUIET_SECONDS:g} seconds."
             raise CommsError("BROKER_UNREACHABLE", cause, "If it is suspended, let it continue.")
         self._pinged = True
-        self.begin("ping", {})
+        self.start(Ping())
 
     def lost(self, cause: CommsError | None = None) -> float:
         """A connection ended or could not be made. Returns the seconds to wait before the next."""

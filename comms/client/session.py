@@ -60,15 +60,15 @@ async def connect(
     session's receiver. `agent=True` says that a model reads the mail, which turns on the loop
     guard and deadlock detection.
     """
-    hello = {
+    hello = Hello(
         **identity.surroundings(),
-        "session": f"s-{os.urandom(4).hex()}" if session_id is None else session_id,
-        "name": name,
-        "receiver": receiver,
-        "via": "python",
-    }
+        session=f"s-{os.urandom(4).hex()}" if session_id is None else session_id,
+        name=name,
+        receiver=receiver,
+        via="python",
+    )
     if receiver:
-        hello |= {"kind": "python", "agent": agent}
+        hello.kind, hello.agent = "python", agent
     async with attach(hello, Home(home), approve) as session:
         yield session
 

@@ -104,6 +104,7 @@ class Peer(Record):
     branch: str | None = None
     topic: str | None = None  # one line on what it is doing
     continued_at: float | None = None  # when a new terminal or conversation last took it over
+    wakes: bool = True  # False: mail starts no turn in its host, so it reads at its next one
 
 
 class Draft(Record):
@@ -151,6 +152,7 @@ class Receipt(Record):
     reply_to: str | None = None
     awaited: bool = False  # it settled an ask that was waiting for it
     quiet: bool = False
+    wakes: bool = True  # as the recipient's `Peer.wakes`
 
 
 class AskResult(Record):

@@ -224,7 +224,10 @@ def send(run: Run, args: Namespace) -> int:
         from comms.protocol.operations.sessions import ListPeers
 
         peers = run.request(ListPeers()).peers
-        return _send_each(run, args, draft, recipients.present_contacts(peers))
+        status = _send_each(run, args, draft, recipients.present_contacts(peers))
+        if run.human and not (args.wake or args.quiet):
+            run.hint("Sent quietly: an agent reads it at its next turn. --wake would wake them.")
+        return status
     if args.also:
         return _send_each(run, args, draft, recipients.named([args.to, *args.also]))
     draft.to = args.to

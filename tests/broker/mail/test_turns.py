@@ -2,12 +2,15 @@
 
 import asyncio
 import json
+import os
 
 import pytest
 
 import comms
 from comms.agent import wording
 from comms.agent.tools import Toolbox
+from comms.client.session import attach
+from comms.system.home import Home
 from support.clients import arrival, read, refused, texts, until
 
 
@@ -175,3 +178,13 @@ async def test_a_quiet_reply_still_settles_its_ask(agents):
     await b.reply((await arrival(b)).respond_to, "yes", quiet=True)
     assert (await asking).reply.text == "yes"
     await until(a, lambda status: not status.session.waiting)
+
+
+async def test_a_peer_whose_host_has_no_wake_is_said_to_read_at_its_next_turn(box, join):
+    a = await join("a")
+    hello = {"session": "b", "pid": os.getpid(), "receiver": True, "kind": "gemini"}
+    hello |= {"agent": True, "wakes": False}
+    async with attach(hello, Home()):
+        sent = await Toolbox(a).call("comms_message", {"to": "b", "text": "hi"})
+        assert "not yet read (it reads at its next turn)" in sent.text
+        assert (await a.wait_idle("b")).already  # that mail will start no turn

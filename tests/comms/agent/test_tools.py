@@ -141,3 +141,15 @@ async def test_a_send_to_several_gives_each_outcome_and_warns_of_a_missing_ref(b
     assert lines[0].startswith("Stored for b") and lines[1].startswith("nobody: unavailable")
     assert lines[2:] == ["Sent, but these refs name no file: gone.py"]
     assert await texts(pair[1]) == ["hi"]
+
+
+async def test_an_agent_sets_its_own_topic_and_name_which_only_contacts_see(join):
+    a, b, stranger = await join("s-1", agent=True), await join("b"), await join("stranger")
+    await a.pair("b")
+    tools = Toolbox(a)
+    about = {"my_name": "auth", "my_topic": "Fixing login", "text": "", "to": "", "quiet": False}
+    assert (await tools.call("comms_message", about)).text == "You are auth. Topic: Fixing login"
+    assert "topic: Fixing login" in (await Toolbox(b).call("comms_peers", {})).text
+    assert "Fixing" not in (await Toolbox(stranger).call("comms_peers", {})).text
+    taken = await tools.call("comms_message", {"my_name": "b", "to": "b", "text": "hi"})
+    assert taken.error and await b.take() == []
