@@ -59,7 +59,8 @@ def incoming(message: Message, budget: int = BUDGET, offset: int = 0) -> str:
     handle = message.respond_to or message.id
     head = _heading(message, handle)
     # Refs are paged with the text, as 64 long ones may not fit either.
-    whole = message.text + "".join(f"\nRef: {one_line(ref)}" for ref in message.refs)
+    label = f"Ref (on {message.machine}, not here)" if message.machine else "Ref"
+    whole = message.text + "".join(f"\n{label}: {one_line(ref)}" for ref in message.refs)
     how = f"; reply: comms_message respond_to={handle}" if message.respond_to else ""
     tail = [f"[end {handle}{how}]"]
     text = whole[offset:]

@@ -141,6 +141,11 @@ class Message(Record):
     failed: bool = False
     quiet: bool = False
 
+    @property
+    def machine(self) -> str | None:
+        """The other machine that it came from, if any. Its refs are paths over there."""
+        return self.sender.name.partition("@")[2] if "@" in self.id else None
+
 
 class Receipt(Record):
     id: str
