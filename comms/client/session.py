@@ -33,7 +33,7 @@ from comms.protocol.records import (
     Status,
     View,
 )
-from comms.system import identity
+from comms.system import folders, identity
 from comms.system.home import Home
 
 if TYPE_CHECKING:
@@ -339,7 +339,7 @@ class Session(Naming):
         self, seconds: float, *, folder: str | None = None, scope: str | None = None
     ) -> Grant | None:
         """Cover first contacts within a folder or a scope for a while. Shows a card."""
-        folder = folder and os.path.realpath(folder)
+        folder = folder and folders.real(folder)
         card = await self.link.request(
             consent.GetGrantCard(seconds=seconds, folder=folder, scope=scope, human=self._attended)
         )

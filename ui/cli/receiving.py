@@ -83,18 +83,19 @@ def inbox(run: Run, args: Namespace) -> int:
 
 
 @command(
-    "comms join reviewer",
-    arg("name", metavar="NAME", nargs="?", help="a label for this session"),
-    arg("--resume", metavar="ID", help="go on as an earlier session, with its contacts and mail"),
+    "comms join reviewer\ncomms join --resume reviewer",
+    arg("name", metavar="NAME", nargs="?", help="a label; offers to continue a namesake"),
+    arg("--resume", metavar="NAME|ID", help="go on as an earlier session, with its mail"),
 )
 def join(run: Run, args: Namespace) -> None:
     import asyncio
 
     from ..console.app import Console
+    from .continuing import before_joining
 
+    by_id = before_joining(run, args.name, args.resume)
     run.need_screen("join", "In a script, use comms inbox --follow.")
-    run.session_id = args.resume or run.session_id
-    hello = run.hello(name=args.name, resume=bool(args.resume), receiver=True, via="console")
+    hello = run.hello(name=args.name, resume=by_id, receiver=True, via="console")
     asyncio.run(Console().run(hello))
 
 

@@ -9,7 +9,7 @@ def test_two_shells_find_each_other_approve_ask_and_reply(terminal):
     assert "comms join reviewer" in a.run("comms peers")
     assert "This session is reviewer" in b.run("comms name reviewer")
     assert re.search(
-        r"You are project-\w{4} .*\n◐ reviewer +away +needs approval", a.run("comms peers")
+        r"You are shell-project .*\n◐ reviewer +away +needs approval", a.run("comms peers")
     )
 
     a.start('comms ask reviewer "Safe to merge?"')
@@ -21,7 +21,7 @@ def test_two_shells_find_each_other_approve_ask_and_reply(terminal):
     assert "1 message waiting: comms inbox" in b.run("comms send nobody hi", status=5)
 
     handle = re.search(r"comms reply (h-\w+)", b.run("comms inbox"))[1]
-    assert re.search(r"╭ project\S* → reviewer +just now\n│ Safe", b.text)
+    assert re.search(r"╭ shell-project → reviewer +just now\n│ Safe", b.text)
     a.wait("Waiting for reviewer (read)")
     assert "[y/N]" not in b.run(f'comms reply {handle} "Ship it"')
     assert "not listening" not in b.text
