@@ -27,6 +27,8 @@ from .asks import Asks
 from .mailbox import Mailbox
 from .reminders import Reminders
 
+_PLAIN_MCP = "mcp"  # the kind of an agent whose host has no hooks
+
 
 @dataclass(eq=False, slots=True)
 class Turn(Undoable):
@@ -176,8 +178,14 @@ class Turns:
         if peer.machine:
             cause = f"{label} is on another machine, which does not report its turns."
             raise CommsError("BAD_INPUT", cause, "Ask it to reply when it is done.")
-        if not peer.agent and peer.id not in self._turns:
-            cause = f"{label} is not an agent, so it has no turns."
+        if peer.id in self._turns:
+            return peer
+        # With no report, "idle" is true only of an agent whose host has yet to start a turn.
+        if peer.kind == "worker":
+            fix = f"Wait for its result: comms workers {peer.id} --wait, or comms_worker."
+            raise CommsError("BAD_INPUT", f"{label} is a worker.", fix)
+        if not peer.agent or peer.kind == _PLAIN_MCP:
+            cause = f"{label} does not report turns, as only agents in a known host do."
             raise CommsError("BAD_INPUT", cause, "Ask it, and wait for its reply.")
         return peer
 

@@ -17,6 +17,7 @@ from comms.protocol.records import (
     SessionState,
     View,
 )
+from comms.protocol.worker_records import is_result
 
 reminder, is_reminder = reminders.words, reminders.is_reminder
 
@@ -54,6 +55,13 @@ def _heading(message: Message, handle: str) -> list[str]:
     return lines
 
 
+def _how_to_reply(message: Message) -> str:
+    if not message.respond_to:
+        return ""
+    verb = "to follow up" if is_result(message) else "reply"
+    return f"; {verb}: comms_message respond_to={message.respond_to}"
+
+
 def incoming(message: Message, budget: int = BUDGET, offset: int = 0) -> str:
     """The handle frames the text. Its sender never learns it, so cannot forge the frame."""
     handle = message.respond_to or message.id
@@ -61,8 +69,7 @@ def incoming(message: Message, budget: int = BUDGET, offset: int = 0) -> str:
     # Refs are paged with the text, as 64 long ones may not fit either.
     label = f"Ref (on {message.machine}, not here)" if message.machine else "Ref"
     whole = message.text + "".join(f"\n{label}: {one_line(ref)}" for ref in message.refs)
-    how = f"; reply: comms_message respond_to={handle}" if message.respond_to else ""
-    tail = [f"[end {handle}{how}]"]
+    tail = [f"[end {handle}{_how_to_reply(message)}]"]
     text = whole[offset:]
     if len("\n".join([*head, text[: budget + 1], *tail]).encode()) > budget:
         text = within(text, max(_LEAST, budget - len("".join(head).encode()) - _FRAME))

@@ -121,7 +121,7 @@ async def test_a_wait_after_a_send_covers_the_turn_that_the_mail_starts(agents):
 async def test_a_wait_that_cannot_end_well_says_why(agents, join):
     a, b = agents
     await join("stranger", agent=True), await join("script"), await a.pair("script")
-    for peer, code in {"stranger": "APPROVAL_REQUIRED", "script": "BAD_INPUT"}.items():
+    for peer, code in (("stranger", "APPROVAL_REQUIRED"), ("script", "BAD_INPUT")):
         with refused(code, peer):
             await a.wait_idle(peer)
     await a.turn_started(), await b.turn_started()

@@ -46,3 +46,12 @@ def test_pause_holds_mail_until_a_person_resumes(box, terminal, b):
     assert box.json("a", "resume", status=3)["error"]["code"] == "HUMAN_REQUIRED"
     assert terminal("resume", session="a").exit_status() == 0
     assert "│ kept" in box.run("a", "inbox").stdout
+
+
+def test_mail_rings_the_bell_of_a_listening_terminal_unless_it_is_quiet(terminal, b):
+    listening = terminal("inbox", "--follow", session="a")
+    b.sees("a")
+    for text, quiet, bells in (("no hurry", True, 0), ("urgent", False, 1)):
+        b.send("a", text, quiet=quiet)
+        listening.wait(text)
+        assert listening.raw.count(b"\a") == bells
