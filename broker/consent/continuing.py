@@ -5,6 +5,7 @@ mail, or with the newcomer's first call that could need approval: that call woul
 a contact for a session that is about to be given up.
 """
 
+import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.sessions import Continuable, Continue, FindContinuable
 from comms.protocol.records import Card, Who
-from comms.system import project
+from comms.system import folders, project
 
 from ..server.changes import Changes
 from ..server.connection import Call
@@ -151,7 +152,10 @@ class Continuing(Kind):
         return self._directory.sessions[request.session].presence == "offline"
 
     def _facts(self, session: Session, newcomer: Session) -> list[list[str]]:
-        facts = [["Seen", f"{_ago(session.seen_at)}, as {session.kind} in {session.cwd}"]]
+        where = session.cwd
+        if where and folders.below(where, home := os.path.expanduser("~")):
+            where = os.path.normpath(os.path.join("~", os.path.relpath(where, home)))
+        facts = [["Seen", f"{_ago(session.seen_at)}, as {session.kind} in {where}"]]
         if session.topic:
             facts.append(["Topic", session.topic])
         facts.append(["Knows", self._contacts_of(session)])

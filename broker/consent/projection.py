@@ -94,7 +94,7 @@ class Viewer:
             peer.activity, peer.tool = other.activity, other.tool
             peer.waiting, peer.hold = other.waiting, self._holds.of(other)
             peer.branch, peer.topic = self._branch_of(other), other.topic or None
-            peer.continued_at = other.continued_at
+            peer.continued_at, peer.wakes = other.continued_at, other.wakes
         else:
             peer.cwd = slug(os.path.basename(other.cwd))
         return peer

@@ -5,7 +5,8 @@ from __future__ import annotations
 from argparse import Namespace
 
 from comms.protocol.errors import CommsError
-from comms.protocol.records import Peer, SessionState, Who
+from comms.protocol.operations.consent import EndGrant, Pause, Resume, Revoke
+from comms.protocol.records import Who
 
 from ..render import cards, lists
 from .command import arg, command
@@ -54,22 +55,21 @@ def revoke(run: Run, args: Namespace) -> None:
     if args.grant is not None and args.peer is not None:
         raise CommsError("USAGE", "Revoke a peer or a grant, not both at once.")
     if args.grant is not None:
-        run.call("end_grant", grant=args.grant)
+        run.request(EndGrant(grant=args.grant))
         return run.done({"ended": args.grant}, lists.GRANT_ENDED)
-    revoked = run.call("revoke", peer=args.peer)
-    run.done(revoked, lists.revoked([Peer.load(peer) for peer in revoked["peers"]], PREFIX))
+    revoked = run.request(Revoke(peer=args.peer))
+    run.done(revoked, lists.revoked(revoked.peers, PREFIX))
 
 
 @command("comms pause")
 def pause(run: Run, args: Namespace) -> None:
     """Nothing is lost."""
-    run.done(
-        {"session": run.call("pause")}, f"Paused. Mail waits until a person runs {PREFIX} resume."
-    )
+    session = run.request(Pause())
+    run.done({"session": session}, f"Paused. Mail waits until a person runs {PREFIX} resume.")
 
 
 @command("comms resume")
 def resume(run: Run, args: Namespace) -> None:
     """It also resets the loop guard, and needs a person."""
-    session = SessionState.load(run.call("resume", human=run.human))
+    session = run.request(Resume(human=run.human))
     run.done({"session": session}, "Resumed.")

@@ -6,6 +6,7 @@ import os
 
 import pytest
 
+import comms
 from comms.client.session import attach
 from comms.system import identity
 from comms.system.home import Home
@@ -116,6 +117,28 @@ async def test_a_pause_or_a_revoke_while_the_card_is_open_outlasts_its_yes(peer)
         assert [revoked.id for revoked in await new.revoke("peer")] == ["peer"]
         assert await new.offer_continue()
         assert (await new.status()).session.paused and (await new.peers())[0].revoked
+
+
+async def test_a_workers_result_follows_and_a_first_spawn_is_the_old_sessions(box):
+    box.home.mkdir()
+    (box.home / "config.toml").write_text('[profiles.sh]\ncommand = ["sh"]')
+    os.mkfifo(go := box.root / "go")
+    async with conversation("one") as old:
+        await old.workers.spawn("sh", f"cat {go}")
+    async with conversation("two", follows="one", proved=True) as new:
+        await asyncio.to_thread(go.write_text, "the late result")
+        second = await new.workers.spawn("sh", "echo second", wait=True)
+        assert new.id == "one" and "second" in second.reply.text
+        assert "the late result" in (await arrival(new)).text
+
+
+async def test_a_newcomers_own_mail_stays_with_its_former_session(peer):
+    async with conversation("two") as new:
+        await peer.send("two", "for the former one")
+        assert await new.continue_as("coder") and await texts(new) == []
+        assert ("two", "two", "offline") in await listed(peer)
+    async with comms.connect(session_id="two") as former:
+        assert await texts(former) == ["for the former one"]
 
 
 async def test_there_is_no_card_with_nothing_to_take_over(box):
