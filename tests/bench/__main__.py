@@ -4,12 +4,12 @@ import asyncio
 import os
 import sys
 
-from . import compare, measures
+from . import compare, measures, remote
 
 
 async def main(chosen):
     print("| Measure | comms | hcom | Floor |\n|---|---|---|---|")
-    for measure in measures.ALL:
+    for measure in measures.ALL + remote.ALL:
         if not chosen or measure.__name__ in chosen:
             async for row in measure():
                 print(f"| {' | '.join(row)} |", flush=True)

@@ -26,7 +26,7 @@ from comms.system.config import ConfigFile
 from comms.system.home import CONFIG, LOCK, SOCKET, STORE, Home
 
 from ..render.text import Line, count, flow, folder
-from . import doctor_trials
+from . import doctor_net, doctor_trials
 
 
 def examine(home: Home) -> Iterator[Finding]:
@@ -42,6 +42,7 @@ def examine(home: Home) -> Iterator[Finding]:
         "Store": _store,
         **{host.title: partial(examine_host, host) for host in registry.hosts()},
         "Profiles": _profiles,
+        "Network": doctor_net.network,
     }
     for subject, check in checks.items():
         try:
