@@ -44,8 +44,7 @@ from .sessions.directory import Directory
 from .sessions.handlers import SessionHandlers
 from .sessions.succession import Succession
 from .store.database import Store
-from .tasks.board import Board
-from .tasks.handlers import TaskHandlers
+from .tasks.parts import TaskParts
 from .workers.finding import Finder
 from .workers.followups import FollowUps
 from .workers.handlers import WorkerHandlers
@@ -174,11 +173,23 @@ class Broker:
         )
 
     def _tasks(self) -> None:
-        self.board = Board(self.store, self.changes, self.projection, self.workers)
-        self.router.add(TaskHandlers(self.store, self.projection, self.board))
-        self.workers.queued.in_transaction(self.board.queued)
-        self.workers.ended.in_transaction(self.board.attempt_ended)
-        self.history.needed_sessions.append(self.board.sessions)
+        self.tasks = TaskParts(
+            home=self.home,
+            store=self.store,
+            cycle=self.cycle,
+            changes=self.changes,
+            watches=self.watches,
+            projection=self.projection,
+            requests=self.requests,
+            post=self.post,
+            history=self.history,
+            workers=self.workers,
+            permits=self.permits,
+            preview=lambda call, order: self.starting.preview(call, order),
+        )
+        self.board = self.tasks.board
+        for handlers in self.tasks.handlers:
+            self.router.add(handlers)
         old_workers = WorkerHistory(self.home, self.store, self.workers.runs, self.board.sessions)
         self.history.swept.in_transaction(old_workers.prune)
 
@@ -236,7 +247,7 @@ class Broker:
         )
         self.router.add(consent)
         consent.revoked.in_transaction(self.asks.revoked)
-        home, config, workers, board = self.home, self.config, self.workers, self.board
+        home, config, workers, board = self.home, self.config, self.workers, self.tasks.runs
         self.starting = StartingHandlers(
             home, config, directory, contacts, requests, self.permits, workers, board
         )
