@@ -29,7 +29,7 @@ for requirement in project["dependencies"] + project["optional-dependencies"]["n
 PYTHON
 fi
 $pip install --root-user-action ignore --constraint "$scratch/floors" \
-    "$(echo "$scratch"/comms-*.whl)[net]" pyte pytest pytest-asyncio pytest-timeout
+    "$(echo "$scratch"/comms-*.whl)[net]" hypothesis pyte pytest pytest-asyncio pytest-timeout
 
 echo "Python $("$python" -V | cut -d' ' -f2) from conda-forge, ${2:-newest} dependencies"
 for command in demo doctor; do
