@@ -4,75 +4,104 @@ from comms.protocol.task_records import Attempt, Change, Task
 
 from ..consent.projection import Viewer
 from ..store.database import Store
-from .board import Board
+from . import rows
+from .attempts import Attempts
+from .needs import Needs
 from .rows import Row
+from .rules import Rules
+from .schedule import Schedule
 
 _HISTORY = 50
+_HISTORY_CHARS = 200_000  # of its notes together, so that any task fits in a frame
 
 
-def summary(board: Board, viewer: Viewer, row: Row) -> Task:
-    blocked_by, state = board.blocked_by(row), row.state
-    if board.at_work(row):
-        state = "running"
-    elif state == "open" and blocked_by:
-        state = "blocked"
-    readable = viewer.human or board.trusts(viewer.me, row.authors)
-    return Task(
-        id=row.id,
-        scope=row.scope,
-        state=state,
-        revision=row.revision,
-        creator=viewer.who(row.creator) if row.creator else None,
-        assignee=viewer.who(row.assignee) if row.assignee else None,
-        depends_on=row.depends_on,
-        blocked_by=blocked_by,
-        updated_at=row.updated_at,
-        withheld=not readable,
-        title=row.title if readable else "",
-    )
+class TaskViews:
+    def __init__(
+        self, store: Store, rules: Rules, attempts: Attempts, schedule: Schedule, needs: Needs
+    ) -> None:
+        self._store, self._rules, self._attempts = store, rules, attempts
+        self._schedule, self._needs = schedule, needs
+
+    def may_read(self, viewer: Viewer, row: Row) -> bool:
+        return viewer.human or self._rules.trusts(viewer.me, row.authors)
+
+    def brief(self, viewer: Viewer, row: Row) -> Task:
+        readable, blocked_by = self.may_read(viewer, row), list(rows.unmet(self._store, row))
+        task = Task(
+            id=row.id,
+            scope=row.scope,
+            state=row.state,
+            revision=row.revision,
+            creator=viewer.who(row.creator) if row.creator else None,
+            assignee=viewer.who(row.assignee) if row.assignee else None,
+            depends_on=row.depends_on,
+            blocked_by=blocked_by,
+            updated_at=row.updated_at,
+            withheld=not readable,
+            assignee_gone=self._needs.is_abandoned(row),
+            scheduled=self._schedule.has(row.number),
+            verdict=row.verdict,
+        )
+        if self._attempts.live(row):
+            task.state = "running"
+        elif blocked_by and row.state in ("open", "claimed"):
+            task.state = "blocked"
+        if readable:
+            work = self._attempts.work(row)
+            task.title, task.project = row.title, row.project
+            task.branch = work.worktree.branch if work and work.worktree else None
+        return task
+
+    def whole(self, viewer: Viewer, row: Row) -> Task:
+        task = self.brief(viewer, row)
+        if not task.withheld:
+            task.description, task.criteria = row.description, row.criteria
+        task.attempts = self._tried(viewer, row, task.withheld)
+        task.history = self._history(viewer, row)
+        return task
+
+    def _tried(self, viewer: Viewer, row: Row, withheld: bool) -> list[Attempt]:
+        attempts, work = [], self._attempts.work(row)
+        for run, review in self._attempts.of(row):
+            attempt = Attempt(
+                worker=viewer.who(run.id),
+                generation=run.generation,
+                state=run.state,
+                outcome=run.outcome,
+                queued_at=run.queued_at,
+                ended_at=run.ended_at,
+                review=review,
+                stands=work is not None and work.seq == run.seq,
+            )
+            if run.worktree and not withheld:
+                attempt.worktree = run.worktree
+                attempt.moved_on = self._attempts.runs.get(run.id, run.generation + 1) is not None
+            attempts.append(attempt)
+        return attempts
+
+    def _history(self, viewer: Viewer, row: Row) -> list[Change]:
+        history, room = [], _HISTORY_CHARS
+        for action, by, human, at, note in self._store.read(
+            "SELECT action, session, human, at, note FROM task_changes"
+            f" WHERE task = :task ORDER BY seq DESC LIMIT {_HISTORY}",
+            task=row.number,
+        ):
+            if (room := room - len(note)) < 0:
+                break
+            if note and not (viewer.human or human or self._rules.trusts(viewer.me, [by])):
+                note = None
+            history.append(Change(action=action, by=by and viewer.who(by), at=at, note=note))
+        return history[::-1]
 
 
-def whole(store: Store, board: Board, viewer: Viewer, row: Row) -> Task:
-    task = summary(board, viewer, row)
+def matches(task: Task, row: Row, words: set[str]) -> bool:
+    """Whether it holds every one of these case-folded words. Withheld text matches nothing."""
+    if not words:
+        return True
+    texts = [task.id]
+    if task.assignee:
+        texts.append(task.assignee.name)
     if not task.withheld:
-        task.description, task.criteria = row.description, row.criteria
-    attempts = store.read(
-        "SELECT id, generation, state, outcome, queued_at, ended_at"
-        " FROM attempts JOIN workers ON seq = run WHERE task = :task ORDER BY run",
-        task=row.number,
-    )
-    task.attempts = [
-        Attempt(
-            worker=viewer.who(worker),
-            generation=generation,
-            state=state,
-            outcome=outcome,
-            queued_at=queued_at,
-            ended_at=ended_at,
-        )
-        for worker, generation, state, outcome, queued_at, ended_at in attempts
-    ]
-    changes = store.read(
-        "SELECT action, session, human, at, note FROM task_changes"
-        f" WHERE task = :task ORDER BY seq DESC LIMIT {_HISTORY}",
-        task=row.number,
-    ).fetchall()
-    task.history = [
-        Change(
-            action=action,
-            by=viewer.who(by) if by else None,
-            at=at,
-            note=note
-            if not note or viewer.human or human or board.trusts(viewer.me, [by])
-            else None,
-        )
-        for action, by, human, at, note in reversed(changes)
-    ]
-    return task
-
-
-def matches(task: Task, row: Row, search: str) -> bool:
-    """Whether it holds every word. Withheld text matches nothing."""
-    text = [] if task.withheld else [row.title, row.description, *row.criteria]
-    hay = "\n".join([task.id, task.assignee.name if task.assignee else "", *text]).casefold()
-    return all(word in hay for word in search.casefold().split())
+        texts += [row.title, row.description, *row.criteria]
+    whole = "\n".join(texts).casefold()
+    return all(word in whole for word in words)

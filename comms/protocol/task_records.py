@@ -14,6 +14,7 @@ FINISHED = ("accepted", "cancelled")
 VERDICTS = ("approve", "changes")
 TEXT_CHARS = 50_000  # of a description or a note
 ITEMS = 64  # criteria, or dependencies
+SCHEDULED = 200  # tasks under one card
 
 
 class Merged(Record):
@@ -35,6 +36,7 @@ class Attempt(Record):
     queued_at: float
     ended_at: float | None
     review: bool = False  # it looked at another attempt, whose result stands
+    stands: bool = False  # its result and its change are the task's
     worktree: Worktree | None = None
     moved_on: bool = False  # its worker has run again since, so its branch may hold later work
 
@@ -64,6 +66,7 @@ class Task(Record):
     assignee_gone: bool = False  # it is claimed by a session that is offline
     scheduled: bool = False  # a runner starts it once it is ready
     verdict: str | None = None  # the latest on the work that is in review
+    branch: str | None = None  # of its work, if that had a worktree
     # Left out of a `brief` list:
     description: str = ""
     criteria: Sequence[str] = ()
@@ -72,15 +75,7 @@ class Task(Record):
 
     @property
     def work(self) -> Attempt | None:
-        """The attempt whose result and change stand for the task.
-
-        That is the latest to complete or still be at work, reviews aside; else the latest of all.
-        """
-        tried = [attempt for attempt in self.attempts if not attempt.review]
-        for attempt in reversed(tried):
-            if attempt.outcome in (None, "completed"):
-                return attempt
-        return tried[-1] if tried else None
+        return next((attempt for attempt in self.attempts if attempt.stands), None)
 
 
 class Need(Record):
@@ -95,3 +90,8 @@ class Need(Record):
     @property
     def good(self) -> bool:
         return self.reason in ("review", "accepted")
+
+
+def authorship(strangers: Sequence[str]) -> list[tuple[str, str]]:
+    """For a card: who wrote the text on it."""
+    return [("From", f"{each} wrote text below, and is not approved") for each in strangers]

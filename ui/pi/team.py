@@ -17,6 +17,7 @@ from ..render import task_cards, worker_lines
 from ..render.text import Line, clip, count, quote
 
 _ROWS = 4  # of workers, and of tasks: Pi cuts a widget off at ten lines
+_LOADED = 200  # tasks
 _SETTLE_SECONDS = 0.25  # under heavy traffic, look no more often than this
 _TICK_SECONDS = 1.0  # a running worker's clock
 _TEXT_LINES = 400
@@ -56,7 +57,7 @@ async def _load(session: Session) -> tuple[list[Worker], list[Task]]:
     human = session.approve is not None
     try:
         everyone = await Workers(session, human).all()
-        tasks = await Tasks(session, human).all()
+        tasks = await Tasks(session, human).all(brief=True, limit=_LOADED)
     except CommsError:
         return [], []
     family = {session.id}
@@ -74,7 +75,7 @@ def widget(workers: Sequence[Worker], tasks: Sequence[Task], width: int) -> list
     if workers:
         counts.append(count(len(workers), "worker"))
     if tasks:
-        counts.append(count(len(tasks), "task"))
+        counts.append(f"{_LOADED}+ tasks" if len(tasks) == _LOADED else count(len(tasks), "task"))
     lines: list[Line] = [[("dim", " · ".join([*counts, "/comms hub"]))]]
     lines += [line for _, line in worker_lines.tree(workers, width)][:_ROWS]
     first = sorted(tasks, key=lambda task: _ORDER.index(task.state))[:_ROWS]

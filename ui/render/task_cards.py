@@ -129,8 +129,8 @@ def _fields(task: Task) -> list[tuple[str, Line]]:
         fields.append(("assignee", who))
     for attempt in task.attempts:
         fields.append(("review" if attempt.review else "attempt", _attempt(attempt)))
-    if task.work and task.work.worktree:
-        fields.append(("branch", [("", task.work.worktree.branch)]))
+    if task.branch:
+        fields.append(("branch", [("", task.branch)]))
     if task.verdict in _VERDICTS:
         fields.append(("verdict", [_VERDICTS[task.verdict]]))
     return fields

@@ -1,14 +1,17 @@
 """The hub's first page: what needs a person, who is here, and what they are saying."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from comms.client.session import Session
 from comms.protocol.records import Card, Entry, Exchange, Grant, Peer, Status, View
+from comms.system import identity
 
 from ..render import cards, lists, views
 from ..render.text import Line, count
 from . import approving, inspector
 from .browser import Action, Browser, Page, Row, opens
+from .files import FilesPage
 from .tasks import TasksPage
 from .workers import WorkersPage
 
@@ -33,29 +36,39 @@ class Overview(Page):
         self.alert = f"? {count(len(requests), 'request')}" if requests else ""
 
     def actions(self) -> dict[str, Action]:
-        answer: dict[str, Action] = {"a": ("answer requests", _answer_all)}
-        return (answer if self._requests else {}) | {"/": inspector.search(PREFIX)}
+        actions: dict[str, Action] = {}
+        if self._requests:
+            actions["a"] = "answer requests", _answer_all
+        return actions | {"/": inspector.search(PREFIX)}
 
     def rows(self, width: int) -> list[Row]:
         if not self._status:
             return []
-        peer_lines = lists.peer_lines(self._peers, width, consent=False)
         sections = {
             "Needs you": list(self._needs(self._status, width)),
-            "Peers": [_peer(peer, line) for peer, line in zip(self._peers, peer_lines, strict=True)]
-            or [Row(None, lists.peers(None, [], width))],
+            "Peers": self._peer_rows(width),
             "Grants": [_grant(grant, width) for grant in self._status.grants],
-            "Exchanges": [_exchange(exchange, width) for exchange in self._view.exchanges]
-            or [Row(None, cards.note("None yet.", width))],
+            "Exchanges": self._exchange_rows(width),
         }
-        if page := self._view.next_page:
-            older = opens("open", lambda: inspector.ViewPage(PREFIX, page=page))
-            sections["Exchanges"].append(
-                Row("older", cards.note("Older…", width), {"enter": older})
-            )
         rows: list[Row] = []
         for title, section in sections.items():
-            rows += [Row(*views.heading(title, first=not rows)), *section] if section else []
+            if section:
+                rows += [Row(*views.heading(title, first=not rows)), *section]
+        return rows
+
+    def _peer_rows(self, width: int) -> list[Row]:
+        if not self._peers:
+            return [Row(None, lists.peers(None, [], width))]
+        lines = lists.peer_lines(self._peers, width, consent=False)
+        return [_peer(peer, line) for peer, line in zip(self._peers, lines, strict=True)]
+
+    def _exchange_rows(self, width: int) -> list[Row]:
+        rows = [_exchange(exchange, width) for exchange in self._view.exchanges]
+        if not rows:
+            rows.append(Row(None, cards.note("None yet.", width)))
+        if page := self._view.next_page:
+            older = opens("open", lambda: inspector.ViewPage(PREFIX, page=page))
+            rows.append(Row("older", cards.note("Older…", width), {"enter": older}))
         return rows
 
     def _needs(self, status: Status, width: int) -> Iterator[Row]:
@@ -108,8 +121,11 @@ def _held(entry: Entry, width: int) -> Row:
 
 def _pause(peer: Peer) -> Action:
     async def toggle(browser: Browser) -> str:
-        await (browser.session.resume if peer.hold else browser.session.pause)(session=peer.id)
-        return f"{'Resumed' if peer.hold else 'Paused'} {peer.name}."
+        if peer.hold:
+            await browser.session.resume(session=peer.id)
+            return f"Resumed {peer.name}."
+        await browser.session.pause(session=peer.id)
+        return f"Paused {peer.name}."
 
     return "resume" if peer.hold else "pause", toggle
 
@@ -147,5 +163,7 @@ def _exchange(exchange: Exchange, width: int) -> Row:
     return row
 
 
-def tabs() -> list[Page]:
-    return [Overview(), WorkersPage(), TasksPage()]
+def tabs(actor: dict[str, Any] | None = None) -> list[Page]:
+    """`actor` is the hello of the session that changes tasks; by default the terminal's."""
+    actor = actor or {**identity.of_command(), "via": "hub"}
+    return [Overview(), WorkersPage(), TasksPage(actor), FilesPage()]

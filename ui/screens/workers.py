@@ -2,19 +2,22 @@
 
 import asyncio
 import os
-import sys
 from collections import deque
 
+from comms.client import changes
 from comms.client.session import Session
 from comms.client.workers import Workers
 from comms.protocol.errors import CommsError
-from comms.protocol.records import Card
+from comms.protocol.records import Card, Who
+from comms.protocol.task_records import Attempt
 from comms.protocol.worker_records import LIVE, Worker
+from comms.system import interpreter
 from comms.workers.transcript import Note, Reader
 
 from ..render import cards, worker_lines
 from ..render.text import Line
 from .browser import Action, Browser, Page, Row, opens
+from .diff import LIMIT_BYTES, DiffPage
 
 _TAIL_BYTES = 256 << 10
 
@@ -122,12 +125,34 @@ def _controls(worker: Worker) -> dict[str, Action]:
     controls: dict[str, Action] = {"f": ("follow up", follow_up)}
     if worker.state in LIVE:
         controls = {"s": ("steer", steer), "x": ("stop", stop)}
-    return controls | ({"t": ("tmux pane", pane)} if os.environ.get("TMUX") else {})
+    if worker.worktree:
+        controls["D"] = opens("diff", lambda: _diff_page(worker))
+    if os.environ.get("TMUX"):
+        controls["t"] = "tmux pane", pane
+    return controls
+
+
+def _diff_page(worker: Worker) -> Page:
+    assert worker.worktree
+    attempt = Attempt(
+        worker=Who(id=worker.id, name=worker.name),
+        generation=worker.generation,
+        state=worker.state,
+        outcome=worker.outcome,
+        queued_at=worker.queued_at,
+        ended_at=worker.ended_at,
+        worktree=worker.worktree,
+    )
+
+    async def read(session: Session) -> bytes:
+        return await asyncio.to_thread(changes.diff, attempt, limit=LIMIT_BYTES)
+
+    return DiffPage(read, f"git diff {worker.worktree.base[:10]} {worker.worktree.branch}")
 
 
 async def _open_pane(worker: Worker, home: str) -> None:
     # Given several words, tmux runs them without a shell.
-    follow = [sys.executable, "-P", "-m", "comms.ui", "workers", worker.id, "--follow"]
+    follow = interpreter.command("comms.ui", "workers", worker.id, "--follow")
     split = ["tmux", "split-window", "-d", "-h", "-e", f"COMMS_HOME={home}", "--", *follow]
     try:
         tmux = await asyncio.create_subprocess_exec(

@@ -5,7 +5,7 @@ from support.hosts import processes
 
 @pytest.fixture
 def profiles(box):
-    """`upper` answers at once; `slow` runs until it is stopped."""
+    """`upper` answers at once; `slow` runs until it is stopped; `editor` runs its title."""
     box.home.mkdir(exist_ok=True)
     (box.home / "config.toml").write_text(
         "team_tools = true\n"
@@ -13,6 +13,9 @@ def profiles(box):
         '[profiles.cat]\ncommand = ["cat"]\n'
         '[profiles.failing]\ncommand = ["false"]\n'
         '[profiles.slow]\ncommand = ["sleep", "60"]\n'
+        '[profiles.sh]\ncommand = ["sh"]\n'
+        '[profiles.editor]\ncommand = ["sh", "-c", "head -n 1 | sh"]\nwrite = true\n'
+        '[profiles.approver]\ncommand = ["comms", "task", "verdict", "t-1", "approve"]\n'
         '[profiles.vain]\ncommand = ["comms", "task", "accept", "t-1", "--json"]\n'
     )
     yield

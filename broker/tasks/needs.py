@@ -1,0 +1,71 @@
+"""Whether a task needs a person, and for what. `task wait` returns on any of these."""
+
+from comms.protocol.task_records import Need
+
+from ..sessions.directory import Directory
+from ..store.database import Store
+from . import rows
+from .attempts import Attempts
+from .rows import Row
+from .schedule import Schedule
+
+
+class Needs:
+    def __init__(
+        self, store: Store, directory: Directory, attempts: Attempts, schedule: Schedule
+    ) -> None:
+        self._store, self._sessions = store, directory.sessions
+        self._attempts, self._schedule = attempts, schedule
+
+    def is_abandoned(self, row: Row) -> bool:
+        """Whether it is claimed by a session that has gone. A worker's end moves the task on."""
+        if row.state != "claimed" or not row.assignee:
+            return False
+        assignee = self._sessions[row.assignee]
+        return assignee.presence == "offline" and assignee.kind != "worker"
+
+    def of(self, row: Row) -> Need | None:
+        if row.state in ("accepted", "cancelled"):
+            return _need(row, row.state, f"is {row.state}.")
+        if self._attempts.live(row):
+            return None
+        if row.state == "review":
+            return self._in_review(row)
+        for other, state in rows.unmet(self._store, row).items():
+            if state == "cancelled":
+                fix = f"Give it other dependencies: comms task edit {row.id} --depends-on ''"
+                return _need(row, "blocked", f"depends on {other}, which is cancelled.", fix)
+        if self.is_abandoned(row):
+            detail = f"is claimed by {row.assignee}, which is gone."
+            return _need(row, "assignee_gone", detail, f"To free it: comms task release {row.id}")
+        return self._unstarted(row) if row.state == "open" else None
+
+    def _in_review(self, row: Row) -> Need:
+        work = self._attempts.work(row)
+        fix = f"Next: comms task show {row.id}, then comms task accept {row.id}"
+        if work and work.worktree:
+            fix = f"Next: comms task diff {row.id}, then comms task accept {row.id} --merge"
+        return _need(row, "review", "is in review.", fix)
+
+    def _unstarted(self, row: Row) -> Need | None:
+        again = f"To start it: comms task run {row.id} PROFILE"
+        pin = self._schedule.pin(row.number)
+        if pin and pin.unmerged:
+            detail = f"waits for {pin.unmerged}, which is accepted but not merged."
+            fix = f"To merge it: comms task accept {pin.unmerged} --merge"
+            return _need(row, "unmerged", detail, fix)
+        if pin and pin.runner:
+            return None
+        if pin:
+            fix = "To schedule it again: comms task run --ready PROFILE"
+            return _need(row, "unscheduled", f"will not start. {pin.failure}", fix)
+        if not (last := self._attempts.latest(row)):
+            return None  # someone may yet take it
+        if last.outcome == "completed":
+            return _need(row, "sent_back", "was sent back, and is open again.", again)
+        detail = f"is open again: its attempt ended as {last.outcome}."
+        return _need(row, "failed", detail, f"To see why: comms workers {last.id}. {again}")
+
+
+def _need(row: Row, reason: str, detail: str, next_action: str = "") -> Need:
+    return Need(task=row.id, reason=reason, detail=f"{row.id} {detail}", next_action=next_action)
