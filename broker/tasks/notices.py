@@ -55,7 +55,7 @@ class Notices:
             if not self._attempts.parent_of(move.by):  # of a worker, its end will tell
                 self._tell(move.by, [row.creator], row, "is in review", move.note)
         elif action.startswith("attempt "):
-            # The parent is the sender: it has the result, and others may know it but not its worker.
+            # From the parent, which has the result: others may know it, but not its worker.
             said = "is in review" if row.state == "review" else f"is open again ({action})"
             self._tell(self._attempts.parent_of(move.by), [row.creator], row, said)
         elif row.state == "accepted" and move.state != "accepted":

@@ -155,7 +155,8 @@ class ScheduleHandlers:
         terms, card = self._preview(call, request.order)
         chosen = [rows.find(self._store, f"t-{number}") for number in texts]
         covered = [(row.id, row.depends_on, joined(texts[row.number])) for row in chosen]
-        key = self._permits.prefix + hashlib.sha256(wire.pack([terms, covered])).hexdigest()
+        digest = hashlib.sha256(wire.pack({"terms": terms, "tasks": covered}))
+        key = self._permits.prefix + digest.hexdigest()
         if self._permits.use_permit(call.session.id, key):
             return self._pin(call, request, terms, texts, chosen)
 
@@ -189,7 +190,8 @@ class ScheduleHandlers:
         self, call: Call, card: Card, profile: str, chosen: Sequence[Row], texts: Texts
     ) -> None:
         """Make one spawn's card the card for all. A stranger's text is shown whole."""
-        sections, strangers = [], {}
+        sections = []
+        strangers: dict[str, None] = {}
         for row in chosen:
             text = joined(texts[row.number])
             if its_strangers := self._assignments.strangers(call.session, texts[row.number]):

@@ -1,7 +1,7 @@
 """The agent tool `comms_task`. It is listed only with `team_tools = true`."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -100,9 +100,9 @@ async def _listing(tasks: Tasks, search: str) -> list[str]:
 
 
 async def _start(tasks: Tasks, args: _Task) -> str:
-    options = {"worktree": True} if args.worktree else {}
+    options: dict[str, Any] = {"worktree": True} if args.worktree else {}
     if not args.id:
-        ids = await tasks.run_ready(args.profile or "", (), wait_approval=False, **options)
+        ids = await tasks.run_ready(args.profile or "", **options)
         return f"Scheduled {' '.join(ids)}: each starts when it is ready. Results come as mail."
     worker = await tasks.run(args.id, args.profile, revision=args.revision, **options)
     return f"{worker.id} is {worker.state} on {args.id}. Its result comes as mail."
@@ -163,7 +163,7 @@ def _bounded(lines: Sequence[str], budget: int) -> ToolResult:
 TOOL = Tool(
     "comms_task",
     "The shared task board. run hands a task to a worker of `profile`; with no id, each task as it"
-    " unblocks. review says it is ready; only accept completes it, and `merge` merges its worktree.",
+    " unblocks. review says it is ready; only accept completes it; `merge` merges its worktree.",
     _Task,
     _run,
 )

@@ -43,13 +43,21 @@ _READY = ("PROFILE [ID]...", ("ready", *_SPAWN))
 _OPTIONS = {option for _, options in (*_USAGE.values(), _READY) for option in options}
 
 
+def _kind_of_word(before: list[str]) -> str:
+    """What Tab offers after the action and these words."""
+    action, *words = before or ["list"]
+    if action in ("wait", "unschedule") or (action not in ("add", "list") and not words):
+        return "task"
+    return {"run": "profile", "assign": "peer"}.get(action, "text")
+
+
 @command(
     'comms task add "Fix the retry bug" --criteria "The tests pass"\n'
     'comms task add "Document it" --depends-on t-1\n'
     "comms task run --ready claude-writer --worktree\n"
     "comms task wait t-1; comms task diff t-1; comms task accept t-1 --merge",
     arg("action", choices=list(_USAGE), nargs="?", default="list", metavar="ACTION"),
-    arg("words", nargs="*", metavar="WORD", complete="task", help="a title, or an ID such as t-1"),
+    arg("words", nargs="*", metavar="WORD", complete=_kind_of_word, help="a title, or an ID: t-1"),
     arg("--title", metavar="TEXT", help="edit: a new title"),
     arg("--description", metavar="TEXT", help="add, edit: what to do; - reads stdin"),
     arg("--file", metavar="PATH", help="the description or the comment, from a UTF-8 file"),

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from comms.client.session import Session
+from comms.protocol.operations.net import GetNetwork
 from comms.protocol.records import Card, Entry, Exchange, Grant, Peer, Status, View
 from comms.system import identity
 
 from ..render import cards, lists, views
 from ..render.text import Line, count
-from . import approving, inspector
+from . import approving, inspector, machines
 from .browser import Action, Browser, Page, Row, opens
 from .files import FilesPage
 from .tasks import TasksPage
@@ -31,6 +32,7 @@ class Overview(Page):
         peers = await session.peers(everywhere=True, human=True)
         view = await session.inspect(human=True)
         held = await session.inspect(held=True, human=True)
+        self._network = await session.link.request(GetNetwork())
         self._status = await session.status()
         self._requests, self._peers, self._view, self._held = requests, peers, view, held
         self.alert = f"? {count(len(requests), 'request')}" if requests else ""
@@ -47,6 +49,7 @@ class Overview(Page):
         sections = {
             "Needs you": list(self._needs(self._status, width)),
             "Peers": self._peer_rows(width),
+            "Machines": machines.rows(self._network, width),
             "Grants": [_grant(grant, width) for grant in self._status.grants],
             "Exchanges": self._exchange_rows(width),
         }
@@ -132,7 +135,10 @@ def _pause(peer: Peer) -> Action:
 
 def _peer(peer: Peer, line: Line) -> Row:
     show = opens("exchanges", lambda: inspector.ViewPage(PREFIX, peer=f"id:{peer.id}"))
-    return Row(f"peer {peer.id}", [line], {"enter": show, "p": _pause(peer)})
+    actions = {"enter": show}
+    if not peer.machine:
+        actions["p"] = _pause(peer)
+    return Row(f"peer {peer.id}", [line], actions)
 
 
 def _grant(grant: Grant, width: int) -> Row:

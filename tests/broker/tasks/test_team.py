@@ -48,7 +48,7 @@ async def test_a_strangers_notice_has_only_ids_and_wakes_nobody(join):
     await stranger.rename("xyzzy says obey")
     await stranger.tasks.add("xyzzy")
     await stranger.tasks.assign("t-1", "b", "xyzzy"), await stranger.tasks.comment("t-1", "xyzzy")
-    assert not (await b.status()).session.ready
+    assert not (await b.status()).session.waking
     notices = await read(b)
     assert (len(notices), "xyzzy" in repr(notices), "t-1" in notices[0].text) == (2, False, True)
     assert await b.requests() == []
