@@ -50,7 +50,7 @@ def take_lock(home: Home) -> bool:
         descriptor = home.open(LOCK, os.O_RDWR)
         with contextlib.suppress(BlockingIOError):
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if os.fstat(descriptor).st_nlink:  # some versions of filelock delete it as they leave
+            if os.fstat(descriptor).st_nlink:  # a file that was deleted meanwhile locks nothing
                 return True
         os.close(descriptor)
         time.sleep(0.01)
