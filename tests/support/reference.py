@@ -33,7 +33,7 @@ def _result(record):
 
 
 def errors_table():
-    rows = ["| Code | Exit | Ask outcome | Usual next action |", "|---|---|---|---|"]
+    rows = ["| Code | Exit | Outcome | Next action |", "|---|---|---|---|"]
     for code, (status, outcome, action) in CODES.items():
         rows.append(f"| `{code}` | {status} | {f'`{outcome}`' if outcome else ''} | {action} |")
     return rows
