@@ -80,14 +80,13 @@ class History:
         )
 
     def _sweep(self, before: float) -> None:
-        """Drop old notes of failed sends, and closed terminals that nothing names any more."""
+        """Drop old notes of failed sends, and offline sessions that nothing names any more."""
         self._store.write("DELETE FROM rejections WHERE at <= :before", before=before)
         undo.on_commit(self._drop_notes, before)
         self.swept.emit(before)
         needed = self._named_sessions()
         for session in list(self._directory.sessions.values()):
-            closed = session.terminal and session.presence == "offline"
-            if closed and session.seen_at <= before and session.id not in needed:
+            if session.is_prunable and session.seen_at <= before and session.id not in needed:
                 self._directory.forget(session)
 
     def _drop_notes(self, before: float) -> None:

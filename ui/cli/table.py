@@ -18,7 +18,8 @@ __all__ = ["COMMANDS", "GROUPS", "arg", "command", "flag", "load", "overview"]
 GROUPS = {
     "Talk": {
         "peers": ("looking", "List who is here"),
-        "name": ("control", "Label this session"),
+        "name": ("continuing", "Label this session, or continue an earlier one"),
+        "topic": ("continuing", "Say in one line what this session is doing"),
         "ask": ("sending", "Send a message and wait for the reply"),
         "send": ("sending", "Send a message"),
         "reply": ("sending", "Answer a message by its return handle"),
@@ -32,6 +33,7 @@ GROUPS = {
         "requests": ("looking", "List what waits for approval, and the grants"),
         "approve": ("control", "Answer requests, pair with a peer, or make a grant"),
         "revoke": ("control", "End one contact, all of them, or a grant"),
+        "forget": ("continuing", "Take an offline session off the lists"),
         "pause": ("control", "Hold all incoming mail"),
         "resume": ("control", "Let mail in again"),
     },

@@ -3,7 +3,7 @@
 from comms.protocol.errors import CommsError
 
 from ..render import cards, lists
-from . import candidates, deciding, looking, talking
+from . import candidates, deciding, looking, naming, talking
 from .context import HOW, PREFIX, Command, Context, Draw
 from .words import Words
 
@@ -93,5 +93,6 @@ COMMANDS: dict[str, Command] = {
     **looking.COMMANDS,
     **talking.COMMANDS,
     **deciding.COMMANDS,
+    **naming.COMMANDS,
     "help": Command(_help, "[COMMAND]", "this list, or a command's options"),
 }
