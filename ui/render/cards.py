@@ -295,6 +295,8 @@ def outlook(record: Receipt) -> str:
         return f"{name} is not listening. In its terminal, run: comms inbox (or comms join)"
     if record.presence == "offline":
         return f"{name} is offline. The message waits for it."
+    if not record.wakes:
+        return f"Mail cannot wake {name}: it reads at its next turn."
     return ""
 
 
@@ -319,7 +321,7 @@ def ask(
 
 
 def _outcome_line(result: AskResult, width: int) -> Line:
-    mark, style, name, outcome, gist = "✗", "bad", result.to, result.outcome, ""
+    mark, style, name, outcome, gist = "✗", "bad", result.to, result.reason or result.outcome, ""
     if reply := result.reply:
         name, gist = reply.sender.name, reply.text[:200]
         if reply.failed:
@@ -335,7 +337,12 @@ def _outcome_line(result: AskResult, width: int) -> Line:
 
 def _no_reply(result: AskResult, failure: CommsError, width: int) -> list[Line]:
     who = clip([("name", result.to)], max(12, width // 3))
-    line = [*who, ("bad", f" {result.outcome}"), ("dim", " · "), ("", failure.message)]
+    line = [
+        *who,
+        ("bad", f" {result.reason or result.outcome}"),
+        ("dim", " · "),
+        ("", failure.message),
+    ]
     lines = flow(line, width, _edge("✗", "bad"))
     if result.state:
         standing = f"The request {result.request_id} is {result.state}."
