@@ -148,6 +148,11 @@ class Calls:
         self._down_since: float | None = None
         self._delay = 0.0
 
+    def surroundings(self) -> dict[str, Any]:
+        """What its hello says of the process, for a second connection to say the same."""
+        names = ("pid", "namespace", "cwd", "scope", "marked", "host")
+        return {name: self._hello[name] for name in names if name in self._hello}
+
     # Making requests
 
     def new_id(self) -> str:
