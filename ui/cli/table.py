@@ -10,9 +10,7 @@ import sys
 from comms.protocol.errors import CommsError
 
 from ..render.text import Line, flow
-from .command import Command, arg, command, flag
-
-__all__ = ["COMMANDS", "GROUPS", "arg", "command", "flag", "load", "overview"]
+from .command import Command
 
 # heading: {command: (its module in this package, summary)}. Commands under "" are not listed.
 GROUPS = {

@@ -129,7 +129,7 @@ def warnings(record: Message) -> list[str]:
     """What a reader has to know before the text."""
     labels = []
     if record.failed:
-        labels.append("failed: the command behind this peer did not succeed")
+        labels.append("failed: the command did not succeed")
     if record.corrects:
         labels.append(f"corrects {record.corrects}")
     if record.context_lost:
@@ -155,9 +155,24 @@ def _step(step: Step, record: Message) -> Line:
     return [state, ("dim", f" {clock(step.at)} {side}")]
 
 
+def _follow_up(record: Message, how: str) -> Line:
+    """How to give the worker more to do, if this is its result and is the viewer's own mail."""
+    if not (record.automatic and record.respond_to):
+        return []
+    from comms.protocol.worker_records import is_result
+
+    if not is_result(record):
+        return []
+    if how.startswith("/"):  # behind a slash, a reply is the follow-up
+        return [("dim", "follow up: "), ("key", how.format(record.respond_to))]
+    return [("key", f'comms followup {record.sender.id} "…"')]
+
+
 def _footer(record: Message, width: int, how: str) -> list[Line]:
     remarks: Line = []
     command: Line = []
+    if follow_up := _follow_up(record, how):
+        return flow(follow_up, width, _edge("╰"))
     if record.automatic:
         remarks.append(("dim", "automatic reply  "))
     if record.quiet:
@@ -216,7 +231,7 @@ def _preview(card: Card, width: int, bar: Line) -> list[Line]:
         return []
     lines = list(quote(text, width, [*bar, ("", " " * len(label)), ("dim", "> ")]))
     lines[0][len(bar)] = ("dim", label)
-    if len(lines) > PREVIEW_LINES:
+    if len(lines) > PREVIEW_LINES and not card.whole:
         return [*lines[:PREVIEW_LINES], [*bar, ("dim", "      … and more")]]
     return lines
 

@@ -74,6 +74,8 @@ def _asides(peer: Peer) -> Iterator[str]:
     """What goes on a line below the peer, where there is room for a sentence."""
     if peer.topic:
         yield peer.topic
+    if not peer.wakes and peer.presence == "online":
+        yield "reads at its next turn"
     if peer.continued_at and time.time() - peer.continued_at < _AFRESH_SECONDS:
         yield f"started afresh {ago(peer.continued_at)}"
 

@@ -95,7 +95,7 @@ def queries(kind: str, human: bool) -> list[Query]:
         "id": [(operation, _mail_ids) for operation in mail],
         "grant": [(ListRequests(), _grants)],
         "worker": [(ListWorkers(human=human), _workers)],
-        "task": [(ListTasks(human=human), _tasks)],
+        "task": [(ListTasks(human=human, brief=True), _tasks)],
     }
     return by_kind.get(kind, [])
 

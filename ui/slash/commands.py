@@ -3,7 +3,7 @@
 from comms.protocol.errors import CommsError
 
 from ..render import cards, lists
-from . import candidates, deciding, looking, naming, talking
+from . import candidates, deciding, looking, naming, talking, tasks, team
 from .context import HOW, PREFIX, Command, Context, Draw
 from .words import Words
 
@@ -94,5 +94,7 @@ COMMANDS: dict[str, Command] = {
     **talking.COMMANDS,
     **deciding.COMMANDS,
     **naming.COMMANDS,
+    **team.COMMANDS,
+    **tasks.COMMANDS,
     "help": Command(_help, "[COMMAND]", "this list, or a command's options"),
 }

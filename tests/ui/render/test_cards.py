@@ -109,7 +109,23 @@ def test_no_error_tells_a_person_what_only_a_model_must_not_do():
 def test_peers_shows_the_branch_and_below_it_the_topic():
     peer = Peer(id="p", name="pi-shop", presence="online", approved=True, kind="pi", cwd="/shop")
     peer.branch, peer.topic, peer.continued_at = "retry", "Fixing the queue", time.time() - 300
+    peer.wakes = False
     assert plain(lists.peers(None, [peer], 80)).split("\n") == [
         "● pi-shop  online  p  pi  retry  /shop",
-        "  Fixing the queue · started afresh 5m ago",
+        "  Fixing the queue · reads at its next turn · started afresh 5m ago",
     ]
+
+
+def test_a_workers_result_offers_a_follow_up_and_a_programs_answer_does_not():
+    worker = Who(id="w-1", name="scout")
+    result = message(sender=worker, automatic=True, subject="completed (w-1, generation 1)")
+    assert plain(cards.message(result, 80)).endswith('╰ comms followup w-1 "…"')
+    assert plain(cards.message(result, 80, "/reply {}")).endswith("╰ follow up: /reply h-1234")
+    assert plain(cards.message(message(automatic=True), 80)).rstrip().endswith("automatic reply")
+
+
+def test_a_card_whose_yes_approves_the_text_shows_all_of_it():
+    card = Card(id="r", title="T", yes="Y", no="N", preview="line\n" * 20 + "last")
+    assert "last" not in plain(cards.approval(card, 80))
+    card.whole = True
+    assert "last" in plain(cards.approval(card, 80))
