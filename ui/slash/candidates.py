@@ -41,6 +41,7 @@ _METAVARS = {
     "profile": "PROFILE",
     "task": "TASK",
     "machine": "MACHINE",
+    "effort": "LEVEL",
     "path": "FILE PATH DIR R CMD",
     "text": "TEXT TITLE NAME WORDS N S TIME A,B",
 }
@@ -66,6 +67,10 @@ def place(before: list[str], valued: Collection[str]) -> tuple[str | None, list[
 
 def local(kind: str) -> list[Candidate]:
     """Those that need no broker."""
+    if kind == "effort":
+        from comms.protocol.worker_records import EFFORTS
+
+        return [(effort, "") for effort in EFFORTS]
     if kind != "profile":
         return []
     from comms.plans.profiles import survey
