@@ -1,4 +1,4 @@
-"""name, approve, revoke, pause and resume."""
+"""approve, revoke, pause and resume."""
 
 from __future__ import annotations
 
@@ -6,18 +6,10 @@ from argparse import Namespace
 
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.consent import EndGrant, Pause, Resume, Revoke
-from comms.protocol.records import Who
 
 from ..render import cards, lists
 from .command import arg, command
 from .run import PREFIX, Run
-
-
-@command("comms name reviewer", arg("name", metavar="NAME", help="up to 200 characters"))
-def name(run: Run, args: Namespace) -> None:
-    """A name is only a label: contacts and mail follow the ID."""
-    me = Who.load(run.call("name", name=args.name))
-    run.done(me, f"This session is {me.name} ({me.id}).")
 
 
 @command(
