@@ -1,4 +1,4 @@
-"""A fake of what `MacTable` calls, with the habits that psutil's source and Apple's manuals give.
+"""A fake of what `MacTable` calls, with the habits of psutil and of the macOS system calls.
 
 - psutil._psosx.pids() lists pid 0, whose parent is itself and whose child is launchd.
 - getsid(2): pid 0 means the caller.
