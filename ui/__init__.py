@@ -6,5 +6,5 @@
     console   `comms join`;   pi   the same commands and cards on Pi's screen
     cli       the `comms` command
 
-May import: comms.
+May import: comms, ui.cli.
 """

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import shlex
 from argparse import Namespace
 from pathlib import Path
 
@@ -29,6 +30,8 @@ def _path(typed: str) -> Path:
 
 def _summary(contents: archive.Contents) -> str:
     messages, sessions = count(contents.messages, "message"), count(contents.sessions, "session")
+    if not contents.files:
+        return f"{messages} and {sessions}"
     return f"{messages}, {sessions} and {count(contents.files, 'more file')}"
 
 
@@ -64,11 +67,12 @@ def restore(run: Run, args: Namespace) -> None:
         if not asyncio.run(terminal.confirm(_card(home, source, contents), "Restore?")):
             raise CommsError("DECLINED", "You said No.", "Nothing changed.")
         restoring.check_no_worker_runs(home)  # the card may have been up for long
-        kept = folder(str(restoring.install(home, files)))
-    result = {"file": str(source), "replaced": os.path.expanduser(kept), **contents._asdict()}
+        kept = str(restoring.install(home, files))
+    result = {"file": str(source), "replaced": kept, **contents._asdict()}
     run.done(result, f"Restored {_summary(contents)}.")
     run.hint(f"Revokes made since the backup are undone. Check with: {PREFIX} hub", "warn", "!")
-    run.hint(f"What it replaced is kept. To go back: {PREFIX} restore {kept}")
+    run.hint("What it replaced is kept. To go back:")
+    run.err([[("key", f"  {PREFIX} restore {shlex.quote(kept)}")]])  # unwrapped, to be copied
 
 
 def _card(home: Home, source: Path, contents: archive.Contents) -> Card:

@@ -128,18 +128,8 @@ def kind_of(name: str, argument: str, declared: dict[str, Any], words: list[str]
     return said or candidates.KINDS.get(metavar.strip("- "))
 
 
-def _task_word(words: list[str]) -> str:
-    if words[:1] == ["add"]:
-        return "text"
-    if words[:1] == ["run"] and words[1:]:
-        return "profile"
-    return "task"
-
-
 # Where a metavar such as ID says too little.
-_KINDS: dict[tuple[str, str], Any] = {
-    ("task", "words"): _task_word,
-    ("task", "--depends-on"): "task",
+_KINDS = {
     ("cancel", "id"): "message",
     ("revoke", "--grant"): "grant",
     ("join", "--resume"): "session",
