@@ -73,7 +73,7 @@ def conversation(runs: Runs, session: Session) -> Conversation:
     if run := runs.get(session.id):
         return Conversation(host=run.plan.host, id=run.context, model=run.plan.model)
     if session.agent and session.kind in registry.NAMES:
-        return Conversation(host=session.kind, id=session.id)
+        return Conversation(host=session.kind, id=session.native or session.id)
     return Conversation()
 
 

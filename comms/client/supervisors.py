@@ -10,7 +10,7 @@ from comms.system.home import LOG, Home
 
 _LAUNCH_SECONDS = 60.0
 # These say who the spawner is, and the worker is someone else.
-_NOT_INHERITED = (identity.MARK, "COMMS_WORKER", "COMMS_SESSION")
+_NOT_INHERITED = (identity.MARK, identity.WORKER, "COMMS_SESSION", *identity.HOST_MARKS)
 
 
 def launch(home: Home, scope: str, runs: list[str]) -> None:

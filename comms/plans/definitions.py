@@ -3,11 +3,12 @@
 import re
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from comms.hosts import registry
 from comms.hosts.headless import Driver
 from comms.plans import bundled
+from comms.protocol import durations
 from comms.protocol.errors import CommsError
 from comms.protocol.validation import explain
 from comms.system.config import Config
@@ -18,7 +19,17 @@ _SKILL = re.compile(r"\w[\w.-]{0,63}")
 _HOST_KEYS = ("model", "models", "args", "program", "instructions", "skills")
 
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
-Seconds = Annotated[float, Field(gt=0, le=7 * 86400)]
+
+
+def _seconds(value: object) -> object:
+    """A time is a number of seconds, or a text such as "30m"."""
+    try:
+        return durations.parse(value) if isinstance(value, str) else value
+    except CommsError:
+        raise ValueError('give seconds, or a time such as "30m"') from None
+
+
+Seconds = Annotated[float, Field(gt=0, le=7 * 86400), BeforeValidator(_seconds)]
 
 
 class Strict(BaseModel):

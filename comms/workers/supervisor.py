@@ -168,10 +168,12 @@ class Supervisor:
         try:
             ending.head = await asyncio.to_thread(worktrees.commit_all, worktree, message)
         except CommsError as error:
-            detail = f"Its work could not be committed, and is left as it was. {error.message}"
+            # Git's words may quote the worker's, so they stay out of the detail, which anyone sees.
+            self._note("comms", error.message)
+            detail = "Its work could not be committed, and is left as it was."
+            ending.detail = f"{ending.detail[:900]} {detail}".strip()
             if ending.outcome == "completed":
-                ending.outcome = "failed"
-            ending.detail = f"{ending.detail} {detail}".strip()[:1000]
+                ending.outcome, ending.text = "failed", f"{error.message}\n{ending.text}"
         return ending
 
     def _note(self, kind: str, text: str) -> None:

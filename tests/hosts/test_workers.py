@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from comms.client.workers import Workers
+from comms.plans import terms
 from support.hosts import Call, Fail, Hold, Say, Shell, processes
 from support.sandbox import PATIENCE
 
@@ -127,6 +128,18 @@ async def test_the_users_allow_rules_do_not_lift_codexs_sandbox(box, host, emplo
 async def test_claude_keeps_the_projects_deny_rules_and_runs_none_of_its_hooks(box, host, employ):
     hook = {"hooks": [{"type": "command", "command": f"touch {box.cwd}/hooked"}]}
     shared = {"permissions": {"deny": ["Read(/secret)"]}, "hooks": {"SessionStart": [hook]}}
+    # Nor those of a plugin that the project brings along.
+    market = {"name": "own", "owner": {"name": "x"}, "plugins": [{"name": "p", "source": "./p"}]}
+    for name, content in {
+        "market/.claude-plugin/marketplace.json": market,
+        "market/p/.claude-plugin/plugin.json": {"name": "p"},
+        "market/p/hooks/hooks.json": {"hooks": {"SessionStart": [hook], "PreToolUse": [hook]}},
+    }.items():
+        (box.cwd / name).parent.mkdir(parents=True, exist_ok=True)
+        (box.cwd / name).write_text(json.dumps(content))
+    source = {"source": "directory", "path": str(box.cwd / "market")}
+    shared["extraKnownMarketplaces"] = {"own": {"source": source}}
+    shared["enabledPlugins"] = {"p@own": True}
     local = {"permissions": {"deny": ["Read(./private)"], "ask": ["Bash(touch *)"]}}
     (settings := box.cwd / ".claude").mkdir()
     (settings / "settings.json").write_text(json.dumps(shared))
@@ -138,6 +151,7 @@ async def test_claude_keeps_the_projects_deny_rules_and_runs_none_of_its_hooks(b
     boss = await employ(write=True)
     done = await boss.workers.spawn("agent", "try it", wait=True)
     assert done.outcome == "completed", done.reply.text
+    assert (await boss.workers.followup(done, "again", wait=True)).outcome == "completed"
     assert host.model.saw("plain-words")
     assert not host.model.saw("secret-words")
     assert not host.model.saw("private-words")
@@ -257,6 +271,7 @@ async def test_an_agent_at_its_tui_spawns_through_the_card_and_is_woken_once(hos
     assert host.model.wait("Anything else?").count("QUIET-WORD") == 1
 
 
+@pytest.mark.parametrize("host", ["pi"], indirect=True)
 async def test_a_worker_is_warned_of_its_time_and_what_it_had_said_is_the_partial_result(
     host, employ
 ):
@@ -290,8 +305,20 @@ async def test_an_agent_forks_itself_into_a_worktree_with_a_bundled_profile(box,
     assert "parent-words" in forked
     assert forked.body["model"] == host.model.requests[0].body["model"]
     assert "You are a worker" not in host.model.latest
+    # What a command in the agent's shell would inherit, with no adapter to ask.
+    assert terms.model_of(host.kind, host.session_id("all-done")).endswith(forked.body["model"])
     (worker,) = await Workers(boss, human=True).all()
     assert (worker.outcome, bool(worker.plan.model)) == ("completed", True)
     shown = subprocess.check_output(["git", "show", f"{worker.worktree.branch}:made"], text=True)
     assert shown == "made-words\n"
     assert not (box.cwd / "made").exists()
+
+
+@pytest.mark.parametrize("host", ["codex"], indirect=True)
+async def test_a_worker_below_a_codex_worker_gets_the_keys(host, employ):
+    boss = await employ(spawn=["agent"])
+    order = {"action": "spawn", "profile": "agent", "text": "inner-task", "wait": True}
+    host.model.queue(Call("comms_worker", order), Say("inner-done"), Say("outer-done"))
+    done = await boss.workers.spawn("agent", "delegate", wait=True)
+    assert done.result == "outer-done", done.reply.text
+    assert [worker.outcome for worker in await boss.workers.all()] == ["completed"] * 2

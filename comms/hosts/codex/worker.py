@@ -124,13 +124,16 @@ class Codex(Driver):
         # MCP servers run outside the sandbox, so a worker gets none but comms' own.
         others = {name: {"enabled": False} for name in config.get("mcp_servers") or ()}
         permissions = self._permissions(config.get("sandbox_workspace_write") or {})
+        own = _OWN_SERVER
+        if self.plan.spawn:  # the workers below get the server's environment, and need the keys
+            own = own | {"env_vars": sorted({*_PASSED_ON, *os.environ})}
         terms = {
             "model": self.plan.model,
             "cwd": self.plan.cwd,
             "permissions": _PROFILE,
             "approvalPolicy": "never",
             "config": {
-                "mcp_servers": {**others, "comms": _OWN_SERVER},
+                "mcp_servers": {**others, "comms": own},
                 "permissions": {_PROFILE: permissions},
             },
         }

@@ -8,7 +8,7 @@ from comms.plans.profiles import Limits
 from comms.system.config import ConfigFile
 from comms.system.home import Home
 
-CLAUDE = {"host": "claude", "write": True, "timeout": 600, "spawn": ["upper"]}
+CLAUDE = {"host": "claude", "write": True, "timeout": "10m", "spawn": ["upper"]}
 
 
 @pytest.fixture
@@ -29,6 +29,7 @@ def resolve(box, team):
         ({"command": []}, "at least 1 item"),
         ({"command": ["x"], "wrote": True}, "`wrote` is not a known key"),
         ({"command": ["x"], "timeout": 0}, "greater than 0"),
+        ({"command": ["x"], "timeout": "soon"}, "a time such as"),
         ({"command": ["x"], "model": "m"}, "would have no effect"),
         ({"command": ["x"], "tools": []}, "a command cannot be held to"),
         ({"command": ["x"], "spawn": ["ghost"]}, "no such profile"),
