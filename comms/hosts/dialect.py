@@ -62,6 +62,9 @@ class Dialect:
         """The session that the server is started for, if the host says."""
         return ""
 
+    def tools_listed(self) -> None:
+        """The host has asked the server for its tools."""
+
     # Tool calls. `meta` is a request's `_meta`.
 
     def session_of(self, meta: Json) -> str:

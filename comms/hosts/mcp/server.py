@@ -91,6 +91,7 @@ class _Handlers:
         return {"wake": answer.wake} if answer.wake else {}
 
     async def list_tools(self, context: Context, params: object) -> types.ListToolsResult:
+        self._dialect.tools_listed()
         listed = []
         for tool in tools.listed(ConfigFile(self._home), inbox=True):
             definition = tool.definition()
