@@ -16,7 +16,7 @@ from typing import Any
 
 from comms import __version__
 from comms.hosts.description import Description
-from comms.hosts.steps import Step, holds, run_host, standing
+from comms.hosts.steps import Step, holds, run_host
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
 from comms.system import interpreter
@@ -100,9 +100,6 @@ class Plugin:
 def changing(settings: Path, by_hand: str, steps: list[Step]) -> list[Step]:
     """These steps, marked as changes to the user's settings."""
     return [dataclasses.replace(step, settings=settings, by_hand=by_hand) for step in steps]
-
-
-finding = standing
 
 
 def read(path: Path) -> str:

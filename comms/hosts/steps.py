@@ -20,7 +20,6 @@ from comms.hosts.description import Description
 from comms.protocol.errors import CommsError
 from comms.system.home import Home
 
-HOSTS = {host.name: host.title for host in registry.hosts()}
 _PATIENCE = 120
 
 

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from comms.agent import reminders
 from comms.hosts.codex import windows
+from comms.protocol import reminders
 from support.hosts import Call, Say, agents
 from support.hosts.agents import Agent, reader, send
 from support.hosts.pi import reply_with
