@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
 WORKER = identity.WORKER
-SOCKETS = "hooks"  # the home's folder of the servers' sockets, each named HOST_PID-SERVER_PID
 HOOK_TOOL = "comms_hook"  # for hooks that call the server as a tool. No model is offered it.
 
 # The events, under the names that most hosts give them.
@@ -32,6 +31,17 @@ INTERRUPTED = "Interrupt"  # the turn was cut short
 TURN_FAILED = "StopFailure"
 IDLE = "Notification"
 WAIT = "Wait"  # no host's event: the hook that stays until there is a wake
+
+
+def sockets_folder() -> str:
+    """The home's folder of the servers' sockets, each of which is named HOST_PID-SERVER_PID.
+
+    Containers can share a home and have the same pids, so each PID namespace has its own.
+    """
+    namespace = identity.pid_namespace()
+    if namespace in ("", identity.FIRST_NAMESPACE):
+        return "hooks"
+    return "hooks-" + "".join(filter(str.isdecimal, namespace))
 
 
 class Event(Record):

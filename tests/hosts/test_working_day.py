@@ -48,7 +48,6 @@ def test_quiet_mail_wakes_nobody_and_comes_with_the_next_turn(agent, peer):
     before = len(agent.model.requests)
     peer.send(agent.id, "quiet-letter", quiet=True)
     assert peer.wait_idle(agent.id).already
-    agent.model.queue(Call("comms_peers"))
     agent.tui.submit("my-own-prompt")
     assert "my-own-prompt" in agent.model.wait("quiet-letter")
     assert "my-own-prompt" in agent.model.requests[before]
@@ -61,8 +60,7 @@ def test_after_clear_one_card_hands_over_the_name_the_contacts_and_a_late_reply(
     letter = peer.receive()
     clear(agent)
     agent.prompt("anew")  # Codex says nothing before this
-    peer.sees(id=agent.id, presence="offline")
-    peer.sees(name=name, presence="online")
+    peer.sees(id=agent.id, presence="away")
 
     agent.model.script = reader()
     if agent.host.kind != "pi":  # only Pi can open a dialog outside a tool call
@@ -105,6 +103,15 @@ def test_the_config_can_continue_after_clear_with_no_card(agent, peer, box):
     assert peer.receive().sender.id == agent.id
 
 
+def test_optional_arguments_that_a_model_left_blank_count_as_absent(agent, peer):
+    blank = {"respond_to": "", "subject": None, "refs": [], "corrects": ""}
+    asking = Call("comms_ask", {"requests": [{"to": "peer", "text": "x", **blank}], "timeout": ""})
+    agent.model.queue(Call("comms_inspect", {"page": "", "id": None, "requests": ""}), asking)
+    agent.tui.submit("write")
+    assert peer.receive().text == "x"
+    assert "rror" not in agent.model.latest.results[0].text
+
+
 def test_an_agent_is_warned_once_before_it_writes_a_reserved_file(agent, peer, box):
     box.run("peer", "reserve", "plan.txt", "--why", "the-reason")
     path = box.cwd / "plan.txt"
@@ -134,10 +141,12 @@ def test_under_codexs_daemon_each_window_has_its_own_scope_and_new_ends_a_thread
     tui.wait_ready()
     first = Agent(codex, tui, "")
     first.prompt("hello")
-    first.id = peer.sees(kind="codex", presence="online").id
+    first.id = codex.session_id("end of hello")
+    name = peer.sees(id=first.id, presence="online").name
 
     clear(first)
     first.prompt("anew")
+    peer.sees(name=name, presence="online", id=codex.session_id("end of anew"))
     peer.sees(id=first.id, presence="offline")
 
     # In the same folder, so only the time of their last input tells the two windows apart.

@@ -62,7 +62,7 @@ def _hello(host: Description, said: dict[str, Any], worker: str | None) -> dict[
     hello = {**identity.surroundings(), "via": host.name, "host": said["pid"]}
     if worker:  # its supervisor is the receiver, and writes its prompts
         return {**hello, "session": worker, "marked": True}
-    hello |= {"session": said["session"], "native": said["session"]}
+    hello["native"] = said["session"]
     if follows := said.get("follows"):
         hello |= {"follows": follows, "proved": True}
     return {**hello, "kind": host.name, "agent": True, "receiver": True}
@@ -94,6 +94,7 @@ class Child:
         handlers: dict[str, Handler] = {
             "preview": self._preview,
             "tool": self._tool,
+            "prompted": self._prompted,
             "boundary": self._boundary,
             "sending": self._intake.sending,
             "read": self._intake.read,
@@ -161,6 +162,9 @@ class Child:
             )
             return {"content": reminder, "details": shown}
         return None
+
+    async def _prompted(self) -> Packed | None:
+        return await self._intake.with_prompt() if self._receiver else None
 
     async def _writing(self, paths: list[str]) -> str:
         return await edits.warning(self._session, paths)

@@ -6,14 +6,16 @@ of the window, and nothing when /new leaves a thread. But a thread first reaches
 first prompt, and so its window is the one whose terminal has just had input.
 """
 
+import json
 import os
+import subprocess
 import time
 
 import psutil
 
 from comms.hosts.dialect import Window
 from comms.protocol.errors import CommsError
-from comms.system import folders
+from comms.system import folders, interpreter
 
 _WAY_OUT = "Start this one with codex --no-daemon."
 JUST_NOW = 12  # Linux moves a terminal's time of last input in steps of 8 seconds
@@ -30,7 +32,7 @@ def find(host_pid: int, folder: str) -> Window | None:
         return Window(pid=host_pid)
     if "--managed-daemon" not in arguments:
         return None  # an editor's own, with a tab for each thread
-    return choose(_clients(), folder, time.time())
+    return choose(_ask_for_clients(), folder, time.time())
 
 
 def choose(windows: list[Window], folder: str, now: float) -> Window | None:
@@ -47,6 +49,14 @@ def choose(windows: list[Window], folder: str, now: float) -> Window | None:
     if len(candidates) == 1:
         return candidates[0]
     return Window(**{**vars(candidates[0]), "pid": 0})
+
+
+def _ask_for_clients() -> list[Window]:
+    """psutil lists the terminals once in a process's life, and windows are opened later."""
+    listed = subprocess.run(
+        interpreter.command(__name__), stdin=subprocess.DEVNULL, capture_output=True
+    )
+    return [Window.load(json.loads(line)) for line in listed.stdout.splitlines()]
 
 
 def _clients() -> list[Window]:
@@ -77,3 +87,8 @@ def _clients() -> list[Window]:
             continue  # it has just ended
         found.append(window)
     return found
+
+
+if __name__ == "__main__":
+    for client in _clients():
+        print(json.dumps(client.dump()))

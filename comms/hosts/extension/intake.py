@@ -104,6 +104,16 @@ class Intake:
         except (CommsError, TimeoutError):
             return None
 
+    async def with_prompt(self) -> Packed | None:
+        """Quiet mail, for a run that the person starts. That may have no step after its first."""
+        if not (self._state and self._state.ready) or self._state.waking:
+            return None
+        try:
+            async with asyncio.timeout(_BROKER_SECONDS):
+                return await self._take()
+        except (CommsError, TimeoutError):
+            return None
+
     async def end_turn(self, can_remind: bool) -> str | None:
         """The model has stopped. Gives the words to go on with, if it left an ask unanswered."""
         try:

@@ -9,7 +9,7 @@ import sys
 import time
 
 from comms.hosts.dialect import Dialect
-from comms.hosts.events import SOCKETS, STARTED, WAIT, Event
+from comms.hosts.events import STARTED, WAIT, Event, sockets_folder
 from comms.protocol.errors import CommsError
 from comms.system import identity
 from comms.system.home import Home
@@ -55,15 +55,16 @@ def _wait(home: Home, host: int, event: Event) -> int:
 
 def _report(home: Home, host: int, event: Event) -> dict[str, object] | None:
     """The answer, or None if no server gave one. A host may run several, and all are told."""
+    folder = sockets_folder()
     try:
-        servers = [name for name in os.listdir(home / SOCKETS) if name.startswith(f"{host}-")]
+        servers = [name for name in os.listdir(home / folder) if name.startswith(f"{host}-")]
     except OSError:
         return None
     answer = None
     for server in servers:
         try:
             with socket.socket(socket.AF_UNIX) as sock, sock.makefile("rb") as lines:
-                home.connect(sock, f"{SOCKETS}/{server}")
+                home.connect(sock, f"{folder}/{server}")
                 sock.sendall(json.dumps(event.dump()).encode() + b"\n")
                 answer = json.loads(lines.readline())
         except (OSError, ValueError, CommsError):

@@ -9,9 +9,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-import psutil
-
-from comms.hosts.events import SOCKETS, Event
+from comms.hosts.events import Event, sockets_folder
+from comms.system import processes
 from comms.system.home import Home
 
 Output = dict[str, Any]  # what the hook prints, in its host's words
@@ -37,7 +36,7 @@ async def listening(
                 finally:
                     task.cancel()
 
-    path = Path(home / SOCKETS, f"{host_pid}-{os.getpid()}")
+    path = Path(home / sockets_folder(), f"{host_pid}-{os.getpid()}")
     server = await asyncio.start_unix_server(serve, sock=_bind(home, path))
     try:
         yield
@@ -56,7 +55,7 @@ def _bind(home: Home, path: Path) -> socket.socket:
         # Hosts kill their servers without warning, so each one tidies up after the others.
         for other in path.parent.glob("*-*"):
             pid = other.name.partition("-")[2]
-            if other == path or (pid.isdecimal() and not psutil.pid_exists(int(pid))):
+            if other == path or (pid.isdecimal() and not processes.current().read(int(pid))):
                 other.unlink(missing_ok=True)
         with contextlib.chdir(path.parent):  # the whole path may be too long for an address
             sock.bind(path.name)

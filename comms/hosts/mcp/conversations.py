@@ -106,14 +106,16 @@ class Conversations:
 
     async def _join(self, native: str, event: Event | None) -> Conversation:
         conversation = Conversation(self._host, self._dialect, native, not self._worker, self._draw)
-        hello = {**identity.surroundings(), "session": native, "via": self._host.name}
+        hello = {**identity.surroundings(), "via": self._host.name}
         if self._worker:
-            await conversation.open({**hello, "marked": True}, self._home)
+            await conversation.open({**hello, "session": native, "marked": True}, self._home)
             return conversation
 
         hello |= {"kind": self._host.name, "agent": True, "receiver": True, "name": self._name}
-        # An unknown client may be an editor, whose terminals do have a person at them.
-        if self._host is not ANY_CLIENT:
+        if self._host is ANY_CLIENT:
+            # No `host`: it may be an editor, whose terminals do have a person at them.
+            hello["session"] = native
+        else:
             hello |= {"native": native, "host": self._dialect.host_pid()}
         hello["wakes"] = self._host.wake != "none"
         if self._host.many_sessions:

@@ -115,6 +115,14 @@ function card(details: Details, expanded: boolean, theme: Theme, pad = 0) {
   };
 }
 
+/** Pi checks arguments before the child can, and would refuse an optional field that a model left blank. */
+function withoutBlanks(value: any, schema: any): any {
+  if (Array.isArray(value)) return value.map((item) => withoutBlanks(item, schema?.items));
+  if (!value || typeof value !== "object") return value;
+  const given = Object.entries(value).filter(([name, each]) => schema?.required?.includes(name) || (each !== null && each !== ""));
+  return Object.fromEntries(given.map(([name, each]) => [name, withoutBlanks(each, schema?.properties?.[name])]));
+}
+
 const toolCard = (name: string): ToolRenderers => ({
   renderCall: (_, theme) => card({ collapsed: [[["bold", name]]] }, false, theme),
   renderResult({ content, details }: any, { expanded }, theme) {
@@ -135,6 +143,7 @@ export default function (pi: ExtensionAPI) {
   let inFlight: string[] = []; // the unread parcels in the request under way
   let page: Line[] = [];
   let redraw = () => {};
+  let connecting: Promise<void> | undefined;
 
   const look = () => ({
     busy: running || !ctx.isIdle(),
@@ -208,6 +217,7 @@ export default function (pi: ExtensionAPI) {
       label: name,
       description,
       parameters: inputSchema,
+      prepareArguments: (args) => withoutBlanks(args, inputSchema),
       async execute(id, args, signal, onUpdate) {
         child?.ask("preview", { arguments: args }).then((details) => onUpdate?.({ content: [], details }));
         const result = await child?.ask("tool", { name, arguments: args, nested: nested.delete(id) }, signal);
@@ -239,7 +249,7 @@ export default function (pi: ExtensionAPI) {
       if (entry.type === "custom" && entry.customType === READ) for (const key of entry.data as string[]) read.add(key);
     process.env.COMMS_AGENT = inherited.COMMS_WORKER || ctx.sessionManager.getSessionId();
     process.stdout.on("resize", resized);
-    await connect(RESTARTS, reason === "new" ? (globalThis as any)[LEFT] : undefined);
+    await (connecting = connect(RESTARTS, reason === "new" ? (globalThis as any)[LEFT] : undefined));
     (globalThis as any)[LEFT] = ctx.sessionManager.getSessionId();
   });
   pi.on("session_shutdown", async () => {
@@ -253,9 +263,14 @@ export default function (pi: ExtensionAPI) {
   pi.on("session_info_changed", ({ name }) => child?.tell("named", { name }));
   pi.on("ui_prompt_start", () => void (dialog = true));
   pi.on("ui_prompt_end", () => void (dialog = false));
-  pi.on("input", ({ source, streamingBehavior }) => {
+  pi.on("input", async ({ source, streamingBehavior }) => {
     if (!streamingBehavior) promptedAt = Date.now();
+    await connecting; // after /new, Pi takes a prompt before the tools are back
     child?.tell("input", { source });
+  });
+  pi.on("before_agent_start", async () => {
+    const batch = await child?.ask("prompted");
+    if (batch) return { message: { customType: "comms", display: true, ...batch } };
   });
   pi.on("agent_start", () => {
     [running, promptedAt] = [true, 0];
