@@ -5,13 +5,25 @@ import pytest
 
 from support.hosts import HOSTS, agents, processes
 
+MADE = pytest.StashKey[list]()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """A wait for the broker that times out says nothing of the hosts, so add what they show."""
+    report = yield
+    if call.when == "call" and call.excinfo and call.excinfo.errisinstance(TimeoutError):
+        for host in item.stash.get(MADE, []):
+            report.sections.append((host.kind, host.describe()))
+    return report
+
 
 @pytest.fixture
-def make_host(box):
+def make_host(box, request):
     """Make a host of a kind. Each has its own config and model, and all share the box's HOME."""
     up = [name for name, state in psutil.net_if_stats().items() if state.isup]
     assert up == ["lo"], "run these tests by tests/hosts/run.sh, which cuts off the network"
-    made = []
+    made = request.node.stash[MADE] = []
 
     def make(kind):
         made.append(host := HOSTS[kind](box))
@@ -25,9 +37,9 @@ def make_host(box):
         host.model.check()
 
 
-@pytest.fixture(params=list(HOSTS))
+@pytest.fixture(params=["pi", "claude", "codex"])
 def host(request, make_host):
-    """Each host in turn. For fewer: `parametrize("host", ["claude", "codex"], indirect=True)`."""
+    """These in turn. For others: `parametrize("host", ["qwen", "gemini"], indirect=True)`."""
     return make_host(request.param)
 
 

@@ -13,11 +13,15 @@ The fixtures are in tests/hosts/conftest.py. Run one test with `tests/hosts/run.
 
 from support.hosts.claude import Claude
 from support.hosts.codex import Codex
+from support.hosts.copilot import Copilot
+from support.hosts.gemini import Gemini
 from support.hosts.host import Host
+from support.hosts.opencode import OpenCode
 from support.hosts.pi import Pi
+from support.hosts.qwen import Qwen
 from support.hosts.script import Call, Fail, Hold, Request, Say, Shell
 from support.hosts.terminal import Terminal
 
-HOSTS = {host.kind: host for host in (Pi, Claude, Codex)}
+HOSTS = {host.kind: host for host in (Pi, Claude, Codex, OpenCode, Copilot, Qwen, Gemini)}
 
 __all__ = ["HOSTS", "Call", "Fail", "Hold", "Host", "Request", "Say", "Shell", "Terminal"]

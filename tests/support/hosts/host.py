@@ -28,6 +28,11 @@ class Host:
     card = "Approve?"  # on the screen while an approval card is open
     placeholder = None  # what an empty composer shows
     quit_command = "/quit"
+    clear_command = "/new"
+    launchers = 0  # processes between the one that was started and the host itself
+    escapes = 1
+    forks = False  # whether `fork` is written
+    worker_model = "scripted"  # the scripted model, as a profile names it
 
     def __init__(self, box):
         self.box = box
@@ -35,7 +40,7 @@ class Host:
         assert self.program.exists(), f"{self.kind} is missing: run tests/hosts/install.sh"
         self.config = Path(tempfile.mkdtemp(prefix=f"{self.kind}-", dir=box.root))
         self.tuis = []
-        self.model = Model(self.api, self._screens)
+        self.model = Model(self.api, self._screens, self.shell)
         # Codex will not install its helpers in a config folder that lies under TMPDIR.
         (temporary := box.root / "tmp").mkdir(exist_ok=True)
         self.env = {
@@ -45,6 +50,27 @@ class Host:
             "TMPDIR": str(temporary),
             **self._configure(),
         }
+
+    def shell(self, command):
+        """The call to its shell tool."""
+        return self.api.shell(command)
+
+    def write(self, path, text):
+        """The call to its tool that writes a file."""
+        raise NotImplementedError
+
+    def delegate(self, prompt):
+        """The call that runs a subagent."""
+        raise NotImplementedError
+
+    def forbid(self, program):
+        """Add a rule of the user's own against running a program."""
+        raise NotImplementedError
+
+    def composer(self, lines):
+        """The lines of the screen that hold the draft. Most hosts draw a rule above and below."""
+        rules = [index for index, line in enumerate(lines) if line.startswith("──")]
+        return lines[rules[-2] + 1 : rules[-1]] if len(rules) > 1 else []
 
     def _configure(self):
         """Write a fresh config, and return the variables that point the host at it."""
@@ -60,8 +86,14 @@ class Host:
     def _write_json(self, name, value):
         (self.config / name).write_text(json.dumps(value, indent=2) + "\n")
 
+    def _add_json(self, name, **values):
+        self._write_json(name, json.loads((self.config / name).read_text()) | values)
+
     def _screens(self):
         return "\n".join(f"--- {self.kind} screen\n{tui.screen()}" for tui in self.tuis)
+
+    def describe(self):
+        return "\n".join([*map(str, self.model.requests[-1:]), self._screens()])
 
     def set_up(self):
         """Put comms into this host, as a user would."""
@@ -74,6 +106,28 @@ class Host:
         self._choose(tui, yes)
         tui.wait_gone(self.card)
         return screen
+
+    def send_draft(self, tui):
+        tui.press("Enter")
+
+    def clear(self, tui):
+        """Start a new conversation. The last words of the old one must be "end of ..."."""
+        tui.submit(self.clear_command)
+        tui.wait_gone("end of ")
+        tui.wait_ready()
+        self._wait_for_tools(tui)
+
+    def interrupt(self, tui):
+        """Stop the turn that runs. Some hosts want Esc twice."""
+        tui.wait_busy()
+        for _ in range(self.escapes):
+            tui.escape()
+            time.sleep(0.3)  # or else two would be read as one key
+        tui.wait_idle()
+
+    def fork(self, tui):
+        """Go on in a copy of the conversation."""
+        raise NotImplementedError
 
     def _choose(self, tui, yes):
         tui.press(*["Down"] * yes, "Enter")
@@ -117,10 +171,13 @@ class Host:
         while True:
             paths = self.config.glob(self.transcripts)
             if saved := [path for path in paths if needle in path.read_bytes()]:
-                # Every host ends the file's name with the session's UUID.
-                return max(saved, key=lambda path: path.stat().st_mtime).stem[-36:]
+                return self._session_of(max(saved, key=lambda path: path.stat().st_mtime))
             assert time.monotonic() < deadline, f"{self.kind} saved no session with {text!r}"
             time.sleep(0.05)
+
+    def _session_of(self, transcript):
+        """Most hosts end the file's name with the session's UUID."""
+        return transcript.stem[-36:]
 
     def close(self):
         for tui in self.tuis:

@@ -7,7 +7,7 @@ import traceback
 from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from support.hosts.script import Call, Fail, Hold, Say, Shell
+from support.hosts.script import Call, Fail, Hold, Say, Shell, Tool
 from support.sandbox import PATIENCE
 
 
@@ -18,12 +18,13 @@ class Model:
     function from the request to any of these. None means Say("ok").
     """
 
-    def __init__(self, api, describe_host=str):
+    def __init__(self, api, describe_host=str, shell=None):
         self.script = lambda request: None
         self.requests = []
         self.side_requests = []  # titles and the like, which no script sees
         self.errors = []  # raised by scripts, in the server's threads
         self._api = api
+        self._shell = shell or api.shell
         self._describe_host = describe_host
         self._queue = deque()
         self._holds = []
@@ -117,9 +118,16 @@ class Model:
                 action = action(request)
         return action or Say("ok")
 
+    def unoffered(self, shell):
+        """A Shell that is sent although the host does not offer its shell tool."""
+        call = self._shell(shell.command)
+        return Tool(call.name, "", {}), call.arguments
+
     def _resolve(self, call, request):
+        if isinstance(call, tuple):
+            return call
         if isinstance(call, Shell):
-            call = self._api.shell(call.command)
+            call = self._shell(call.command)
         assert isinstance(call, Call), f"{call!r} is not an action"
         assert call.name in request.tools, f"{call.name} is not among {list(request.tools)}"
         return request.tools[call.name], call.arguments

@@ -1,5 +1,6 @@
 """What a scripted model sees and what it can do, the same for every host."""
 
+import re
 import threading
 from dataclasses import dataclass, field
 
@@ -106,5 +107,6 @@ class Request:
 
 
 def short_name(name):
-    """Drop a prefix such as `mcp__comms__` or `mcp__plugin_comms_comms__`."""
-    return name.rpartition("__")[2]
+    """Drop a server's prefix, such as `mcp__comms__`, `mcp_comms_` or `comms-`."""
+    ours = re.search(r"comms_[a-z]+$", name)
+    return ours[0] if ours else name.rpartition("__")[2]

@@ -101,7 +101,10 @@ class Terminal:
     def kill(self):
         """kill -9 the program alone, leaving its children to notice as they would after a crash."""
         self.remember_processes()
-        processes.kill([psutil.Process(self.pid)])
+        processes.kill(self._program())
+
+    def _program(self):
+        return [psutil.Process(self.pid)]
 
     def close(self):
         self.remember_processes()

@@ -15,11 +15,8 @@ class Tui(Terminal):
         return self._draft(self.screen())
 
     def _draft(self, screen):
-        # All three hosts draw the composer between the last two rules on the screen.
-        lines = screen.splitlines()
-        rules = [index for index, line in enumerate(lines) if line.startswith("──")]
-        composer = lines[rules[-2] + 1 : rules[-1]] if len(rules) > 1 else []
-        text = " ".join(" ".join(composer).lstrip("❯›»").split())
+        composer = " ".join(self.host.composer(screen.splitlines())).replace("\u200b", "")
+        text = " ".join(composer.lstrip("❯›»>* ").split())
         return "" if text == self.host.placeholder else text
 
     def wait_ready(self):
@@ -39,7 +36,15 @@ class Tui(Terminal):
         if text:
             self.type(text)
         # Codex takes an Enter that closely follows fast typing as part of a paste; End ends that.
-        self.press("End", "Enter")
+        self.press("End")
+        self.host.send_draft(self)
+
+    def _program(self):
+        """Some hosts run as a chain of launchers, and go on when only the first is killed."""
+        chain = super()._program()
+        for _ in range(self.host.launchers):
+            chain += chain[-1].children()[:1]
+        return chain
 
     def escape(self):
         self.press("Escape")

@@ -18,7 +18,7 @@ def parse(body):
         tool = names.get(message.get("tool_call_id"))
         turns.append(Turn(role_of(message), text_of(message.get("content")), tuple(calls), tool))
     tools = {
-        short_name(spec["name"]): Tool(spec["name"], spec["description"], spec["parameters"])
+        short_name(spec["name"]): Tool(spec["name"], spec["description"], spec.get("parameters"))
         for spec in (offer["function"] for offer in body.get("tools", []))
     }
     return Request(turns, tools, body)

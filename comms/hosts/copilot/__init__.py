@@ -1,0 +1,29 @@
+"""Copilot CLI: an extension that uses the bridge. Copilot starts one for each session.
+
+May import: comms.protocol, comms.system, comms.hosts, comms.hosts.bridge.
+"""
+
+from comms.hosts.description import Description
+
+HOST = Description(
+    name="copilot",
+    title="Copilot CLI",
+    program="copilot",
+    minimum="1.0.102",
+    tested="1.0.102",
+    scratch_variables=("COPILOT_HOME",),
+    adapter="mcp",
+    many_sessions=True,
+    shell_variable="COPILOT_AGENT_SESSION_ID",
+    own_variables=("COPILOT_CLI", "COPILOT_LOADER_PID"),
+    wake="hook",
+    budget=16_000,  # it moves a result of 20 KB to a file
+    driver="Copilot",
+    notes=(
+        "It asks once in each project whether the extension may load. Choose to always allow it:"
+        " without that, or `--allow-all`, `copilot -p` runs without comms.",
+        "Its extensions are an experimental feature. Set-up turns on that one feature.",
+        "The tools take about a second to start, and its screen does not wait, so a prompt sent in"
+        " its first moments begins without them.",
+    ),
+)

@@ -1,0 +1,49 @@
+"""How Gemini CLI words its hooks. It has one session at a time."""
+
+from __future__ import annotations
+
+from comms.hosts import events
+from comms.hosts.dialect import Dialect, text, whole_text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from comms.hosts.dialect import Json
+    from comms.hosts.events import Answer, Event
+
+EVENTS = {
+    "SessionStart": events.STARTED,
+    "SessionEnd": events.ENDED,
+    "BeforeAgent": events.PROMPTED,
+    "BeforeTool": events.BEFORE_TOOL,
+    "AfterTool": events.AFTER_TOOL,
+    "AfterAgent": events.STOPPING,
+}
+
+
+class GeminiDialect(Dialect):
+    def read(self, payload: Json) -> Event:
+        event = super().read(payload)
+        event.name = EVENTS.get(event.name, event.name)
+        event.tool = text(payload, "mcp_context", "tool_name") or event.tool
+        event.delegates = event.tool == "invoke_agent"
+        return event
+
+    def writes(self, payload: Json) -> list[str]:
+        if text(payload, "tool_name") in ("replace", "write_file"):
+            return [whole_text(payload, "tool_input", "file_path")]
+        return []
+
+    def write(self, event: Event, answer: Answer) -> dict[str, Any]:
+        output: dict[str, Any] = {}
+        if answer.context:
+            output["hookSpecificOutput"] = {"additionalContext": answer.context}
+        if answer.block:
+            output |= {"decision": "deny", "reason": answer.block}
+        if answer.shown:
+            output["systemMessage"] = answer.shown
+        return output
+
+
+DIALECT = GeminiDialect()

@@ -1,0 +1,54 @@
+"""Put comms into Gemini CLI: an extension and a policy file. No file of the user's is changed."""
+
+from pathlib import Path
+
+from comms import __version__
+from comms.hosts import dropin, plugin, setting
+from comms.hosts.dialect import dig
+from comms.hosts.dropin import DropIn, as_json, shipped
+from comms.hosts.gemini import HOST
+from comms.hosts.gemini.dialect import EVENTS
+from comms.hosts.steps import Finding, Step
+from comms.system.home import Home
+
+# An extension may not allow its own tools, so this lies among the user's policies.
+_POLICY = """\
+# Written by comms setup: its tools need no prompt, since a person approves each first contact.
+[[rule]]
+mcpName = "comms"
+toolName = "*"
+decision = "allow"
+priority = 1
+"""
+
+
+def plan(home: Home, remove: bool) -> list[Step]:
+    return _drop_in().plan(remove)
+
+
+def check(home: Home) -> list[Finding]:
+    found = [_drop_in().standing()]
+    path = config_folder() / "settings.json"
+    if not plan(home, remove=False) and dig(setting.load(path), "hooksConfig", "enabled") is False:
+        fix = f"Take hooksConfig.enabled out of {path}."
+        found.append(Finding(HOST.title, False, "hooks are off, so it hears of no mail", fix))
+    return found
+
+
+def config_folder() -> Path:
+    return dropin.folder("GEMINI_CLI_HOME", "~") / ".gemini"
+
+
+def _drop_in() -> DropIn:
+    report = {"hooks": [plugin.command(HOST, name=plugin.NAME, timeout=30_000)]}
+    hooks = {event: [report] for event in EVENTS}
+    program, *arguments = plugin.server_line(HOST)
+    server = {"command": program, "args": arguments, "timeout": plugin.CALL_SECONDS * 1000}
+    manifest = {"name": plugin.NAME, "version": __version__, "mcpServers": {plugin.NAME: server}}
+    files = {
+        "extensions/comms/gemini-extension.json": as_json(manifest),
+        "extensions/comms/hooks/hooks.json": as_json({"hooks": hooks}),
+        "extensions/comms/skills/comms/SKILL.md": shipped("SKILL.md"),
+        "policies/comms.toml": _POLICY,
+    }
+    return DropIn(HOST, config_folder(), files)

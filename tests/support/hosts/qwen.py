@@ -1,0 +1,66 @@
+from support.hosts.apis import chat
+from support.hosts.host import Host
+from support.hosts.script import Call
+
+
+class Qwen(Host):
+    kind = "qwen"
+    api = chat
+    transcripts = "projects/*/chats/*.jsonl"
+    ready = "Type your message"
+    busy = "esc to cancel"
+    placeholder = "Type your message or @path/to/file"
+    clear_command = "/clear"
+    launchers = 2
+    forks = True
+
+    def write(self, path, text):
+        return Call("write_file", {"file_path": str(path), "content": text})
+
+    def delegate(self, prompt):
+        about = {"description": "help", "subagent_type": "general-purpose"}
+        return Call("agent", {**about, "prompt": prompt, "run_in_background": False})
+
+    def shell(self, command):
+        return Call("run_shell_command", {"command": command})
+
+    def forbid(self, program):
+        self._add_json("settings.json", permissions={"deny": [f"Bash({program} *)"]})
+
+    def fork(self, tui):
+        refusals = -1
+        while (now := tui.screen().count("Cannot branch")) > refusals:  # its stop hook still runs
+            refusals = now
+            tui.submit("/branch")
+            tui.wait(lambda s, n=now: "ranched" in s or s.count("Cannot branch") > n)
+
+    def tui(self, *, resume=None, env=None, **options):
+        """Nothing shows when its tools are there, so have it wait. A resume is left to comms."""
+        waiting = {} if resume else {"QWEN_CODE_LEGACY_MCP_BLOCKING": "1"}
+        return super().tui(resume=resume, env={**waiting, **(env or {})}, **options)
+
+    def _configure(self):
+        settings = {
+            "security": {"auth": {"selectedType": "openai"}},
+            "model": {"name": "scripted"},
+            "general": {"enableAutoUpdate": False},
+            "privacy": {"usageStatisticsEnabled": False},
+            "permissions": {"allow": ["Bash", "Edit", "Agent"]},
+            # Each of these makes extra requests with the main loop's tools.
+            "ui": {"enableFollowupSuggestions": False},
+            "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False},
+        }
+        self._write_json("settings.json", settings)
+        return {
+            "QWEN_HOME": str(self.config),
+            "OPENAI_BASE_URL": f"{self.model.url}/v1",
+            "OPENAI_API_KEY": "dummy",
+        }
+
+    def _arguments(self, prompt, resume, bypass, args):
+        return [
+            *("--approval-mode", "yolo" if bypass else "default"),
+            *(["--resume", resume] if resume else []),
+            *args,
+            *([] if prompt is None else ["--prompt", prompt]),
+        ]
