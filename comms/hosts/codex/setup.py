@@ -23,9 +23,9 @@ _SERVER = {
     "tool_timeout_sec": plugin.CALL_SECONDS,
     "omit_tools_from": ["code_mode", "deferred"],  # else a long call's result is lost
     "default_tools_approval_mode": "approve",
-    # Codex scrubs the environment. A wake runs `codex queue`, which needs CODEX_HOME.
-    "env_vars": ["COMMS_HOME", "COMMS_SCOPE", MARK, WORKER, "CODEX_HOME"],
 }
+# Codex scrubs the environment. A wake runs `codex queue`, which needs CODEX_HOME.
+_VARIABLES = ["COMMS_HOME", "COMMS_SCOPE", MARK, WORKER, "CODEX_HOME"]
 # event: its fields beyond the common ones. Codex fails a hook that names one which is absent.
 _EVENTS = {
     "SessionStart": ["source"],
@@ -54,7 +54,18 @@ def _hooks() -> plugin.Hooks:
 def _plugin(home: Home) -> Plugin:
     check = interpreter.command("comms.ui", "--version")
     shell, *arguments = launcher.guarded(plugin.server_line(HOST), check)
-    return Plugin(home, HOST, {"command": shell, "args": arguments, **_SERVER}, _hooks())
+    server = {"command": shell, "args": arguments, **_SERVER, "env_vars": _VARIABLES + _keys()}
+    return Plugin(home, HOST, server, _hooks())
+
+
+def _keys() -> list[str]:
+    """The variables with Codex's own API keys, which a Codex worker that it spawns needs too."""
+    names = {"OPENAI_API_KEY", "CODEX_API_KEY"}
+    providers = dig(_config(), "model_providers")
+    for provider in providers.values() if isinstance(providers, dict) else ():
+        if isinstance(name := dig(provider, "env_key"), str):
+            names.add(name)
+    return sorted(names)
 
 
 def plan(home: Home, remove: bool) -> list[Step]:
