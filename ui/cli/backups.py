@@ -83,6 +83,7 @@ def _card(home: Home, source: Path, contents: archive.Contents) -> Card:
         ("Note", "Mail that waited then is delivered again."),
     ]
     if contents.machine_key:
+        facts.append(("Note", "Machines that were removed since then are paired again."))
         facts.append(("Note", _KEY))
     return Card(
         id="",

@@ -53,7 +53,7 @@ GROUPS = {
         "reservations": ("reservations", "List reserved and just edited files"),
     },
     "Look after": {
-        "setup": ("setup", "Put comms into Pi, Claude Code or Codex"),
+        "setup": ("setup", "Put comms into Claude Code, Codex, Pi or another host"),
         "net": ("net", "Pair with other machines, and see how they are"),
         "doctor": ("setup", "Check everything, changing nothing"),
         "mcp": ("hosts", "Serve the agent tools over MCP"),
@@ -65,7 +65,7 @@ GROUPS = {
         "broker": ("upkeep", "Stop the broker"),
     },
     "": {
-        "hook": ("hosts", "Report an event of Claude Code or Codex"),
+        "hook": ("hosts", "Report a host's event"),
         "pi": ("pi", "Be the Pi extension's child"),
         "complete": ("completion", "Print the candidates for a command line"),
     },

@@ -194,4 +194,6 @@ def status(record: Status, width: int, prefix: str) -> list[Line]:
         f"pid {broker.pid} · version {broker.version} · {count(broker.connections, 'connection')}"
     )
     lines += field("Broker", ("", about)) + field("Home", ("", folder(broker.home)))
-    return lines + [line for grant in record.grants for line in grant_lines(grant, width)]
+    for grant in record.grants:
+        lines += grant_lines(grant, width)
+    return lines
