@@ -15,6 +15,10 @@ NAMES = (
     "pi",
     "claude",
     "codex",
+    "opencode",
+    "copilot",
+    "qwen",
+    "gemini",
 )
 
 # The plugins of the first release run `comms hook` without --host, with this host's input.
