@@ -1,11 +1,13 @@
 """In Claude Code and Codex, only a person's Yes lets text through."""
 
 import os
+import time
 
 import pytest
 
 from support.hosts import Say, agents
 from support.hosts.agents import ask, reader, send
+from support.python import python_with
 
 
 def nothing_came(peer):
@@ -103,3 +105,20 @@ def test_held_mail_reaches_no_model_and_both_people_can_tell(agent, peer):
 
     peer.pair("peer", session=agent.id)
     agent.model.wait("held-text", role="tool")
+
+
+def test_a_no_counts_on_a_card_that_claude_code_has_long_had_open(claude, peer, box):
+    hasty = "import comms.hosts.mcp.calls as calls; calls.CARD_SECONDS = 0"
+    python = python_with(box.root / "hasty", f"import sys\nif 'mcp' in sys.orig_argv: {hasty}")
+    box.run(None, "setup", "claude", "--apply", env=claude.env, python=python)
+    tui = claude.tui(env={"CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": "100"})
+    agent = agents.Agent(claude, tui, "")
+    agent.prompt("hello")
+    claude.model.queue(send("peer"))
+    tui.submit("write to peer")
+    tui.wait(claude.card)
+    time.sleep(0.5)  # past both of those times
+    claude.answer(tui, yes=False)
+    claude.model.wait("DECLINED")
+    assert nothing_came(peer)
+    assert peer.requests() == []

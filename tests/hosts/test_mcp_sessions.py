@@ -60,7 +60,8 @@ def test_quitting_takes_the_session_offline(agent, peer):
     peer.sees(id=agent.id, presence="offline")
 
 
-def test_a_cleared_session_is_a_new_one_with_no_contacts_and_no_mail(agent, peer):
+def test_a_fresh_session_after_clear_has_no_contacts_and_no_mail(agent, peer, box):
+    (box.home / "config.toml").write_text('after_clear = "fresh"\n')
     peer.pause(session=agent.id)
     sent = peer.send(agent.id, "for-the-old-one")
     agent.tui.submit("/clear")
@@ -75,8 +76,9 @@ def test_a_cleared_session_is_a_new_one_with_no_contacts_and_no_mail(agent, peer
     assert peer.state(sent) == "stored"
 
 
-def test_claude_code_follows_clear_and_resume_at_once(claude, peer):
+def test_claude_code_follows_clear_and_resume_at_once(claude, peer, box):
     agent = agents.start(claude, peer)
+    (box.home / "config.toml").write_text('after_clear = "fresh"\n')
     agent.tui.submit("/clear")
     peer.sees(id=agent.id, presence="offline")
     new = peer.sees(kind="claude", presence="online")

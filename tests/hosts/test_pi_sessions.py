@@ -85,7 +85,9 @@ async def test_a_killed_child_is_replaced_and_loses_nothing(pi, bob, tui):
 
 
 @pytest.mark.parametrize("command", ["/new", "/clone"])
-async def test_a_new_or_forked_session_has_no_contacts_and_no_mail(pi, bob, tui, command):
+async def test_a_new_or_forked_session_has_no_contacts_and_no_mail(pi, bob, tui, box, command):
+    if command == "/new":  # a fork inherits nothing, whatever the config says
+        (box.home / "config.toml").write_text('after_clear = "fresh"\n')
     old = pi.session_id()
     tui.submit(command)
     await peer_when(bob, "pi", id=old, presence="offline")

@@ -147,7 +147,7 @@ def test_under_codexs_daemon_each_window_has_its_own_scope_and_new_ends_a_thread
     clear(first)
     first.prompt("anew")
     peer.sees(name=name, presence="online", id=codex.session_id("end of anew"))
-    peer.sees(id=first.id, presence="offline")
+    assert [each.name for each in peer.peers()] == [name]
 
     # In the same folder, so only the time of their last input tells the two windows apart.
     typed_at = time.monotonic()

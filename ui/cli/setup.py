@@ -143,7 +143,7 @@ def _wants(host: Description, plan: list[Step]) -> bool:
         no="Nothing changes.",
         facts=[(f"Step {number}", step.says) for number, step in enumerate(plan, 1)],
     )
-    return _confirm(card)
+    return _confirm(card, "Set it up?")
 
 
 def _wants_team_tools() -> bool:
@@ -153,15 +153,15 @@ def _wants_team_tools() -> bool:
         yes="Every agent gets two more tools. You still approve the workers that it starts.",
         no="Agents only talk. You can start workers and keep the board yourself.",
     )
-    return _confirm(card)
+    return _confirm(card, "Turn them on?")
 
 
-def _confirm(card: Card) -> bool:
+def _confirm(card: Card, question: str) -> bool:
     import asyncio
 
     from ..screens import terminal
 
-    return asyncio.run(terminal.confirm(card))
+    return asyncio.run(terminal.confirm(card, question))
 
 
 @command("comms doctor")

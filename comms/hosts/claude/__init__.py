@@ -20,6 +20,8 @@ HOST = Description(
     driver="Claude",
     notes=(
         "It moves an ask to the background after two minutes. The reply still arrives once.",
+        "Esc outside a comms call fires no hook, so that turn counts as running until the next"
+        " prompt, or until Claude Code reports itself idle.",
         "The tools take about a second to start, and its screen does not wait, so a prompt sent in"
         " its first moments begins without them. `claude -p` waits up to 5 s; on a very busy"
         " machine, raise that with `MCP_CONNECT_TIMEOUT_MS`.",
