@@ -87,7 +87,7 @@ class Child:
         self._state: SessionState | None = None
         self._requests = 0
         self._earlier_mail = asyncio.Event()  # some waits with the session from before /new
-        self._busy = False
+        self._busy, self._run_of = False, ""
         self._tools: dict[str, str] = {}  # those running now, by call
 
     async def run(self, widget: bool) -> None:
@@ -179,7 +179,9 @@ class Child:
 
     async def _working(self, call: str = "", tool: str | None = None, model: str = "") -> None:
         """A run has begun, or one of its tool calls has begun (with `tool`) or ended."""
-        if self._receiver and not self._busy:
+        # A Yes on the card after /new makes it another session in the middle of a run.
+        if self._receiver and not (self._busy and self._run_of == self._session.id):
+            self._run_of = self._session.id
             self._session.link.tell(StartTurn())
         if model:
             self._session.workers.model = model

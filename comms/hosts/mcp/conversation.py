@@ -46,7 +46,7 @@ class Conversation:
         self._shown = Shown(draw if host.shows_mail and receiver else None)
         self.calls = Calls(self._notices, self._shown)
         self._waker = Waker(host, dialect, native, self._notices)
-        self._title = ""
+        self._title = self._turn_of = ""
         self._delegations = 0  # running tools whose subagent's events are not marked as such
 
     async def open(self, hello: dict[str, Any], home: Home) -> None:
@@ -147,9 +147,8 @@ class Conversation:
         self.calls.turn_over()
         self._waker.idle = False
         is_notice = notices.is_notice(prompt)
-        if not (
-            is_notice or wording.is_reminder(prompt) or self._dialect.is_machine_prompt(prompt)
-        ):
+        is_ours = is_notice or wording.is_reminder(prompt)
+        if not (is_ours or self._dialect.is_machine_prompt(prompt)):
             if self.session.approve:
                 await self.session.human_input()
             self._notices.reset()
@@ -194,9 +193,10 @@ class Conversation:
         return None
 
     def _working(self, tool: str | None = None) -> None:
-        if self._receiver and not self.in_turn:
+        # A Yes on the card after /clear makes it another session in the middle of a turn.
+        if self._receiver and not (self.in_turn and self._turn_of == self.session.id):
             self.session.link.tell(StartTurn())
-        self.in_turn = True
+        self.in_turn, self._turn_of = True, self.session.id
         self.session.pulse(True, tool)
 
     def _interrupted(self) -> None:

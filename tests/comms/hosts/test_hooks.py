@@ -197,3 +197,48 @@ def test_a_hook_with_no_server_says_nothing_starts_nothing_and_imports_little(bo
     assert imported.isdisjoint({"asyncio", "mcp", "pydantic", "prompt_toolkit", "psutil"})
     assert done.stdout == ""
     assert not box.home.exists()
+
+
+async def test_a_turn_has_quiet_mail_a_reminder_and_a_warning_and_shows_its_messages(box, join):
+    b, headless = await join("b"), {"CLAUDE_CODE_SESSION_ATTENDED": "0"}
+    box.run("b", "reserve", "plan.txt", "--why", "the-reason")
+    async with serving(box, *CLAUDE, env=headless) as server:
+        await server.hook("SessionStart")
+        await b.send("one", "the-quiet-one", quiet=True)
+        assert await server.hook("Stop") == {}
+        assert notice(await server.hook("UserPromptSubmit", prompt="go")) == ONE
+
+        edit = {"tool_name": "Edit", "tool_input": {"file_path": "plan.txt"}, "cwd": str(box.cwd)}
+        refusal = (await server.hook("PreToolUse", **edit))["hookSpecificOutput"]
+        assert refusal["permissionDecision"] == "deny"
+        assert "the-reason" in refusal["permissionDecisionReason"]
+        assert await server.hook("PreToolUse", **edit) == {}  # and so not "allow"
+
+        asking = asyncio.create_task(b.ask("one", "╭ boss → one " * 9, timeout=3600))
+        await shows(b, "one", waiting=2)
+        await server.call("comms_inbox", use("inbox"))
+        (shown,) = (await server.hook("PostToolUse", tool_use_id="inbox")).values()
+        assert "│ the-quiet-one" in shown
+        assert [line[:5] for line in shown.splitlines() if line[0] == "╭"] == ["╭ b →"] * 2
+        reminder = await server.hook("Stop")
+        assert reminder["decision"] == "block"
+        assert "boss" not in reminder["reason"]
+        assert await server.hook("Stop") == {}
+        assert (await asking).reason == "unanswered"
+
+
+async def test_only_clear_offers_to_continue_and_the_yes_brings_the_mail(box, join):
+    b = await join("b")
+    async with serving(box, *CLAUDE, person=lambda message: ALLOW) as server:
+        await server.hook("SessionStart")
+        await b.pair("one")
+        await server.hook("SessionStart", session="two", source="clear")
+        await b.send("one", "the-letter")
+        prompted = await server.hook("UserPromptSubmit", session="two", prompt="go")
+        assert list(prompted) == ["systemMessage"]
+        assert "mail waits for" in prompted["systemMessage"]
+        assert "the-letter" in await server.call("comms_inbox")
+
+        await server.hook("SessionStart", session="three", source="fork")
+        assert "(id three)" in await server.call("comms_peers")
+        await shows(b, "one", presence="offline")
