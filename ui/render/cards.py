@@ -100,7 +100,7 @@ def message(
     unfold = unfold or f"{prefix} inspect {record.id}"
     lines += body.folded(record.text, width, _edge("│"), fold, unfold)
     for ref in record.refs:
-        lines += flow([("dim", "ref "), ("", ref)], width, tee, tee)
+        lines += flow([("dim", f"{ref_label(record)} "), ("", ref)], width, tee, tee)
     if expanded:
         answers = f" · answers {record.reply_to}" if record.reply_to else ""
         lines += flow([("dim", f"{record.id} · {record.exchange}{answers}")], width, tee, tee)
@@ -137,6 +137,11 @@ def warnings(record: Message) -> list[str]:
     if record.redelivered:
         labels.append("redelivered: you may have seen this before")
     return labels
+
+
+def ref_label(record: Message) -> str:
+    """The refs of a message from another machine are paths over there."""
+    return f"ref on {record.machine}" if record.machine else "ref"
 
 
 def _step(step: Step, record: Message) -> Line:

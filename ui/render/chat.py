@@ -51,7 +51,7 @@ def lines(entry: Entry, width: int, prefix: str) -> list[Line]:
         drawn += flow([("warn", label)], width, tee, tee)
     drawn += body.folded(message.text, width, gutter, body.FOLD, f"{prefix} inspect {entry.id}")
     for ref in message.refs:
-        drawn += flow([("dim", "ref "), ("", ref)], width, tee, tee)
+        drawn += flow([("dim", f"{cards.ref_label(message)} "), ("", ref)], width, tee, tee)
     return drawn
 
 
@@ -70,7 +70,7 @@ def markdown(entry: Entry) -> str:
     if message:
         quoted = inert(message.text).rstrip("\n").split("\n")
         blocks.append("\n".join(f"> {line}" if line else ">" for line in quoted))
-        blocks += [f"- ref: {_literal(ref)}" for ref in message.refs]
+        blocks += [f"- {cards.ref_label(message)}: {_literal(ref)}" for ref in message.refs]
     return "\n\n".join(blocks) + "\n"
 
 
