@@ -57,8 +57,9 @@ def authority(plan: Plan, as_profile: bool = False) -> str:
             _model(plan, as_profile),
         ]
     else:
-        lease = "takes the write lease" if plan.write else "takes no write lease"
-        parts = ["runs with your rights, unconfined", lease]
+        parts = ["runs with your rights, unconfined"]
+        if not plan.worktree:
+            parts.append("takes the write lease" if plan.write else "takes no write lease")
     if plan.tools is not None:
         parts.append(f"tools {', '.join(plan.tools) or 'none'}")
     if plan.skills:

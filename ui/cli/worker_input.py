@@ -18,9 +18,12 @@ _FILE_BYTES = 16 << 20  # more than any batch that fits, even with every charact
 
 def json_file(path: str) -> Any:
     try:
-        return json.loads(_read(path, "schema"))
+        schema = json.loads(_read(path, "schema"))
     except (ValueError, RecursionError) as error:
         raise CommsError("BAD_INPUT", f"The schema {path!r} is not JSON: {error}.") from None
+    if schema is None:  # which would pass for no schema at all
+        raise CommsError("BAD_INPUT", f"The schema {path!r} is only null.")
+    return schema
 
 
 def _read(path: str, what: str) -> str:

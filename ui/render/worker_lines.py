@@ -158,6 +158,7 @@ def profiles(found: Mapping[str, Plan | CommsError], width: int) -> list[Line]:
     from comms.plans import terms
 
     lines: list[Line] = []
+    warnings: dict[str, None] = {}  # every profile has the same
     for name, plan in found.items():
         if lines:
             lines.append([])
@@ -168,9 +169,11 @@ def profiles(found: Mapping[str, Plan | CommsError], width: int) -> list[Line]:
         fields = {
             "Runs": shlex.join(plan.argv),
             "May": terms.authority(plan, as_profile=True),
-            "Warning": " ".join(plan.warnings),
         }
         lines += _fields(fields, width)
+        warnings |= dict.fromkeys(plan.warnings)
+    for warning in warnings:
+        lines += [[], *cards.note(warning, width, "warn", "!")]
     return lines
 
 

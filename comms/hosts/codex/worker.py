@@ -22,6 +22,7 @@ from comms.hosts.headless import (
     text_of,
     write_private,
 )
+from comms.hosts.plugin import CALL_SECONDS
 
 _PASSED_ON = ["COMMS_HOME", "COMMS_SCOPE", "COMMS_AGENT", "COMMS_WORKER"]
 _OWN_SERVER = {
@@ -31,7 +32,7 @@ _OWN_SERVER = {
     "required": True,
     "env_vars": _PASSED_ON,
     "startup_timeout_sec": 60,  # sixteen may start at once
-    "tool_timeout_sec": 900,
+    "tool_timeout_sec": CALL_SECONDS,
     "omit_tools_from": ["code_mode", "deferred"],
     "default_tools_approval_mode": "approve",
 }

@@ -6,6 +6,8 @@ import resource
 import pytest
 
 from comms import CommsError
+from comms.client.workers import Workers
+from comms.protocol.operations.mail import Send
 from comms.protocol.worker_records import is_result
 
 
@@ -34,8 +36,6 @@ async def test_a_peers_mail_revives_nobody_and_a_changed_profile_refuses_the_par
 
 
 async def test_a_followups_result_goes_to_the_person_who_asked(boss, join):
-    from comms.client.workers import Workers
-
     worker = await boss.workers.spawn("upper", "one", wait=True)
     person = await join("person")
     await Workers(person, human=True).followup(worker.id, "mine")
@@ -43,6 +43,9 @@ async def test_a_followups_result_goes_to_the_person_who_asked(boss, join):
     assert (await boss.status()).session.waiting == 0
     assert (await boss.workers.get(worker.id)).withheld == "private"
     assert (await boss.workers.followup(worker.id, "back", wait=True)).result == "BACK"
+    mail = Send(id=person.link.calls.new_id(), to=worker.id, text="by mail", human=True)
+    await person.link.request(mail)
+    assert [message.text for message in await person.take(wait=60)] == ["BY MAIL"]
 
 
 async def test_siblings_talk_only_if_their_card_said_so(boss, team):
