@@ -2,8 +2,10 @@
 
 import re
 
+import pytest
+
 from support import repository
-from support.hosts import Hold, Say, Shell
+from support.hosts import Call, Hold, Say, Shell
 from support.repository import git
 from support.terminal import Terminal
 
@@ -23,6 +25,9 @@ def writer(hold):
     return script
 
 
+@pytest.mark.parametrize(
+    "host", ["pi", pytest.param("claude", marks=pytest.mark.ci), "codex"], indirect=True
+)
 def test_three_tasks_land_with_one_card_through_a_broker_kill_and_a_conflict(box, host):
     repository.create(box.cwd, notes="start\n")
     hold = Hold(Shell("echo beta >> notes"))
@@ -66,3 +71,27 @@ def test_three_tasks_land_with_one_card_through_a_broker_kill_and_a_conflict(box
     assert b"[y/N]" not in shell.raw
     tasks = box.json("looker", "task", "list", "--all")["tasks"]
     assert [(task["state"], len(task["attempts"])) for task in tasks] == [("accepted", 1)] * 3
+
+
+def test_pi_shows_its_team_live_and_keeps_the_board_behind_a_slash(box, pi):
+    box.home.mkdir(exist_ok=True)
+    config = 'team_tools = true\n[profiles.slow]\ncommand = ["sleep", "600"]\n'
+    (box.home / "config.toml").write_text(config)
+    tui = pi.join()
+    spawn = Call("comms_worker", {"action": "spawn", "profile": "slow", "text": "Take a nap"})
+    pi.model.queue(spawn, Say("delegated"))
+    tui.submit("Delegate it")
+    pi.answer(tui, yes=True)
+    tui.wait("delegated")
+    assert "spawn slow · Take a nap" in tui.wait(re.compile(r"slow-\w+ +● running"))
+
+    tui.submit("/comms task add Mend the fence")
+    tui.wait("1 worker · 1 task")
+    tui.submit("/comms hub")
+    tui.wait("[Hub]"), tui.press("Tab"), tui.wait("[Agents]"), tui.press("Tab")
+    tui.wait("r run"), tui.press("r"), tui.wait("with the profile"), tui.press(*"slow")
+    tui.press("Enter"), tui.wait("[y/N]"), tui.press("y"), tui.wait("has t-1")
+    tui.press("q"), tui.wait("2 workers · 1 task")
+    tui.submit("/comms task cancel t-1")
+    tui.wait("1 worker · /comms hub")
+    assert not pi.model.saw("Mend the fence")

@@ -79,9 +79,15 @@ async def test_each_scope_has_its_own_board(join, monkeypatch):
     assert len(await Tasks(b, human=True).all(everywhere=True)) == 1
 
 
-async def test_a_long_board_is_listed_whole(join):
+async def test_a_long_board_is_listed_whole_and_its_cycle_is_named_briefly(box, join):
     a = await join("a")
-    await asyncio.gather(*(a.tasks.add(f"Task {n}") for n in range(450)))
+    chain = [[], *([f"t-{n}"] for n in range(1, 450))]
+    await asyncio.gather(*(a.tasks.add(f"Task {n}", depends_on=chain[n]) for n in range(450)))
+    with refused("BAD_INPUT", "t-1 → t-450 → t-449 → t-448 → (443 more) → t-4 → t-3 → t-2 → t-1."):
+        await a.tasks.edit("t-1", depends_on=["t-450"])
+    listed = box.run("a", "task", "list")
+    assert (len(listed.stdout.splitlines()), "--limit 0" in listed.stderr) == (50, True)
+    assert len(box.json("a", "task", "list")["tasks"]) == 450
     assert list(await states(a)) == [f"t-{n}" for n in range(1, 451)]
     assert [task.id for task in await a.tasks.all(search="TASK 449")] == ["t-449", "t-450"]
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from comms.agent.tools import Toolbox
+from support import repository
 from support.clients import arrival
 from support.sandbox import PATIENCE
 from support.terminal import Terminal
@@ -49,6 +50,11 @@ def test_a_task_goes_from_add_to_accept(box):
         (["claim", "t-9", "--title", "x"], "does not go with"),
         (["edit", "t-9"], "nothing to change"),
         (["run", "t-9"], "Give a profile"),
+        (["run", "--ready"], "--ready PROFILE"),
+        (["run", "--ready", "x", "--wait"], "does not go with"),
+        (["verdict", "t-9", "maybe"], "approve|changes"),
+        (["comment", "t-9"], "comment is empty"),
+        (["accept", "t-9", "--revision", "9" * 20], "out of range"),
     ],
 )
 def test_bad_input_gets_its_cause(box, args, saying):
@@ -94,6 +100,7 @@ async def test_the_team_tools_are_listed_only_when_turned_on_and_fit_2000_bytes(
     (box.home / "config.toml").write_text("team_tools = true")
     added = Toolbox(a).definitions()[len(plain) :]
     assert [tool["name"] for tool in added] == ["comms_worker", "comms_task"]
+    assert len(json.dumps(added[1], separators=(",", ":")).encode()) <= 950
     assert len(json.dumps(added, separators=(",", ":")).encode()) <= 2_000
 
 
@@ -114,3 +121,65 @@ async def test_an_agent_keeps_the_board_with_its_tool(profiles, join):
         assert ("withheld" in seen, "xyzzy" in seen) == (True, False)
     assert "accepted" in await call("accept", id="t-1", text="Good")
     assert await call("list") == "No unfinished tasks."
+
+
+async def test_an_agent_runs_the_board_and_merges_with_its_tool(box, profiles, join):
+    repository.create(box.cwd)
+    a = await join("a")
+
+    async def call(action, **arguments):
+        return (await Toolbox(a).call("comms_task", {"action": action, **arguments})).text
+
+    await call("add", title="echo made > file")
+    assert "Scheduled t-1" in await call("run", id="", profile="editor", worktree=True, merge=False)
+    await arrival(a)
+    assert "+made" in await call("diff", id="t-1")
+    assert "verdict approve" in await call("verdict", id="t-1", verdict="approve")
+    assert "main has its change" in await call("accept", id="t-1", merge=True)
+    assert (box.cwd / "file").exists()
+
+
+async def test_the_hub_takes_the_mouse_shows_a_diff_merges_it_and_shows_reservations(
+    box, profiles, join
+):
+    repository.create(box.cwd)
+    a = await join("a")
+    await a.tasks.add("Idle"), await a.tasks.add("echo made > file")
+    await a.tasks.run("t-2", "editor", worktree=True, wait=True)
+    box.run("a", "reserve", "src/*.py", "--why", "new parser")
+    hub = Terminal(box, "hub")
+    hub.wait("[Hub]"), hub.click("Files"), hub.wait("new parser")
+    hub.press("x"), hub.wait("End it? [y/N]"), hub.press("y"), hub.wait("Nothing is reserved")
+    hub.click("Agents"), hub.wait("D diff"), hub.press("D"), hub.wait("+made"), hub.press("escape")
+    hub.wait_gone("+made"), hub.click("Tasks"), hub.wait("Idle"), hub.click("echo made")
+    hub.wait("D diff"), hub.press("D"), hub.wait("+made"), hub.press("m")
+    hub.wait("Merge and accept t-2? [y/N]"), hub.press("y"), hub.wait("merged into main")
+    assert (box.cwd / "file").read_text() == "made\n"
+
+
+def test_the_console_keeps_the_board_and_starts_workers(box, profiles):
+    repository.create(box.cwd)
+    console = Terminal(box, "join", session="me", rows=60)
+
+    def say(line, *answers):
+        console.enter(f"/comms {line}")
+        for answer in answers:
+            console.wait(answer)
+
+    console.wait("›")
+    say("profiles", "tr a-z A-Z")
+    say("task add echo made > file", "t-1 is open")
+    say("task add --depends-on t-1 Later", "t-2 is blocked")
+    say("task show t-1 --merge", "--merge does not go with task show")
+    say("task run --ready editor --worktree t-1", "run 1 task with editor", "[y/N]")
+    console.press("y"), console.wait("Scheduled t-1")
+    say("task wait t-1", "/comms task diff t-1")
+    say("task diff t-1", "+made")
+    say("task accept t-1 --merge", "merged into main")
+    say("spawn upper say it's so", "start the worker upper")
+    console.wait(lambda screen: screen.endswith("[y/N]")), console.press("y")
+    console.wait("SAY IT'S SO")
+    say("workers", "gen 1")
+    say("hub", "[Hub]")
+    console.press("tab", "tab"), console.wait("Later"), console.press("q")
+    console.wait_gone("[Tasks]")
