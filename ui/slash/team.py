@@ -7,7 +7,6 @@ from comms.client.session import Session, attach
 from comms.client.workers import Workers
 from comms.protocol import durations
 from comms.protocol.errors import CommsError
-from comms.system import identity
 from comms.system.config import ConfigFile
 
 from ..render import cards, worker_lines
@@ -29,7 +28,7 @@ class _Hub(Browser):
 
 
 def _onlooker(session: Session) -> dict[str, Any]:
-    return {**identity.surroundings(), "cwd": session.link.calls.cwd, "via": "hub"}
+    return {**session.link.calls.surroundings(), "via": "hub"}
 
 
 async def hub(context: Context, words: Words) -> None:
