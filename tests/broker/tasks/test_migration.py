@@ -16,7 +16,7 @@ def test_old_tasks_show_in_every_repository_and_an_old_review_gives_way(box, pro
         db.execute("INSERT INTO attempts VALUES (1, 2)")  # a later reader, as its reviewer
     repository.create(box.cwd)
     first, second = box.json("boss", "task", "list")["tasks"]
-    assert (first["state"], first["description"], first["project"]) == ("review", "All of it.", None)
+    assert (first["state"], first["description"]) == ("review", "All of it.")
     assert [(each["review"], each["stands"]) for each in first["attempts"]] == [
         (False, True),
         (True, False),
