@@ -89,10 +89,11 @@ class NetHandlers:
         return Done()
 
     @handles(ops.Arrived)
-    def arrived(self, call: Call, envelope: ops.Arrived) -> Done:
+    def arrived(self, call: Call, envelope: ops.Arrived) -> Done | None:
         self._network.links.require_link(call)
         self._network.arrived(envelope.machine, envelope.body)
-        return Done()
+        # Waking the link for nothing would hold up the session that the mail is for.
+        return Done() if envelope.confirm else None
 
     @handles(ops.Relayed)
     def relayed(self, call: Call, report: ops.Relayed) -> Done:

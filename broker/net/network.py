@@ -150,7 +150,7 @@ class Network(Undoable):
             body = contents.parse(packed)
         except ValueError:
             return self.reject(1)
-        traffic.receive(body)
+        traffic.receive(body, len(packed))
 
     def relayed(self, machine_id: str, after: Seq, through: Seq) -> None:
         if traffic := self._traffic.get(machine_id):
@@ -192,6 +192,7 @@ class Network(Undoable):
         stopping = self._parts.cycle.stopping
         if stopping:
             for traffic in self._paired():
+                traffic.keep_at_relay()
                 traffic.beat()  # which says that this machine is leaving
         for traffic in list(self._due):
             traffic.flush()

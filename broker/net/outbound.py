@@ -5,10 +5,11 @@ by the relay, and the rest by the other broker, after its own commit.
 """
 
 import time
+from collections.abc import Iterable
 
 import msgpack
 
-from comms.net.contents import BATCH_BYTES, BATCH_ITEMS, Item, Mail, Receipt
+from comms.net.contents import BATCH_BYTES, BATCH_ITEMS, Item, Mail, Member, Receipt
 from comms.net.sequence import ORIGIN, Seq
 from comms.protocol.errors import CommsError
 
@@ -24,6 +25,7 @@ from .rosters import OwnRoster
 
 _WITHDRAW_SECONDS = 5.0
 _UNSTORED = ("queued", "relayed")
+_REMARKS = ("too_late", "unanswered")
 _ITEM_BYTES = 400  # about what a message weighs, apart from its text and refs
 
 
@@ -46,8 +48,9 @@ class Outbound(Undoable):
     def next_items(self) -> tuple[list[Item], int]:
         """An envelope's worth of what has not been sent in this round, and about its size."""
         items, size = [], 0
+        senders: dict[str, Member] = {}
         for entry in self._outbox.after(self._outbox.sender.sent, BATCH_ITEMS):
-            item = self._item(entry)
+            item = self._item(entry, senders)
             items.append(item)
             size += len(entry.note or b"")
             if mail := item.mail:
@@ -56,7 +59,7 @@ class Outbound(Undoable):
                 break
         return items, size
 
-    def _item(self, entry: Entry) -> Item:
+    def _item(self, entry: Entry, senders: dict[str, Member]) -> Item:
         if entry.note is not None:
             note = msgpack.unpackb(entry.note)
             if isinstance(note, str):
@@ -67,14 +70,16 @@ class Outbound(Undoable):
         if not known or known.state in ("cancelled", "refused"):
             return Item(entry.seq)
         if row:
-            return Item(entry.seq, self._mail(row))
+            if row.sender not in senders:
+                senders[row.sender] = self._roster.sender(row.sender)
+            return Item(entry.seq, self._mail(row, senders[row.sender]))
         if entry.seq > self._counted_lost:  # a resend of the same gap is no new loss
             self._counted_lost = entry.seq
             self._machines.save(self._machine, lost_there=self._machine.lost_there + 1)
         return Item(entry.seq, pruned=True)
 
-    def _mail(self, row: Row) -> Mail:
-        sender, blocks = self._roster.sender(row.sender), 0.0
+    def _mail(self, row: Row, sender: Member) -> Mail:
+        blocks = 0.0
         if row.ask and self._sessions[row.sender].agent:
             wait = self._store.one("SELECT timeout FROM asks WHERE seq = :seq", seq=row.seq)
             blocks = min(wait[0], max(0.0, row.stored_at + wait[0] - time.time())) if wait else 0.0
@@ -98,6 +103,8 @@ class Outbound(Undoable):
     # What others have observed
 
     def relayed(self, after: Seq, through: Seq) -> None:
+        if through <= self._outbox.sender.base:
+            return  # the other broker has it already
         queued = rows.read(
             self._store,
             f"{BARE} WHERE +state = 'queued' AND seq IN (SELECT message FROM outbox"
@@ -109,22 +116,23 @@ class Outbound(Undoable):
         self._observe(queued, "relayed", by="relay")
 
     def take_receipts(self, receipts: list[Receipt]) -> None:
+        """Of several states for one message, only the last is recorded."""
+        states = {id: (state, reason) for id, state, reason in receipts if state not in _REMARKS}
         groups: dict[tuple[str, str], list[Row]] = {}
-        latest = {message_id: (state, reason) for message_id, state, reason in receipts}
-        for message_id, outcome in latest.items():
-            row = rows.find(self._store, "id", message_id, BARE)
-            # A machine speaks only of the mail that was sent to it.
-            if row and self._sessions[row.recipient].machine == self._machine.id:
-                groups.setdefault(outcome, []).append(row)
+        for row in self._sent_there(states):
+            groups.setdefault(states[row.id], []).append(row)
         for (state, reason), group in groups.items():
-            if state == "unanswered":
-                self._unanswered(group)
-            elif state != "too_late":
-                self._observe(group, state, self._machine.label, reason)
+            self._observe(group, state, self._machine.label, reason)
+        self._unanswered(self._sent_there(id for id, state, _ in receipts if state == "unanswered"))
         for call, row in list(self._withdrawing.items()):
-            state, _ = latest.get(row.id, ("", ""))
-            if state in ("cancelled", "refused", "admitted", "too_late"):
+            state, _ = states.get(row.id, ("", ""))
+            if state in rows.ENDED or (row.id, "too_late", "") in receipts:
                 self._answer_withdrawal(call, row, state)
+
+    def _sent_there(self, ids: Iterable[str]) -> list[Row]:
+        """A machine speaks only of the mail that was sent to it."""
+        found = filter(None, (rows.find(self._store, "id", each, BARE) for each in ids))
+        return [row for row in found if self._sessions[row.recipient].machine == self._machine.id]
 
     def _unanswered(self, requests: list[Row]) -> None:
         for request in requests:

@@ -3,13 +3,17 @@
 `comms.net.sequence` has the rules. Envelopes are made at the end of a cycle and leave after its
 commit, so whatever a busy cycle added travels together. Mail goes at once. Receipts, and the bare
 word that an envelope was taken, wait a moment for mail that is going the same way.
+
+A relay passes an envelope on much sooner than it stores one, and the outbox holds the mail either
+way. So a little mail for a machine that is reachable goes live, as beats do. If no receipt follows,
+it is sent again for the relay to keep.
 """
 
 from collections.abc import Callable
 
 from comms.net import contents, sequence
 from comms.net.contents import Beat, Body, Item
-from comms.net.sequence import Seq, Verdict
+from comms.net.sequence import ORIGIN, Seq, Verdict
 
 from ..server.cycle import Trigger
 from ..store.undo import Undoable
@@ -22,11 +26,12 @@ from .parts import Parts
 from .presence import Presence
 from .rosters import OwnRoster, RemoteSessions
 
-_RECEIPT_SECONDS = 0.005
-_TAKEN_SECONDS = 0.05
+_RECEIPT_SECONDS = 0.05
+_TAKEN_SECONDS = 0.2
 _ROSTER_SECONDS = 0.1
 _PROBE_SECONDS = (1.0, 2.0, 4.0, 8.0)
 _ENVELOPES = 4  # in one cycle, so that a backlog does not hold up local mail
+_LIVE_BYTES, _LIVE_ITEMS = 16 << 10, 200  # in one envelope, and on the way at once
 _FIRST_BEAT_SECONDS = 2.0
 _RECONNECT_SECONDS = 3.0
 # A machine that sends mail and takes no receipts is not listened to beyond this many entries.
@@ -54,6 +59,7 @@ class Traffic(Undoable):
         self.presence = Presence(cycle, machines, own, remote, machine, self._probe_soon)
         self._sender = self.outbox.sender
         self._have, self._handed = machine.have, machine.handed
+        self._live_through = self._kept_through = ORIGIN  # the last item to have gone each way
         self._verdict: tuple[Verdict, bytes] | None = None
         self._owes_word = self._send_now = self._clogged = False
         self._timer: Trigger | None = None
@@ -62,39 +68,45 @@ class Traffic(Undoable):
 
     # Arrivals
 
-    def receive(self, body: Body) -> None:
-        base = self._sender.base
+    def receive(self, body: Body, size: int) -> None:
+        base, could_send = self._sender.base, self._sender.can_send
+        round_before = self._sender.round
         self._sender.hear(body.have, body.verdict, body.judged)
+        window_opened = self._sender.can_send and not could_send
         if body.verdict and self._sender.base > base and not self.outbox.holds(self._sender.base):
             self._handed = self._sender.last  # renumbered: any of it may have gone out before
         start, verdict = sequence.fit(self._have, body.base, body.prev, [i.seq for i in body.items])
         if body.beat:
             self.presence.hear(body.beat)
         if not self._clogged:
-            for item in body.items[start:]:
-                self._take(item)
-                self._have = item.seq
+            self._take(body.items[start:])
         self.presence.caught_up(self._have)
         if verdict and (verdict != "ahead" or not self._verdict):
             self._verdict = verdict, body.round
         if body.items or verdict or body.prev != body.base:
             self._owes_word = True
-            self._send_in(0 if verdict in ("gap", "lost") else _TAKEN_SECONDS)
-        if self.presence.beat_due:
+            # A large envelope is likely to have more behind it, which waits for room in the window.
+            urgent = verdict in ("gap", "lost") or size >= contents.BATCH_BYTES
+            self._send_in(0 if urgent else _TAKEN_SECONDS)
+        if self.presence.beat_due or window_opened or self._sender.round != round_before:
             self._send_in(0)
-        elif self._sender.can_send:  # the window has opened, or a new round has begun
-            self._send_in(_RECEIPT_SECONDS)
         self._on_due(self)
 
-    def _take(self, item: Item) -> None:
-        if item.mail:
-            self.inbound.take(item.mail)
-        elif item.receipts:
-            self.outbound.take_receipts(item.receipts)
-        elif item.withdraw:
-            self.inbound.withdraw(item.withdraw)
-        elif item.pruned:
-            self._machines.save(self.machine, lost_here=self.machine.lost_here + 1)
+    def _take(self, items: list[Item]) -> None:
+        receipts = []
+        for item in items:
+            if item.mail:
+                self.inbound.take(item.mail)
+            elif item.receipts:
+                receipts += item.receipts
+            elif item.withdraw:
+                self.inbound.withdraw(item.withdraw)
+            elif item.pruned:
+                self._machines.save(self.machine, lost_here=self.machine.lost_here + 1)
+        if receipts:
+            self.outbound.take_receipts(receipts)
+        if items:
+            self._have = items[-1].seq
 
     # What the rest of the broker reports
 
@@ -160,8 +172,14 @@ class Traffic(Undoable):
                 break
             # The beat rides with the mail, so that its sender is known to be present on arrival.
             riding, beat = (beat, None) if size < contents.BATCH_BYTES else (None, beat)
-            self._send(sender.sent, items, riding, through=items[-1].seq)
-            sender.mark_sent(items[-1].seq, len(items), size)
+            last = items[-1].seq
+            if self._can_go_live(size):
+                self._live_through = last
+                self._send(sender.sent, items, riding, through=None)
+            else:
+                self._kept_through = max(self._kept_through, last)
+                self._send(sender.sent, items, riding, through=last)
+            sender.mark_sent(last, len(items), size)
             self._handed = max(self._handed, sender.sent)
         else:
             self._send_in(0.001)
@@ -169,8 +187,24 @@ class Traffic(Undoable):
             self._send(sender.base, [], beat, through=None)
         self._probe_soon()
 
+    def _can_go_live(self, size: int) -> bool:
+        """Never behind mail that the relay is keeping, which it would overtake."""
+        if self.machine.route != "relay" or not self.presence.reachable or self._cycle.stopping:
+            return False
+        is_little = size < _LIVE_BYTES and self._sender.items_in_flight < _LIVE_ITEMS
+        return is_little and self._kept_through <= self._sender.base
+
+    def keep_at_relay(self) -> bool:
+        """Send again what went live and has no receipt. False if there is no such mail."""
+        if self._live_through <= self._sender.base:
+            return False
+        self._live_through, self._kept_through = ORIGIN, self._sender.sent
+        self._sender.rewind()
+        self._send_in(0)
+        return True
+
     def _send(self, prev: Seq, items: list[Item], beat: Beat | None, through: Seq | None) -> None:
-        """With `through`, it goes the way that mail goes: in order, and kept by the relay."""
+        """With `through`, the relay keeps it. Such envelopes stay in order among themselves."""
         body = Body(self._sender.round, self._sender.base, prev, self._have, items, beat=beat)
         if self._verdict:
             body.verdict, body.judged = self._verdict
@@ -179,7 +213,8 @@ class Traffic(Undoable):
         self._links.send(self.machine, contents.pack(body), span)
 
     def _probe_soon(self, tries: int = 0) -> None:
-        if self._probe is None and self.presence.reachable and self._sender.awaits_receipt:
+        worth_it = self.presence.reachable or self._live_through > self._sender.base
+        if self._probe is None and worth_it and self._sender.awaits_receipt:
             seconds = _PROBE_SECONDS[min(tries, len(_PROBE_SECONDS) - 1)]
             self._probe = self._cycle.later(seconds, self._send_probe, self._sender.base, tries)
 
@@ -188,6 +223,8 @@ class Traffic(Undoable):
         self._probe, sender = None, self._sender
         if sender.base != base:
             return self._probe_soon()
+        if self.keep_at_relay():
+            return
         if sender.awaits_receipt and self._links.carries(self.machine):
             self._send(sender.sent, [], None, through=sender.sent)
             self._probe_soon(tries + 1)

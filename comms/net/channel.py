@@ -26,6 +26,8 @@ class Channel:
         self._unsent = bytearray()
         self._flushed = asyncio.Event()
         self._flushed.set()
+        self._readable: asyncio.Future[None] | None = None
+        self._watching = False
         self.heard_at = self._loop.time()
 
     async def receive(self) -> Frame:
@@ -62,12 +64,11 @@ class Channel:
 
     async def _read(self) -> bytes:
         while True:
-            readable = asyncio.Event()
-            self._loop.add_reader(self._read_fd, readable.set)
-            try:
-                await readable.wait()
-            finally:
-                self._loop.remove_reader(self._read_fd)
+            if not self._watching:
+                self._watching = True
+                self._loop.add_reader(self._read_fd, self._on_readable)
+            self._readable = self._loop.create_future()
+            await self._readable
             try:
                 data = os.read(self._read_fd, 1 << 16)
             except BlockingIOError:
@@ -76,6 +77,14 @@ class Channel:
                 raise ConnectionError
             self.heard_at = self._loop.time()
             return data
+
+    def _on_readable(self) -> None:
+        """It stays watched between reads, unless the reader has fallen behind."""
+        if self._readable and not self._readable.done():
+            self._readable.set_result(None)
+        else:
+            self._watching = False
+            self._loop.remove_reader(self._read_fd)
 
     def _flush(self) -> None:
         try:

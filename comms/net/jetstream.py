@@ -40,7 +40,7 @@ _UNACKNOWLEDGED = 32  # of the largest envelopes, this many just fit a server's 
 _PULL_BATCH = 1_000
 _PULL_SECONDS = 5
 # Acknowledgements wait this long, so that they do not compete with the reply to an ask.
-_SETTLE_SECONDS = 0.01
+_SETTLE_SECONDS = 0.1
 _TEND_SECONDS = 60
 
 
@@ -136,7 +136,7 @@ class _Connection:
         self._pulled = 0
         self._publishing: dict[str, tuple[str, tuple[bytes, bytes]]] = {}  # by reply subject
         self._to_acknowledge: list[str] = []
-        self._relayed: list[tuple[str, tuple[bytes, bytes]]] = []
+        self._relayed: dict[str, list[tuple[bytes, bytes]]] = {}  # runs of items, by machine
         self._unsettled = asyncio.Event()
         self._crowded = asyncio.Event()
         self._refusing = False
@@ -190,7 +190,11 @@ class _Connection:
         if self._refusing:
             self._refusing = False
             self._link.report(None)
-        self._relayed.append(published)
+        machine, (after, through) = published
+        earlier = self._relayed.setdefault(machine, [])
+        if earlier and earlier[-1][1] == after:
+            after = earlier.pop()[0]
+        earlier.append((after, through))
         self._unsettled.set()
 
     async def _pull(self) -> None:
@@ -237,8 +241,9 @@ class _Connection:
             self._unsettled.clear()
             self._crowded.clear()
             replies, self._to_acknowledge = self._to_acknowledge, []
-            relayed, self._relayed = self._relayed, []
-            for machine, span in relayed:
-                self._link.relayed(machine, span)
+            relayed, self._relayed = self._relayed, {}
+            for machine, spans in relayed.items():
+                for span in spans:
+                    self._link.relayed(machine, span)
             for reply in filter(None, replies):
                 await self._client.publish(reply, b"")

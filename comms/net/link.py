@@ -21,7 +21,6 @@ from comms.protocol.operations.sessions import Hello
 from comms.system.home import Home
 
 _ATTACH = 1  # the number of that call
-_UNCOMMITTED = 32  # envelopes that the broker may have in hand
 _PARTING_SECONDS = 0.2
 _BACKOFF_SECONDS = (0.1, 0.2, 0.5, 1.0, 2.0, 3.0, 5.0)
 _STEADY_SECONDS = 10.0
@@ -45,7 +44,6 @@ class Link:
         self.terms: Frame = {}  # for a pipe: its command, env and cwd
         self.is_up = False
         self._outgoing: asyncio.Queue[Frame] = asyncio.Queue()
-        self._room = asyncio.Semaphore(_UNCOMMITTED)
         self._on_commit: dict[int, Callable[[], object]] = {}
         self._n = -1
         self._rejected = 0
@@ -94,17 +92,20 @@ class Link:
                 envelope = self.keys.seal(recipient, frame["body"])
                 return Outgoing(recipient.id, envelope, frame["span"])
 
-    async def arrived(self, envelope: bytes, on_done: Callable[[], object] = lambda: None) -> None:
+    async def arrived(self, envelope: bytes, on_done: Callable[[], object] | None = None) -> None:
         """`on_done` runs once the broker has committed it, or it has been rejected."""
         try:
             sender = self.machines[claimed_sender(envelope)]
             body = self.keys.open(sender, envelope)
         except (KeyError, Forged):
             self._reject()
-            on_done()
+            if on_done:
+                on_done()
             return
-        await self._room.acquire()
-        self._on_commit[self._tell(Arrived(machine=sender.id, body=body))] = on_done
+        n = self._tell(Arrived(machine=sender.id, body=body, confirm=on_done is not None))
+        if on_done:
+            self._on_commit[n] = on_done
+        await self._broker.drain()
 
     def relayed(self, machine: str, span: tuple[bytes, bytes]) -> None:
         self._tell(Relayed(machine=machine, after=span[0], through=span[1]))
@@ -141,7 +142,6 @@ class Link:
 
     def _take(self, frame: Frame) -> None:
         if on_done := self._on_commit.pop(frame["n"], None):
-            self._room.release()
             if "ok" in frame:  # or else the relay keeps it, and offers it again
                 on_done()
         elif "error" in frame and frame["n"] <= _ATTACH:

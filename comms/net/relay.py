@@ -1,7 +1,7 @@
 """Reaching the relay: this machine's settings, the subjects, and a connection.
 
     comms.mail.TO.FROM     envelopes that JetStream keeps until machine TO has taken them
-    comms.live.TO.FROM     beats and bare receipts, which are of no use later and are not kept
+    comms.live.TO.FROM     envelopes for a machine that is listening now, which are not kept
     comms.pair.TO.TOPIC    a pairing in progress
 
 A login can publish only as its own machine, and read only what is addressed to it.

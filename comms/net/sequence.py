@@ -94,7 +94,7 @@ class Sender:
         self.round = os.urandom(8)
         self.sent = self.base
         self._flights: tuple[_Flight, ...] = ()
-        self._items = self._size = 0
+        self.items_in_flight = self._size = 0
 
     def number(self) -> Seq:
         """The number for a new item, which the caller adds to the log."""
@@ -105,7 +105,8 @@ class Sender:
     @property
     def can_send(self) -> bool:
         """Whether there are items after `sent`, and the window has room."""
-        return self.sent < self.last and self._items < WINDOW_ITEMS and self._size < WINDOW_BYTES
+        has_room = self.items_in_flight < WINDOW_ITEMS and self._size < WINDOW_BYTES
+        return has_room and self.sent < self.last
 
     @property
     def awaits_receipt(self) -> bool:
@@ -114,7 +115,7 @@ class Sender:
     def mark_sent(self, last: Seq, items: int, size: int) -> None:
         self.sent = last
         self._flights += (_Flight(last, items, size),)
-        self._items += items
+        self.items_in_flight += items
         self._size += size
 
     def hear(self, have: Seq, verdict: Verdict | None, judged: bytes | None) -> bool:
@@ -139,5 +140,5 @@ class Sender:
         self.sent = max(self.sent, have)
         landed = list(itertools.takewhile(lambda flight: flight.last <= have, self._flights))
         self._flights = self._flights[len(landed) :]
-        self._items -= sum(flight.items for flight in landed)
+        self.items_in_flight -= sum(flight.items for flight in landed)
         self._size -= sum(flight.size for flight in landed)

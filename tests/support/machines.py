@@ -12,6 +12,7 @@ import pytest
 
 import comms
 from comms.client.blocking import Client
+from comms.client.session import attach
 from comms.net import keys, program, relay
 from comms.net.server import Server
 from comms.protocol.operations.consent import Decide
@@ -72,6 +73,11 @@ class Machine(Sandbox):
 
     async def join(self, session_id, **options):
         return await self._exits.enter_async_context(self.connect(session_id, **options))
+
+    async def attach_agent(self, session_id):
+        hello = {"session": session_id, "pid": os.getpid(), "kind": "pi", "agent": True}
+        agent = attach({**hello, "receiver": True}, Home(self.home), yes)
+        return await self._exits.enter_async_context(agent)
 
     def client(self, **hello):
         hello = {"session": "person", "pid": os.getpid(), **hello}

@@ -107,10 +107,11 @@ class Carrying(Operation[Done], name="net_carrying"):
 
 
 class Arrived(Operation[Done], name="net_arrived"):
-    """From a link: the body of an envelope that it has verified. Answered once committed."""
+    """From a link: the body of an envelope that it has verified. Answered only with `confirm`."""
 
     machine: Word
     body: bytes
+    confirm: bool = False
 
 
 class Relayed(Operation[Done], name="net_relayed"):

@@ -158,3 +158,24 @@ async def test_mail_waits_while_the_pipe_is_down_and_an_ask_waits_for_a_cold_sta
     await reviewer.reply((await next_message(reviewer)).respond_to, "Here")
     assert (await asyncio.to_thread(asking.communicate, timeout=60))[0] == "Here\n"
     assert [each["text"] for each in laptop.json("planner", "inbox")["messages"]] == ["While away"]
+
+
+async def test_agents_on_two_machines_do_not_wait_on_each_other_for_nothing(machine):
+    laptop, box = await piped(machine)
+    planner = await laptop.attach_agent("planner")
+    reviewer = await box.attach_agent("reviewer")
+    await laptop.sees("reviewer@box")
+    await box.sees("planner@laptop")
+    await planner.pair("reviewer@box")
+    await reviewer.pair("planner@laptop")
+
+    asking = asyncio.create_task(planner.ask("reviewer@box", "Safe to merge?", timeout=600))
+    request = await next_message(reviewer)
+    assert (await reviewer.ask("planner@laptop", "Is it?")).outcome == "would_deadlock"
+
+    await reviewer.turn_started()
+    await reviewer.admit([request.id])
+    assert await reviewer.turn_ended()  # the reminder
+    await reviewer.turn_ended()
+    result = await asking
+    assert (result.outcome, result.reason) == ("timeout", "unanswered")
