@@ -132,7 +132,7 @@ class Network(Undoable):
 
     def forward(self, row: Row) -> None:
         traffic = self._traffic[self._sessions[row.recipient].machine]
-        traffic.outbox.add_mail(row.seq)
+        traffic.outbox.add_mail(row)
         if row.reply_to:
             traffic.inbound.answered(row.reply_to)
 

@@ -65,7 +65,7 @@ class Outbound(Undoable):
             if isinstance(note, str):
                 return Item(entry.seq, withdraw=note)
             return Item(entry.seq, receipts=note)
-        row = rows.find(self._store, "seq", entry.message)
+        row = entry.row or rows.find(self._store, "seq", entry.message)
         known = row or rows.find_stub(self._store, "seq", entry.message)
         if not known or known.state in ("cancelled", "refused"):
             return Item(entry.seq)
@@ -151,6 +151,8 @@ class Outbound(Undoable):
         event = f"{state}_elsewhere"
         if moving := [row for row in found if row.can(event)]:
             now = time.time()
+            if state in ("cancelled", "refused"):
+                self._outbox.drop_at_hand()
             observed.record(self._store, moving, self._machine.id, state, now, by, reason)
             self._mailbox.move(
                 event, moving, "ended_at = :now" if state in rows.ENDED else "", now=now

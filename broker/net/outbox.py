@@ -5,7 +5,7 @@ receipt. Those below are history, from which a machine that was restored is sent
 An entry for mail only names its message, whose text is read when an envelope is made.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgpack
@@ -13,6 +13,7 @@ import msgpack
 from comms.net.contents import RECEIPTS, Receipt, State
 from comms.net.sequence import Sender, Seq
 
+from ..mail.rows import Row
 from ..store.database import Store
 from ..store.undo import Undoable, UndoableDict
 from .machines import Machine
@@ -24,6 +25,7 @@ class Entry(NamedTuple):
     seq: Seq
     message: int | None
     note: bytes | None  # msgpack: a list of receipts, or the ID of a message to withdraw
+    row: Row | None = None  # the message, if it was stored in this very cycle
 
 
 class _Sender(Sender, Undoable):
@@ -38,13 +40,16 @@ class Outbox(Undoable):
         self.sender = _Sender(self, machine.base, last or machine.base)
         self._receipts: UndoableDict[str, Receipt] = UndoableDict()
         self._notes_since_trim = _KEPT_NOTES
+        # The end of the log, which the next envelope then need not read back.
+        self._at_hand: tuple[Entry, ...] = ()
+        self._at_hand_after = machine.base
 
-    def add_mail(self, message: int) -> None:
-        self._append(message, None)
+    def add_mail(self, row: Row) -> None:
+        self._append(None, row)
         self._on_entry(True)
 
     def add_withdrawal(self, message_id: str) -> None:
-        self._append(None, msgpack.packb(message_id))
+        self._append(msgpack.packb(message_id))
         self._on_entry(True)
 
     def add_receipt(self, message_id: str, state: State, reason: str = "") -> None:
@@ -64,12 +69,22 @@ class Outbox(Undoable):
         if receipts := list(self._receipts.values()):
             self._receipts = UndoableDict()
             for start in range(0, len(receipts), RECEIPTS):
-                self._append(None, msgpack.packb(receipts[start : start + RECEIPTS]))
+                self._append(msgpack.packb(receipts[start : start + RECEIPTS]))
 
-    def after(self, seq: Seq, limit: int) -> Iterator[Entry]:
+    def after(self, seq: Seq, limit: int) -> list[Entry]:
+        if self._at_hand and seq == self._at_hand_after:
+            return list(self._at_hand[:limit])
+        return self._read(seq, limit)
+
+    def _read(self, seq: Seq, limit: int) -> list[Entry]:
         query = "SELECT seq, message, note FROM outbox WHERE machine = :id AND seq > :seq"
         found = self._store.read(f"{query} ORDER BY seq LIMIT :n", id=self._id, seq=seq, n=limit)
-        return map(Entry._make, found.fetchall())
+        return [Entry(*columns) for columns in found]
+
+    def drop_at_hand(self) -> None:
+        """The latest entries have been sent, or cannot be now, or may be out of date."""
+        if self._at_hand:
+            self._at_hand = ()
 
     def has_mail_after(self, seq: Seq, message: int) -> bool:
         query = "SELECT 1 FROM outbox WHERE machine = :id AND seq > :seq AND message = :message"
@@ -86,7 +101,8 @@ class Outbox(Undoable):
         return self._store.one(query, id=self._id, seq=seq) is not None
 
     def renumber(self, after: Seq, number: Callable[[], Seq]) -> None:
-        moves = [{"id": self._id, "old": e.seq, "new": number()} for e in self.after(after, -1)]
+        moves = [{"id": self._id, "old": e.seq, "new": number()} for e in self._read(after, -1)]
+        self.drop_at_hand()
         update = "UPDATE outbox SET seq = :new WHERE machine = :id AND seq = :old"
         self._store.write_many(update, moves)
 
@@ -104,13 +120,17 @@ class Outbox(Undoable):
         if oldest_kept:
             self._store.write(f"DELETE {notes}", id=self._id, seq=oldest_kept[0])
 
-    def _append(self, message: int | None, note: bytes | None) -> None:
+    def _append(self, note: bytes | None, row: Row | None = None) -> None:
         if note:
             self._notes_since_trim += 1
+        if not self._at_hand:
+            self._at_hand_after = self.sender.last
+        entry = Entry(self.sender.number(), row.seq if row else None, note, row)
+        self._at_hand += (entry,)
         self._store.write(
             "INSERT INTO outbox VALUES (:id, :seq, :message, :note)",
             id=self._id,
-            seq=self.sender.number(),
-            message=message,
+            seq=entry.seq,
+            message=entry.message,
             note=note,
         )

@@ -162,6 +162,7 @@ class Traffic(Undoable):
             self._stop_timer()
             if self._links.carries(self.machine):
                 self._send_all()
+            self.outbox.drop_at_hand()
         self._machines.save_numbers(self.machine, self._have, self._sender.base, self._handed)
 
     def _send_all(self) -> None:

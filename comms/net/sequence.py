@@ -120,7 +120,7 @@ class Sender:
 
     def hear(self, have: Seq, verdict: Verdict | None, judged: bytes | None) -> bool:
         """Take in the receiver's report on the round `judged`. True if it has lost mail."""
-        if have > self.base and self._log.holds(have):
+        if have > self.base and (have == self.sent or self._log.holds(have)):
             self._receipted(have)
         if verdict is None or judged != self.round:
             return False

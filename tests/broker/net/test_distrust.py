@@ -142,6 +142,10 @@ async def test_one_machine_cannot_store_more_than_a_mailbox_across_all_sessions(
     assert set(outcomes.values()) == {("stored", "")}
 
 
+async def denied(client, what):
+    await until(lambda: f"permissions violation for {what.lower()}" in str(client.last_error))
+
+
 @needs_server
 async def test_a_login_reads_only_its_own_mail_and_a_removed_machine_is_not_heard(machine):
     host, guest, third = machine("host"), machine("guest"), machine("third")
@@ -158,8 +162,7 @@ async def test_a_login_reads_only_its_own_mail_and_a_removed_machine_is_not_hear
         await jetstream.prepare(client, settings, guest.id)
         for subject in (f"comms.mail.{third.id}.*", f"comms.live.{third.id}.*", "_INBOX.>"):
             await client.subscribe(subject)
-            await client.flush()
-            assert f'subscription to "{subject.lower()}"' in str(client.last_error)
+            await denied(client, f'subscription to "{subject}"')
         for subject in (
             f"$JS.API.CONSUMER.MSG.NEXT.COMMS.{third.id}",
             f"$JS.API.CONSUMER.CREATE.COMMS.{guest.id}.comms.mail.{third.id}.*",
@@ -167,8 +170,7 @@ async def test_a_login_reads_only_its_own_mail_and_a_removed_machine_is_not_hear
             "$JS.API.STREAM.PURGE.COMMS",
         ):
             await client.publish(subject)
-            await client.flush()
-            assert f'publish to "{subject.lower()}"' in str(client.last_error)
+            await denied(client, f'publish to "{subject}"')
 
     # Only the relay's machine can end a login, so here the removed machine can still publish.
     third.request(RemoveMachine(machine="guest"))

@@ -169,7 +169,7 @@ async def test_agents_on_two_machines_do_not_wait_on_each_other_for_nothing(mach
     await planner.pair("reviewer@box")
     await reviewer.pair("planner@laptop")
 
-    asking = asyncio.create_task(planner.ask("reviewer@box", "Safe to merge?", timeout=600))
+    asking = asyncio.create_task(planner.ask("reviewer@box", "Safe to merge?", timeout=60))
     request = await next_message(reviewer)
     assert (await reviewer.ask("planner@laptop", "Is it?")).outcome == "would_deadlock"
 

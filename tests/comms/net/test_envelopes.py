@@ -70,6 +70,16 @@ def test_a_machine_cannot_sign_anothers_ciphertext_as_its_own():
         B.open(C.public, stolen)
 
 
+def test_each_envelope_of_a_run_opens_by_itself_and_the_key_is_renewed():
+    sender = Keys(bytes([1]) * 64)
+    run = [sender.seal(B.public, b"%d" % number) for number in range(1_001)]
+    for number in (1_000, 7, 0, 1_000):
+        assert Keys(bytes([2]) * 64).open(A.public, run[number]) == b"%d" % number
+        assert B.open(A.public, run[number]) == b"%d" % number
+    assert len({envelope[97:177] for envelope in run}) == 2
+    assert len({envelope[177:189] for envelope in run}) == len(run)
+
+
 def test_every_altered_envelope_is_refused():
     envelope = A.seal(B.public, b"Safe to merge?")
     flipped = [envelope[:i] + bytes([b ^ 1]) + envelope[i + 1 :] for i, b in enumerate(envelope)]
