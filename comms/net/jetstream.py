@@ -48,7 +48,7 @@ async def carry(link: Link, settings: Settings) -> None:
     if not settings.listen:
         return await _keep_connected(link, settings, None)
     server = Server(link.home, link.keys.id)
-    await first_of(_keep_connected(link, settings, server), _tend_logins(link, server))
+    await first_of(_keep_connected(link, settings, server), _tend(link, server))
 
 
 async def _keep_connected(link: Link, settings: Settings, server: Server | None) -> None:
@@ -66,10 +66,11 @@ async def _keep_connected(link: Link, settings: Settings, server: Server | None)
         await link.down(str(failure))
 
 
-async def _tend_logins(link: Link, server: Server) -> None:
+async def _tend(link: Link, server: Server) -> None:
     while True:
         link.machines_changed.clear()
         server.keep_only(link.machines)
+        server.drop_old_logs()
         await first_of(link.machines_changed.wait(), asyncio.sleep(_TEND_SECONDS))
 
 

@@ -78,6 +78,12 @@ class Server:
                 elif login.get("until", 0) < time.time():
                     del logins[user]
 
+    def drop_old_logs(self) -> None:
+        """The server sets a full log aside under a new name, and never deletes one."""
+        for name in os.listdir(self._folder):
+            if name.startswith("nats.log."):
+                os.unlink(self._path(name))
+
     def start(self) -> None:
         """Start it, unless it runs. It takes a moment more to listen."""
         with self._lock():
@@ -85,7 +91,8 @@ class Server:
                 return
             if not os.path.exists(self._config):
                 raise files.damaged(self._folder)
-            with open(self._path("nats.log"), "wb") as log:
+            flags = os.O_WRONLY | os.O_TRUNC | os.O_APPEND
+            with open(self._home.open(f"{files.SERVER}/nats.log", flags), "wb") as log:
                 started = subprocess.Popen(
                     [self._program(), "--config", self._config],
                     cwd=self._folder,
