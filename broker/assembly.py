@@ -207,6 +207,7 @@ class Broker:
             asks=self.asks,
             post=self.post,
             swept=self.history.swept,
+            unanswered=self.reminders.unanswered,
         )
         self.router.add(NetHandlers(parts))
 
