@@ -146,12 +146,14 @@ class Mailbox(Undoable):
 
     def receipt(self, row: Row | Stub, state: str) -> Receipt:
         peer = self._sessions[row.recipient]
+        # A worker is away only while this very mail starts it, so nobody need go and fetch it.
+        starting = peer.kind == "worker" and peer.presence == "away"
         return Receipt(
             id=row.id,
             exchange=rows.exchange_id(row.exchange),
             state=state,
             to=peer.who,
-            presence=peer.presence,
+            presence="online" if starting else peer.presence,
             hold=self._holds.of(peer),
             quiet=isinstance(row, Row) and bool(row.quiet),
             wakes=peer.wakes,
