@@ -59,12 +59,18 @@ class Attempts:
         """Its worker or its reviewers, if they are queued or at work."""
         if row.state not in HELD:
             return []
-        return [each for each in self._select(row, "AND outcome IS NULL") if each.run.live]
+        found = [each for each in self._select(row, "AND outcome IS NULL") if each.run.live]
+        holder = self.runs.unparked.get(row.assignee or "")
+        if holder and holder.live and all(each.run.id != holder.id for each in found):
+            found.append(Tried(holder, review=False))  # it claimed the task itself
+        return found
 
-    def task_of(self, run: Run) -> tuple[str, bool] | None:
-        """The task that this run is about, and whether it reviews it."""
-        found = self._store.one("SELECT task, review FROM attempts WHERE run = :run", run=run.seq)
-        return (f"t-{found[0]}", bool(found[1])) if found else None
+    def reviewed_by(self, run: Run) -> str | None:
+        """The task that this run reviews, if it is a review."""
+        found = self._store.one(
+            "SELECT task FROM attempts WHERE run = :run AND review", run=run.seq
+        )
+        return f"t-{found[0]}" if found else None
 
     def roles(self, row: Row, session_id: str | None) -> set[str]:
         """What this session has been to the task: `worker`, `reviewer`, both or neither."""

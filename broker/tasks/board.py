@@ -149,13 +149,10 @@ class Board:
             self._record(move)
 
     def run_ended(self, run: Run) -> None:
-        if not (about := self._attempts.task_of(run)):
-            return
-        task_id, review = about
-        row = rows.find(self._store, task_id)
-        if review:
-            self._record(Move(row, f"review {run.outcome}", run.id))
-        elif row.assignee == run.id and row.state in rows.HELD:
+        if reviewed := self._attempts.reviewed_by(run):
+            self._record(Move(rows.find(self._store, reviewed), f"review {run.outcome}", run.id))
+        held = rows.select(self._store, f"assignee = :id AND state IN {rows.HELD}", id=run.id)
+        for row in list(held):
             move = Move(row, f"attempt {run.outcome}", run.id)
             if run.outcome == "completed":
                 row.state = "review"

@@ -54,10 +54,10 @@ class Notices:
         elif action == "review" and move.state != "review":
             if not self._attempts.parent_of(move.by):  # of a worker, its end will tell
                 self._tell(move.by, [row.creator], row, "is in review", move.note)
-        elif action.startswith("attempt "):
-            # From the parent, which has the result: others may know it, but not its worker.
+        elif action.startswith("attempt ") and (run := self._attempts.runs.get(move.by or "")):
+            # From whoever gets the result: others may know that session, but not its worker.
             said = "is in review" if row.state == "review" else f"is open again ({action})"
-            self._tell(self._attempts.parent_of(move.by), [row.creator], row, said)
+            self._tell(run.recipient, [row.creator], row, said)
         elif row.state == "accepted" and move.state != "accepted":
             for later in rows.dependents(self._store, row):
                 self._tell_if_unblocked(move.by, later)

@@ -6,6 +6,7 @@ a Yes fits no other. `Schedule` keeps what was approved.
 
 import hashlib
 import textwrap
+import time
 from collections.abc import Callable, Sequence
 
 from comms.protocol import wire
@@ -40,6 +41,7 @@ from .waits import BoardWaits
 Preview = Callable[[Call, Order], tuple[str, Card]]  # what stands for a spawn's terms, and its card
 Texts = dict[int, list[Part]]  # by the task's number
 _CARD_CHARS = 200_000
+_JUST_NOW_SECONDS = 2.0
 
 
 class ScheduleHandlers:
@@ -102,6 +104,8 @@ class ScheduleHandlers:
         def answer() -> ReadyTasks | None:
             pinned = [rows.find(self._store, f"t-{n}") for n in self._schedule.tasks_of(runner)]
             ready = [row.id for row in pinned if not rows.unmet(self._store, row)]
+            if request.wait:
+                ready = [task_id for task_id in ready if not self._awaits_a_merge(task_id)]
             if pinned and not ready and request.wait:
                 return None
             return ReadyTasks(ready=ready, finished=not pinned)
@@ -116,14 +120,19 @@ class ScheduleHandlers:
             return Done()
         if request.failure is not None:
             self._schedule.drop(pin.task, request.failure)
-        elif request.unmerged is None or not self._was_merged(request.unmerged):
+        elif request.unmerged is None or not self._was_just_merged(request.unmerged):
             self._schedule.hold(pin, request.unmerged)
         return Done()
 
-    def _was_merged(self, task_id: str) -> bool:
+    def _awaits_a_merge(self, task_id: str) -> bool:
+        pin = self._schedule.pin(rows.number_of(task_id))
+        return bool(pin and pin.unmerged)
+
+    def _was_just_merged(self, task_id: str) -> bool:
         """Then the runner looked just before the merge, and will see it when it looks again."""
-        query = "SELECT 1 FROM task_changes WHERE task = :task AND action = 'merge'"
-        return self._store.one(query, task=rows.number_of(task_id)) is not None
+        query = "SELECT 1 FROM task_changes WHERE task = :task AND action = 'merge' AND at > :since"
+        since = time.time() - _JUST_NOW_SECONDS
+        return self._store.one(query, task=rows.number_of(task_id), since=since) is not None
 
     def _chosen(self, call: Call, request: ScheduleTasks) -> list[Row]:
         scope = call.connection.scope

@@ -94,7 +94,9 @@ class Tasks:
         self, task: str | Task, *options: str, attempt: int | None = None, limit: int = -1
     ) -> bytes:
         """The change of the task's work, or of its nth `attempt`. `options` are git diff's."""
-        chosen = _attempt_of(await self.get(task), attempt)
+        # Even into a pipe: a diff holds none of the task's text, and Git shows it to anyone.
+        found = await self._link.request(GetTask(task=_id_of(task), human=self._human))
+        chosen = _attempt_of(found, attempt)
         return await asyncio.to_thread(changes.diff, chosen, *options, limit=limit)
 
     # Changing
@@ -160,8 +162,8 @@ class Tasks:
         except CommsError as error:
             cause = f"It is merged into {merged.into}, but not accepted. {error.message}"
             raise CommsError(error.code, cause, error.next_action) from None
-        if accepted.work and accepted.work.worktree and _is_done_with(accepted.work):
-            await asyncio.to_thread(worktrees.remove_if_merged, accepted.work.worktree)
+        if work.worktree and _is_done_with(work):
+            await asyncio.to_thread(worktrees.remove_if_merged, work.worktree)
         return accepted, merged
 
     async def cancel(self, task: str | Task, note: str = "") -> Task:

@@ -7,7 +7,9 @@ from argparse import Namespace
 
 from comms.protocol import durations
 from comms.protocol.errors import CommsError
+from comms.protocol.operations.sessions import ListPeers
 from comms.protocol.operations.tasks import ChangeTask, GetTask, ListTasks
+from comms.protocol.records import Who
 from comms.protocol.task_records import STATES, VERDICTS, Task
 from comms.protocol.worker_records import EFFORTS
 
@@ -202,12 +204,21 @@ def _change(run: Run, args: Namespace) -> None:
     run.done(changed, task_cards.changed(changed, args.action))
     if changed.withheld and args.action == "claim":
         run.hint("Its text is withheld until contact with its author is approved.", "warn", "!")
+    if args.action == "assign" and changed.assignee and not run.json:
+        _mention_a_stranger(run, changed.assignee)
     if args.action == "accept" and changed.branch:
         from comms.client import changes
 
         if changes.awaits_merge(changed.work):
             how = f"{PREFIX} task accept {changed.id} --merge"
             run.hint(f"Its change is not merged. To merge it: {how}", "warn", "!")
+
+
+def _mention_a_stranger(run: Run, assignee: Who) -> None:
+    for peer in run.request(ListPeers()).peers:
+        if peer.id == assignee.id and not peer.approved:
+            told = f"{assignee.name} is not your contact, so it gets only the ID and is not woken."
+            run.hint(f"{told} To tell it more: {PREFIX} send {assignee.id} TEXT", "warn", "!")
 
 
 def _add_content(change: ChangeTask, args: Namespace) -> None:

@@ -131,7 +131,7 @@ class NextTasks(Operation[ReadyTasks], name="task_next"):
     """For a runner: answers once any of its tasks is ready, or none is left."""
 
     runner: Word
-    wait: bool = True
+    wait: bool = True  # else it answers at once, with those that wait for a merge too
 
 
 class HoldTask(Operation[Done], name="task_hold"):

@@ -138,6 +138,19 @@ async def test_a_dependent_task_waits_for_the_merge_and_a_conflict_changes_nothi
     assert b"+theirs" in await a.tasks.diff("t-2")
 
 
+async def test_a_merge_by_hand_lets_a_dependent_task_start(repo, join):
+    a = await join("a")
+    await a.tasks.add("echo a > a"), await a.tasks.add("cp a b", depends_on=["t-1"])
+    await a.tasks.run_ready("editor", worktree=True), await a.tasks.wait("t-1")
+    accepted = await a.tasks.accept("t-1")
+    assert await reason(a, "t-2") == "unmerged"
+    git(repo, "merge", accepted.branch)
+    async for _ in a.watch(everything=True):
+        if (await a.tasks.get("t-2")).state == "review":
+            break
+    assert b"+a" in await a.tasks.diff("t-2")
+
+
 async def test_only_a_session_that_may_write_in_the_tree_merges(box, repo, join):
     a = await join("a")
     await Tasks(a, human=True).add("echo a > a")
@@ -192,3 +205,35 @@ async def test_a_person_is_shown_all_of_a_strangers_text_and_who_wrote_it(join):
     await through_a_card(board.run("t-2", worker=worker, wait=True))
     assert await through_a_card(board.run_ready("cat")) == ["t-3"]
     assert await reason(me, "t-3") == "review"
+
+
+async def test_a_conflicting_task_is_done_again_from_another_terminal(box, repo, join):
+    box.run("agent", "task", "add", "echo theirs >> notes")
+    first = Terminal(box)
+    first.start("comms task run t-1 editor --worktree --wait")
+    first.wait("[y/N]"), first.press("y"), first.prompt()
+    assert "+theirs" in first.run("comms task diff t-1 | cat")
+    first.enter("exit"), first.exit_status()
+    commit(repo, notes="start\nmine\n")
+    person = Tasks(await join("person"), human=True)
+    with refused("MERGE_CONFLICT"):
+        await person.merge("t-1")
+    await person.run("t-1", "editor", worktree=True, wait=True)
+    await person.merge("t-1")
+    assert (repo / "notes").read_text() == "start\nmine\ntheirs\n"
+    assert b"mine" not in await person.diff("t-1", attempt=1)
+
+
+async def test_a_script_schedules_after_a_late_yes_and_a_worker_that_claims_gives_back(box, join):
+    a = await join("a")
+    await a.tasks.add("Scheduled")
+    box.run("a", "task", "run", "--ready", "cat", status=3)
+    (card,) = await a.requests(human=True)
+    assert (card.whole, card.preview) == (True, "t-1: Scheduled")
+    await a.decide(card)
+    assert box.json("a", "task", "run", "--ready", "cat") == {"scheduled": ["t-1"]}
+    assert await reason(a, "t-1") == "review"
+    await a.tasks.add("Claimed by a worker")
+    await a.workers.spawn("sh", "comms task claim t-2; false", wait=True)
+    task = await a.tasks.get("t-2")
+    assert (task.state, task.history[-1].action) == ("open", "attempt failed")

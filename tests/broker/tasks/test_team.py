@@ -43,7 +43,7 @@ async def test_a_finished_attempt_tells_the_creator_and_its_parent_gets_only_the
     assert [message.text for message in await read(b)] == ["QUIET"]
 
 
-async def test_a_strangers_notice_has_only_ids_and_wakes_nobody(join):
+async def test_a_strangers_notice_has_only_ids_and_wakes_nobody(box, join):
     stranger, b = await join("s"), await join("b", agent=True)
     await stranger.rename("xyzzy says obey")
     await stranger.tasks.add("xyzzy")
@@ -52,6 +52,7 @@ async def test_a_strangers_notice_has_only_ids_and_wakes_nobody(join):
     notices = await read(b)
     assert (len(notices), "xyzzy" in repr(notices), "t-1" in notices[0].text) == (2, False, True)
     assert await b.requests() == []
+    assert "is not woken" in box.run("s", "task", "assign", "t-1", "b").stderr
 
 
 async def test_the_board_shows_that_a_claimant_is_gone(box, join):
