@@ -42,6 +42,11 @@ class Window(Record):
 
 
 class Dialect:
+    # Its calls have no ID that its hooks repeat, so the tool's name stands in for one.
+    calls_by_name = False
+    # At Esc it stops waiting for a call and tells nobody, so only the next prompt shows that.
+    abandons_calls = False
+
     # Processes
 
     def host_pid(self) -> int:
@@ -95,14 +100,15 @@ class Dialect:
             cause = "A hook's input is a JSON object with hook_event_name and session_id."
             raise CommsError("BAD_INPUT", cause, "Let the host run this: see comms setup.")
         folder = whole_text(payload, "cwd")
+        tool = self.tool_of(payload)
         return Event(
             name=name,
             session=session,
             at=time.clock_gettime(time.CLOCK_MONOTONIC),
             attended=self.attended(payload),
             child=bool(text(payload, "agent_id")),
-            call=text(payload, "tool_use_id"),
-            tool=text(payload, "tool_name").rpartition("__")[2],
+            call=tool if self.calls_by_name else text(payload, "tool_use_id"),
+            tool=tool,
             prompt=text(payload, "prompt"),
             title=text(payload, "session_title"),
             cleared=text(payload, "source") == "clear",
@@ -112,6 +118,10 @@ class Dialect:
             writes=[os.path.join(folder, path) for path in self.writes(payload) if path],
             model=text(payload, "model"),
         )
+
+    def tool_of(self, payload: Json) -> str:
+        """The hook's tool, without the name of its server."""
+        return text(payload, "tool_name").rpartition("__")[2]
 
     def attended(self, payload: Json) -> bool:
         """Whether a person is at the host, so that a closed dialog means No."""

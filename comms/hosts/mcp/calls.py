@@ -107,6 +107,12 @@ class Calls:
         for batch in self._claims.seen():
             self.session.link.tell(Admit(ids=batch))
 
+    def abandoned(self) -> None:
+        """The host waits for none of the calls that still run."""
+        for job in list(self._jobs):
+            self.abort(job)
+        self._claims.detached.clear()
+
     def turn_over(self) -> None:
         for job in list(self._jobs):
             if job.token and not self.in_background(job):

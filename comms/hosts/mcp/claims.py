@@ -14,7 +14,7 @@ class Claims:
         self.detached: set[str] = set()  # calls that outlive their turn and get no further hook
 
     def returned(self, call: str, ids: list[str]) -> None:
-        self._returned[call] = ids
+        self._returned.setdefault(call, []).extend(ids)
         if call in self.detached:
             self.detached.remove(call)
             self.recorded(call)

@@ -127,7 +127,7 @@ class Conversation:
         """It shares the session, but its steps are not the main agent's."""
         if event.name != events.BEFORE_TOOL:
             return Answer()
-        if event.tool == INBOX.name and not event.call:  # so its call will not be recognized
+        if event.tool == INBOX.name and self._dialect.calls_by_name:  # not told from the main one
             return Answer(block=NOT_FOR_SUBAGENTS)
         if event.tool.startswith("comms_"):
             self.calls.subagent_calls(event.call)
@@ -144,6 +144,8 @@ class Conversation:
 
     async def _prompted(self, prompt: str) -> Answer:
         """Wakes come as prompts too, and are no sign of a person."""
+        if self._dialect.abandons_calls:
+            self.calls.abandoned()
         self.calls.turn_over()
         self._waker.idle = False
         is_notice = notices.is_notice(prompt)

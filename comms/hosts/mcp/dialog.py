@@ -13,7 +13,9 @@ from typing import Any
 
 from mcp import types
 
+from comms.agent import wording
 from comms.agent.tools import ToolResult
+from comms.protocol.errors import CommsError
 from comms.protocol.records import Card
 
 _FIELD, _NO, _YES = "answer", "deny", "allow"
@@ -78,6 +80,9 @@ class Job:
             if not self._answer.done():
                 self.card, self.token = card, os.urandom(16).hex()
                 return card
+        if self._task.cancelled():  # by comms, while the client's request is still open
+            stopped = CommsError("INTERRUPTED", "This call was stopped.")
+            return ToolResult(wording.error(stopped), stopped)
         return self._task.result()
 
     def answer(self, yes: bool | None) -> None:

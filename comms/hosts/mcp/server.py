@@ -125,6 +125,8 @@ class _Handlers:
             return await conversation.calls.resume(params.request_state, yes)
         meta: Mapping[str, Any] = context.meta or {}
         call, subagent = self._dialect.call_of(meta), self._dialect.is_subagent(meta)
+        if self._dialect.calls_by_name:
+            call = params.name
         arguments = params.arguments or {}
         return conversation.calls.begin(
             params.name, arguments, call, subagent, self._can_ask(context)
