@@ -63,6 +63,8 @@ class Claude(Driver):
     def model_of(conversation: str) -> str | None:
         for event in last_events(_config_folder(), f"projects/*/{glob.escape(conversation)}.jsonl"):
             match event:
+                case {"type": "assistant", "requestedModel": str(model)}:
+                    return model  # a gateway may answer under another name
                 case {"type": "assistant", "message": {"model": str(model)}}:
                     if not model.startswith("<"):  # its own error texts are by <synthetic>
                         return model
