@@ -1,10 +1,14 @@
 """Asks and their replies, between Claude Code, Codex, Pi and a shell."""
 
 import json
+import re
+from importlib import resources
 
 from support.hosts import Call, Say, Shell, Terminal, agents
 from support.hosts.agents import ask, reader
 from support.hosts.pi import reply_with
+
+SKILL = resources.files("comms.hosts") / "SKILL.md"
 
 
 def test_claude_code_asks_an_idle_codex_after_one_approval(claude, codex, peer):
@@ -62,7 +66,7 @@ def test_the_model_is_offered_five_small_tools_and_the_skill(agent):
     offered = [[tool.name, tool.description, tool.schema] for tool in tools]
     assert len(json.dumps(offered, separators=(",", ":"))) <= 3500
     skill = {  # Codex lists each skill by its file, without its description
-        "claude": "Talk to other agent sessions on this machine",
+        "claude": re.search(r"^description: (.{40})", SKILL.read_text(), re.MULTILINE)[1],
         "codex": "skills/comms/SKILL.md",
     }
     assert agent.model.saw(skill[agent.host.kind])

@@ -19,8 +19,7 @@ def test_the_first_releases_plugin_wakes_and_answers_and_doctor_says_to_renew_it
         pytest.skip("this clone lacks the history")
     python = python_with(box.root / "python", source=source)
     box.run(None, "setup", kind, "--apply", env=host.env, python=python)
-    shutil.rmtree(source)
-    released.copy_of_today(source)
+    shutil.rmtree(source)  # the same Python now finds today's comms
 
     agent = Agent(host, host.tui(), "")
     agent.prompt("hello")
