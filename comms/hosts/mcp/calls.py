@@ -81,6 +81,8 @@ class Calls:
 
     def abort(self, job: Job) -> None:
         self._jobs.discard(job)
+        if self.hooked:
+            self._shown.add_open_asks(self.session)
         if ids := job.cancel():
             self.session.link.tell(Release(ids=ids, unseen=True))
 

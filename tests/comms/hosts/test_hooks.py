@@ -227,6 +227,27 @@ async def test_a_turn_has_quiet_mail_a_reminder_and_a_warning_and_shows_its_mess
         assert (await asking).reason == "unanswered"
 
 
+async def test_an_ask_is_shown_once_even_if_its_call_is_stopped_or_goes_on(box, join):
+    b = await join("b")
+    async with serving(box, *CLAUDE) as server:
+        await server.hook("SessionStart")
+        await b.pair("one")
+
+        async def ask(text):
+            call = server.call("comms_ask", use(text), requests=[{"to": "b", "text": text}])
+            return asyncio.create_task(call), (await b.take(wait=None))[0]
+
+        stopped, _ = await ask("stopped")
+        stopped.cancel()
+        long, question = await ask("long")
+        shown = (await server.hook("PostToolUse", tool_use_id="long"))["systemMessage"]
+        assert shown.count("│ stopped") == shown.count("│ long") == 1
+        await b.reply(question.respond_to, "the-answer")
+        await long
+        shown = (await server.hook("Stop"))["systemMessage"]
+        assert (shown.count("│ the-answer"), shown.count("│ long")) == (1, 0)
+
+
 async def test_only_clear_offers_to_continue_and_the_yes_brings_the_mail(box, join):
     b = await join("b")
     async with serving(box, *CLAUDE, person=lambda message: ALLOW) as server:
