@@ -5,8 +5,12 @@ the ends are counted. A waiting client is told the count, and gives it back when
 call, so it cannot miss an end that came while it was reconnecting.
 
 When a model stops, `Reminders` may have something to tell it. Then its turn goes on.
+
+A worker's turn is one generation, from when it is queued until its result is stored. The broker
+knows of both, so neither rests on its supervisor, which comes later and may be killed.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 
 from comms.protocol import durations, limits
@@ -65,6 +69,7 @@ class Turns:
         self._mailbox, self._asks, self._reminders = mailbox, asks, reminders
         self._directory = projection.directory
         self.ended: Event[Session] = Event(cycle)
+        self.is_at_work: Callable[[str], bool] = lambda worker_id: False  # queued or running
         self._turns: UndoableDict[str, Turn] = UndoableDict()
         self._waiters: UndoableDict[Call, _Waiter] = UndoableDict()
         for columns in store.read(f"SELECT {_TURNS.columns} FROM turns").fetchall():
@@ -92,10 +97,17 @@ class Turns:
             owed = [] if end.interrupted else self._reminders.stopped(session, end.can_remind)
             turn.stop_key, turn.reminded = end.key, " ".join(owed)
         turn.running = bool(turn.reminded)
-        if not turn.running:
+        if not turn.running and session.kind != "worker":
             self._finish(session, turn)
         self._store.replace(_TURNS, turn)
         return TurnEnd(remind=turn.reminded.split())
+
+    def worker_ended(self, worker_id: str) -> None:
+        worker = self._directory.sessions[worker_id]
+        turn = self._turn_of(worker)
+        turn.running = False
+        self._finish(worker, turn)
+        self._store.replace(_TURNS, turn)
 
     def _finish(self, session: Session, turn: Turn) -> None:
         turn.ended += 1
@@ -128,11 +140,12 @@ class Turns:
         limits.check_timeout(wait.timeout)
         peer = self._peer(call, wait)
         turn = self._turns.get(peer.id) or Turn(peer.id)
-        busy = turn.running or self._about_to_wake(peer, turn, call)
+        running = self.is_at_work(peer.id) if peer.kind == "worker" else turn.running
+        busy = running or self._about_to_wake(peer, turn, call)
         missed = wait.since is not None and turn.ended > wait.since
-        if missed and (turn.running or not busy):
+        if missed and (running or not busy):
             return self._idle(call, peer, already=False)
-        if peer.presence == "offline":
+        if peer.presence == "offline" and peer.kind != "worker":
             raise CommsError("PEER_OFFLINE", f"{peer.name} is offline.", "Wait once it is back.")
         if not busy:
             return self._idle(call, peer, already=True)
@@ -156,6 +169,8 @@ class Turns:
         if (turn := self._turns.get(peer.id)) and turn.running:
             turn.running, turn.reminded = False, ""
             self._store.replace(_TURNS, turn)
+        if peer.kind == "worker":
+            return  # its generation gets an end, whatever became of its supervisor
         for call in self._waiting_for(peer):
             cause = f"{peer.name} went offline before its turn ended."
             self._fail(call, CommsError("PEER_OFFLINE", cause, "Look at what it left undone."))
@@ -178,12 +193,9 @@ class Turns:
         if peer.machine:
             cause = f"{label} is on another machine, which does not report its turns."
             raise CommsError("BAD_INPUT", cause, "Ask it to reply when it is done.")
-        if peer.id in self._turns:
+        if peer.id in self._turns or peer.kind == "worker":
             return peer
         # With no report, "idle" is true only of an agent whose host has yet to start a turn.
-        if peer.kind == "worker":
-            fix = f"Wait for its result: comms workers {peer.id} --wait, or comms_worker."
-            raise CommsError("BAD_INPUT", f"{label} is a worker.", fix)
         if not peer.agent or peer.kind == _PLAIN_MCP:
             cause = f"{label} does not report turns, as only agents in a known host do."
             raise CommsError("BAD_INPUT", cause, "Ask it, and wait for its reply.")
@@ -203,6 +215,8 @@ class Turns:
         Mail that was there when the latest turn began has had its chance.
         """
         me = call.connection.session
+        if peer.kind == "worker":
+            return False  # mail that revives one has queued its generation already
         if not me or not peer.wakes or self._projection.holds.of(peer):
             return False
         return self._mailbox.has_waking(peer, me, after=turn.began_after)
