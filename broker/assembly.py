@@ -165,6 +165,8 @@ class Broker:
         self.arrivals.entered.in_transaction(waits.entered)
         self.asks.other_waits.append(waits.awaited_by)
         waits.blocked.in_transaction(self.asks.now_blocked)
+        self.turns.is_at_work = lambda id: id in runs.unparked and runs.unparked[id].live
+        self.workers.ended.in_transaction(lambda run: self.turns.worker_ended(run.id))
         views = WorkerViews(home, store, self.projection, self.workers.halts)
         self.router.add(
             WorkerHandlers(

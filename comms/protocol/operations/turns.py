@@ -27,6 +27,14 @@ class EndTurn(Operation[TurnEnd], name="turn_end"):
     interrupted: bool = False  # it was stopped or failed, so has not chosen to leave an ask
 
 
+class Awaited(Record):
+    handles: list[str]
+
+
+class ListAwaited(Operation[Awaited], name="awaited"):
+    """The asks that this session has read, and whose askers on this machine still wait."""
+
+
 class Idle(Record):
     peer: Who
     already: bool  # no turn was running or about to
