@@ -21,7 +21,7 @@ from comms.hosts.steps import Finding
 from comms.plans import profiles
 from comms.protocol import wire
 from comms.protocol.errors import CommsError
-from comms.protocol.records import Status
+from comms.protocol.operations.connection import GetStatus
 from comms.system.config import ConfigFile
 from comms.system.home import CONFIG, LOCK, SOCKET, STORE, Home
 
@@ -107,7 +107,7 @@ def _broker(home: Home) -> list[Finding]:
     probe.close()
     # With the true revision, an older broker would make way, and that is a change.
     with contextlib.closing(Client({"revision": 1}, home, start=False)) as client:
-        broker = Status.load(client.call("status")).broker
+        broker = client.request(GetStatus()).broker
     detail = f"{broker.version}, pid {broker.pid}"
     if broker.version != __version__:
         fix = "Run comms broker stop: nothing is lost, and a current one starts."
