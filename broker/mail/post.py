@@ -44,6 +44,7 @@ class Letter:
     # It is in comms' own words and holds only IDs, so it needs no contact. It is always quiet and
     # automatic. A revoke still holds it, and a reply to it is an ordinary first contact.
     notice: bool = False
+    size: int | None = None  # what `limits.check_draft` gave, if its maker had to ask already
 
     @property
     def subject(self) -> str:
@@ -122,7 +123,7 @@ class Post:
     def _checked_size(self, letter: Letter) -> int:
         if letter.owed:
             return len("".join([letter.draft.text, *letter.draft.refs]).encode())
-        size = limits.check_draft(letter.draft)
+        size = letter.size or limits.check_draft(letter.draft)
         if letter.recipient.machine and self.remote:
             self.remote.check(letter)
         self._mailbox.check_room(letter.sender, letter.recipient, size)

@@ -62,9 +62,9 @@ class SendingHandlers:
 
     @handles(Send)
     def send(self, call: Call, send: Send) -> Receipt | None:
-        limits.check_draft(send)
+        size = limits.check_draft(send)
         earlier = self._repeated(call, send)
-        row = earlier or self._post_it(call, send)
+        row = earlier or self._post_it(call, send, size)
         if row is None:
             return None
         self.posted.emit(call, row.id)
@@ -77,12 +77,12 @@ class SendingHandlers:
 
     @handles(Ask)
     def ask(self, call: Call, ask: Ask) -> None:
-        limits.check_draft(ask)
+        size = limits.check_draft(ask)
         limits.check_ask(1, ask.timeout)
         earlier = self._repeated(call, ask)
         if isinstance(earlier, Stub):
             raise CommsError("NOT_FOUND", f"{ask.id} was pruned.")
-        if row := earlier or self._post_it(call, ask):
+        if row := earlier or self._post_it(call, ask, size):
             self.posted.emit(call, row.id)
             self._asks.wait(call, row.bare(), ask.timeout, ask.progress, again=row is earlier)
 
@@ -96,13 +96,14 @@ class SendingHandlers:
             raise CommsError("ID_REUSED", f"Another message already has the ID {said.id}.")
         return row or stub
 
-    def _post_it(self, call: Call, said: Send | Ask) -> Row | None:
+    def _post_it(self, call: Call, said: Send | Ask, size: int) -> Row | None:
         """Store the message. Or else fail the call, or park it until a person has answered."""
         remote = self._post.remote
         if remote and remote.defer(call, said, lambda: self._again(call, said)):
             return None
         try:
             letter = self._letter(call, said)
+            letter.size = size
             row = self._post.send(letter)
         except Unapproved:
             self._seek_approval(call, said, letter)
