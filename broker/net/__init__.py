@@ -2,5 +2,5 @@
 
 Only `handlers` is loaded in a home that has no network. docs/network.md has the design.
 
-May import: comms, server, store, sessions, consent, mail.
+May import: comms, broker.store, broker.server, broker.sessions, broker.consent, broker.mail.
 """

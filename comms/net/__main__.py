@@ -1,4 +1,7 @@
-"""`python -m comms.net HOME LINK`: a link, as the broker starts it. LINK: `relay`, or a machine."""
+"""`python -m comms.net HOME LINK`: a link, as the broker starts it. LINK: `relay`, or a machine.
+
+The modules that need the `net` extra are imported late, so that its absence can be reported.
+"""
 
 import asyncio
 import contextlib
@@ -19,44 +22,58 @@ from comms.system.home import Home
 _REVIVE_SECONDS = 1.0
 
 
-def carry(home: Home, name: str) -> bool:
-    """Carry until the broker says stop, or dies. True if it died."""
-    program.require_libraries()
-    from comms.net import keys, link
+def carry_over_pipe(home: Home, machine: str) -> None:
+    from comms.net import keys, link, pipe
 
-    own = keys.load(home)
     try:
-        if name == RELAY:
-            from comms.net import jetstream, relay, server
-
-            if settings := relay.load(home):
-                gc.freeze()
-                carrier = functools.partial(jetstream.carry, settings=settings)
-                uvloop.run(link.Link(home, own, name).run(carrier))
-            if settings and settings.listen:
-                server.Server(home, own.id).stop()
-        else:
-            from comms.net import pipe
-
-            asyncio.run(link.Link(home, own, name).run(pipe.carry))
+        asyncio.run(link.Link(home, keys.load(home), machine).run(pipe.carry))
     except link.BrokerGone:
-        return True
-    return False
+        revive(home)
 
 
-def revive(home: Home, name: str) -> None:
-    """Other machines count on this broker, and no client here may be left to start it."""
+def carry_over_relay(home: Home) -> None:
+    from comms.net import jetstream, keys, link, relay
+    from comms.net.server import Server
+
+    own, settings = keys.load(home), relay.load(home)
+    if not settings:
+        return
+    server = Server(home, own.id) if settings.listen else None
+    carrier = functools.partial(jetstream.carry, settings=settings, server=server)
+    gc.freeze()
+    try:
+        uvloop.run(link.Link(home, own, RELAY).run(carrier))
+    except link.BrokerGone:
+        if revive(home):
+            return  # the new broker's link takes the server over
+    if server:
+        server.stop()
+
+
+def revive(home: Home) -> bool:
+    """Other machines count on this broker, and no client here may be left to start it.
+
+    False if the home has been deleted.
+    """
     time.sleep(_REVIVE_SECONDS)
-    if os.path.exists(home / files.KEY):
+    if not os.path.exists(home / files.KEY):
+        return False
+    with contextlib.suppress(CommsError):
         launch.reach(home).close()
+    return True
 
 
 def main() -> int:
     home, name = Home(sys.argv[1]), sys.argv[2]
     try:
-        if carry(home, name):
-            with contextlib.suppress(CommsError):
-                revive(home, name)
+        program.require_libraries()
+        if files.own_id(home) is None:
+            fix = "Restore it from a backup, or pair the machines again."
+            raise CommsError("NET_FAILED", f"This machine's key, {home / files.KEY}, is gone.", fix)
+        if name == RELAY:
+            carry_over_relay(home)
+        else:
+            carry_over_pipe(home, name)
     except CommsError as error:
         print(error)  # for the broker, which shows it as the link's problem
         return 1

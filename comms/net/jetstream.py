@@ -44,11 +44,12 @@ _SETTLE_SECONDS = 0.1
 _TEND_SECONDS = 60
 
 
-async def carry(link: Link, settings: Settings) -> None:
-    if not settings.listen:
-        return await _keep_connected(link, settings, None)
-    server = Server(link.home, link.keys.id)
-    await first_of(_keep_connected(link, settings, server), _tend(link, server))
+async def carry(link: Link, settings: Settings, server: Server | None) -> None:
+    """`server` is given on the machine that runs the relay."""
+    if server:
+        await first_of(_keep_connected(link, settings, server), _tend(link, server))
+    else:
+        await _keep_connected(link, settings, None)
 
 
 async def _keep_connected(link: Link, settings: Settings, server: Server | None) -> None:

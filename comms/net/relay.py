@@ -133,14 +133,16 @@ async def connect(
     takes it a moment. A caller that does not try again by itself gives `tries`.
     """
 
-    async def ignore(error: Exception) -> None:
-        """The library would log it. Whatever matters also raises, or closes the connection."""
+    async def note(error: Exception) -> None:
+        """The library gives the reason for a failed connection only here, and would log it."""
+        reasons[:] = [error]
 
     async def report_closing(closed: Client) -> None:
         if on_closed and closed is connected:
             await on_closed()
 
     failures: list[CommsError] = []
+    reasons: list[Exception] = []
     connected = None
     for url in settings.urls * tries:
         if len(failures) >= len(settings.urls):
@@ -157,13 +159,16 @@ async def connect(
                     token=None if settings.user else settings.password or None,
                     inbox_prefix=f"_INBOX.{name}",
                     allow_reconnect=False,
+                    max_reconnect_attempts=1,  # or it would dial a dead server for two minutes
+                    reconnect_time_wait=0,
                     connect_timeout=CONNECT_SECONDS,
                     ping_interval=PING_SECONDS,
-                    error_cb=ignore,
+                    error_cb=note,
                     closed_cb=functools.partial(report_closing, client),
                 )
         except FAILURES as error:
-            failures.append(explain(url, error))
+            gave_up = reasons and isinstance(error, nats.errors.NoServersError)
+            failures.append(explain(url, reasons[0] if gave_up else error))
             _abort(client)
             continue
         try:
@@ -180,7 +185,8 @@ async def connect(
 def _abort(client: Client) -> None:
     """The library has no public way to drop a connection that is frozen or only half made."""
     if writer := getattr(client._transport, "_io_writer", None):
-        writer.transport.abort()
+        with contextlib.suppress(AttributeError):  # Python 3.11, if TLS has already closed it
+            writer.transport.abort()
 
 
 def explain(url: str, error: BaseException) -> CommsError:
@@ -199,7 +205,7 @@ def explain(url: str, error: BaseException) -> CommsError:
     elif isinstance(error, socket.gaierror):
         cause = "cannot be reached: its name is not known here"
     elif isinstance(error, OSError):
-        cause = f"cannot be reached: {os.strerror(error.errno) if error.errno else error}"
+        cause = f"cannot be reached: {os.strerror(error.errno) if error.errno else error}"[:200]
     else:
         cause = f"failed: {str(error).removeprefix('nats: ')[:200]}"
     return CommsError("NET_FAILED", f"The relay at {url} {cause}.", fix)

@@ -38,6 +38,7 @@ class Server:
         self._home, self._own_id = home, own_id
         self._folder = home / files.SERVER
         self._config = self._path("nats.conf")
+        self._seen: psutil.Process | None = None
 
     def set_up(self, listen: addresses.Address, advertise: addresses.Address) -> relay.Settings:
         """Write its files. A second time keeps the certificate and the logins."""
@@ -152,17 +153,26 @@ class Server:
         return program.require()
 
     def _lock(self) -> filelock.BaseFileLock:
+        if not os.path.isdir(self._folder):  # taking the lock would make it again
+            raise files.damaged(self._folder)
         return filelock.FileLock(self._path("server.lock"), mode=0o600)
 
     def _process(self) -> psutil.Process | None:
-        """The file's pid is only a hint: the process is ours if it runs from our configuration."""
+        """The file's pid is only a hint. The process is remembered, in case the home is deleted."""
+        hinted = None
+        unusable = contextlib.suppress(OSError, ValueError, psutil.Error)
+        with unusable, open(self._path("nats.pid")) as file:
+            hinted = psutil.Process(int(file.read()))
+        self._seen = next(filter(self._is_ours, (hinted, self._seen)), None)
+        return self._seen
+
+    def _is_ours(self, process: psutil.Process | None) -> bool:
         try:
-            with open(self._path("nats.pid")) as file:
-                process = psutil.Process(int(file.read()))
-            ours = process.cmdline()[-2:] == ["--config", self._config]
-            return process if ours and process.uids().real == os.getuid() else None
-        except (OSError, ValueError, psutil.Error):
-            return None
+            if not process or not process.is_running() or process.uids().real != os.getuid():
+                return False
+            return process.cmdline()[-2:] == ["--config", self._config]
+        except psutil.Error:
+            return False
 
     @contextlib.contextmanager
     def _logins(self, listen: str | None = None) -> Iterator[Logins]:

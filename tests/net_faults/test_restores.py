@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 
 from support.machines import needs_server, reaches, until
+from support.terminal import Terminal
 
 pytestmark = needs_server
 
@@ -85,6 +86,30 @@ async def test_a_restored_senders_new_mail_arrives_and_its_old_mail_does_not_rep
         await me.send("steady@host", "after the restore")
         assert await take(steady, 1) == [("after the restore", False)]
         await reaches(me, in_outbox.id, "admitted")
+
+
+async def test_the_relays_own_machine_is_restored_by_the_command_and_then_deleted(machine):
+    host, guest = machine("host"), machine("guest")
+    host.run_relay()
+    guest.use_relay(host)
+    host.pair(guest, trusted=True)
+    me = await guest.join("me")
+    host.run("desk", "backup", "backup.tar.gz")
+    await guest.sees("desk@host", "away")
+    sent = await me.send("desk@host", "after the backup")
+    await reaches(me, sent.id, "stored")
+
+    restoring = Terminal(host, "restore", "backup.tar.gz")
+    restoring.wait("[y/N]")
+    restoring.press("y")
+    assert restoring.exit_status() == 0, restoring.text
+    (again,) = host.json("desk", "inbox", "--wait", "60")["messages"]
+    assert (again["text"], again["redelivered"]) == ("after the backup", True)
+    await reaches(me, sent.id, "admitted")
+
+    shutil.rmtree(host.home)
+    await until(lambda: not (host.brokers() or host.links() or host.servers()))
+    assert not host.home.exists()
 
 
 async def test_mail_waits_at_the_relay_for_a_machine_that_is_off_and_needs_no_sender(machine):

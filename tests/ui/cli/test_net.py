@@ -142,6 +142,8 @@ async def test_an_existing_server_is_checked_and_its_password_is_in_no_invite(ma
         return "login" in one.run(None, "net", "relay", "--url", url, status=1).stderr
 
     await until(refused)
+    nobody = ("net", "relay", "--url", f"127.0.0.1:{free_port()}")
+    assert "Connection refused" in one.run(None, *nobody, status=1).stderr
     one.run(None, "net", "relay", "--url", url, "--login", str(login))
     inviting, code = invited(one)
     joining = Terminal(other, "net", "join", code)
