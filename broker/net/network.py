@@ -52,8 +52,7 @@ class Network(Undoable):
         parts.directory.changed.in_transaction(self._own.session_changed)
         parts.contacts.changed.in_transaction(self._own.contact_changed)
         parts.mailbox.moved.in_transaction(self._moved)
-        if parts.unanswered:
-            parts.unanswered.in_transaction(self._unanswered)
+        parts.unanswered.in_transaction(self._unanswered)
         parts.asks.other_waits.append(self._awaited_by)
         parts.swept.in_transaction(lambda before: observed.sweep(parts.store))
         self._own.changed.in_transaction(self._roster_changed)

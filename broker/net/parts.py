@@ -31,4 +31,4 @@ class Parts(NamedTuple):
     asks: Asks
     post: Post
     swept: Event[float]  # the history has been pruned
-    unanswered: Event[Row] | None = None  # an agent here has left a request without a reply
+    unanswered: Event[Row]  # an agent here has left a request without a reply

@@ -30,7 +30,7 @@ from comms.system.home import Home
 GREETING = b"\ncomms net stdio 1\n"
 _START_SECONDS = 60
 _PING_SECONDS = 5
-_SILENT_SECONDS = 20
+_SILENT_SECONDS = 15
 _PATIENCE = 6  # each try starts ssh and a process at the far end, so wait up to 30 s between them
 # The broker keeps no environment, so these are recorded when the machines pair.
 _VARIABLES = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "TMPDIR", "SSH_AUTH_SOCK", "KUBECONFIG")

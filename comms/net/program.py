@@ -7,7 +7,7 @@ import shutil
 from comms.protocol.errors import CommsError
 
 INSTALL_SERVER = "Install it: apt install nats-server, or brew install nats-server."
-INSTALL_LIBRARIES = "Install them: pip install 'comms[net]'."
+INSTALL_LIBRARIES = "Install comms with its net extra. In a clone: pipx install --force '.[net]'"
 
 
 def find() -> str | None:

@@ -94,6 +94,7 @@ async def test_the_relays_own_machine_is_restored_by_the_command_and_then_delete
     guest.use_relay(host)
     host.pair(guest, trusted=True)
     me = await guest.join("me")
+    host.run("desk", "status")
     host.run("desk", "backup", "backup.tar.gz")
     await guest.sees("desk@host", "away")
     sent = await me.send("desk@host", "after the backup")
