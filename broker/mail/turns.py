@@ -16,7 +16,15 @@ from dataclasses import dataclass, fields
 from comms.protocol import durations, limits
 from comms.protocol.errors import CommsError
 from comms.protocol.operations import Done
-from comms.protocol.operations.turns import EndTurn, Idle, StartTurn, TurnEnd, WaitIdle
+from comms.protocol.operations.turns import (
+    Awaited,
+    EndTurn,
+    Idle,
+    ListAwaited,
+    StartTurn,
+    TurnEnd,
+    WaitIdle,
+)
 
 from ..consent.projection import Projection
 from ..server.connection import Call
@@ -157,6 +165,10 @@ class Turns:
         self._waiters[call] = _Waiter(peer, timer)
         call.progress(peer=peer.id, since=turn.ended)
         return None
+
+    @handles(ListAwaited)
+    def awaited(self, call: Call, _: ListAwaited) -> Awaited:
+        return Awaited(handles=[request.handle for request in self._asks.read_by(call.session)])
 
     def awaited_by(self, session: Session) -> list[Session]:
         """The peers that an agent is blocked on here, for finding rings."""

@@ -10,6 +10,7 @@ import comms
 from comms.agent import wording
 from comms.agent.tools import Toolbox
 from comms.client.session import attach
+from comms.protocol.operations.turns import ListAwaited
 from comms.system.home import Home
 from support.clients import arrival, read, refused, texts, until
 
@@ -188,3 +189,14 @@ async def test_a_peer_whose_host_has_no_wake_is_said_to_read_at_its_next_turn(bo
         sent = await Toolbox(a).call("comms_message", {"to": "b", "text": "hi"})
         assert "not yet read (it reads at its next turn)" in sent.text
         assert (await a.wait_idle("b")).already  # that mail will start no turn
+
+
+async def test_an_ask_is_awaited_from_its_reading_until_its_asker_stops(pair):
+    a, b = pair
+    asking = await begun(a, a.ask("b", "?", timeout=7200))
+    request = await arrival(b)
+    assert (await b.link.request(ListAwaited())).handles == [request.respond_to]
+    asking.cancel()
+    await asyncio.gather(asking, return_exceptions=True)
+    await a.status()
+    assert (await b.link.request(ListAwaited())).handles == []
