@@ -43,10 +43,17 @@ class Home:
             nearest = os.path.dirname(nearest)
         found = os.stat(nearest)
         shared = found.st_mode & stat.S_ISVTX  # as /tmp is
-        if found.st_uid != 0 and not shared:
+        if found.st_uid != 0 and not shared and not self._is_for_root(nearest):
             cause = f"comms is running as root, but {nearest} belongs to user {found.st_uid}."
             fix = "Run it as that user, without sudo, or set COMMS_HOME to a folder of root's."
             raise CommsError("HOME_UNUSABLE", cause, fix)
+
+    def _is_for_root(self, nearest: str) -> bool:
+        """Whether this is a new home that root has chosen, as in a container's mounted folder."""
+        if nearest == self.path or "SUDO_UID" in os.environ or "DOAS_USER" in os.environ:
+            return False
+        home = os.path.realpath(os.path.expanduser("~"))
+        return not folders.below(self.path, home)
 
     def prepare(self) -> None:
         """Create the folder, and take away any access that others have to it and its files."""

@@ -71,6 +71,14 @@ def test_root_is_refused_a_users_home_and_leaves_nothing_in_it(box):
         os.chown(box.home, 12345, 12345)
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_root_can_make_its_own_home_in_a_mounted_folder_but_not_under_sudo(box):
+    os.chown(box.cwd, 12345, 12345)
+    env = {"HOME": str(box.root / "root"), "COMMS_HOME": str(box.cwd / "state")}
+    box.run("a", "peers", env=env | {"SUDO_UID": "12345"}, status=1)
+    box.run("a", "peers", env=env)
+
+
 def test_the_broker_and_commands_ignore_python_path(box):
     for stranger in ("msgpack.py", "comms.py", "filelock.py"):
         (box.cwd / stranger).write_text("raise SystemExit('the wrong module')")
