@@ -26,7 +26,7 @@ class Session(Undoable):
     seen_at: float = 0.0
     command: list[str] = field(default_factory=list)
     machine: str = ""  # the other machine that it is on, if any
-    named_by: str = "default"  # or agent, or person
+    named_by: str = "default"  # or agent, shell (an agent's, where a person may type too), person
     plain_name: str = ""  # for unapproved agents, in place of a default name that has the branch
     topic: str = ""
     native: str | None = None  # its host's ID for its conversation; empty once that has moved on

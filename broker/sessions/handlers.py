@@ -54,10 +54,12 @@ class SessionHandlers:
     @handles(Rename)
     def rename(self, call: Call, request: Rename) -> Who:
         session, connection = call.session, call.connection
-        # An agent's shell commands are the agent. Its adapter passes on what the person typed.
+        # An agent's adapter passes on what the person typed. In its shell, either may have typed.
         is_adapter = self._directory.receivers.get(session.id) is connection
-        if request.by_agent or (session.agent and connection.marked and not is_adapter):
+        if request.by_agent:
             self._names.take(session, request.name)
+        elif session.agent and connection.marked and not is_adapter:
+            self._names.take_in_shell(session, request.name)
         else:
             self._names.give(session, request.name)
         return session.who

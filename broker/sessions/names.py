@@ -35,14 +35,36 @@ class Names:
         name = name.strip()
         if name == session.name:
             return
-        if session.named_by == "person":
-            cause = f"A person named this session {session.name!r}."
+        if session.named_by in ("person", "shell"):
+            cause = f"A person named this session {session.name!r}, or its shell did."
             raise CommsError("NOT_ALLOWED", cause, "Keep it, or ask them to rename it.")
-        for other in self._directory.sessions.values():
-            same = name.casefold() in (other.name.casefold(), other.plain_name, other.id.casefold())
-            if same and _competes(other, session):
-                raise CommsError("NOT_ALLOWED", f"The name {name!r} is taken.", "Choose another.")
+        if self._answering_to(name, session):
+            raise _taken(name)
         self._set(session, name, "agent")
+
+    def take_in_shell(self, session: Session, name: str) -> None:
+        """In some hosts this is a person's only way, so yesterday's namesake must not stop it."""
+        check_name(name)
+        name = name.strip()
+        if name != session.name:
+            if session.named_by == "person":
+                cause = f"A person named this session {session.name!r}."
+                fix = f"They rename it in a terminal: comms name NAME --session {session.id}"
+                raise CommsError("NOT_ALLOWED", cause, fix)
+            for other in self._answering_to(name, session):
+                if other.presence != "offline" or other.id.casefold() == name.casefold():
+                    raise _taken(name)
+        if session.named_by != "person":
+            self._set(session, name, "shell")
+
+    def _answering_to(self, name: str, newcomer: Session) -> list[Session]:
+        wanted = name.casefold()
+        return [
+            other
+            for other in self._directory.sessions.values()
+            if wanted in (other.name.casefold(), other.plain_name, other.id.casefold())
+            and _competes(other, newcomer)
+        ]
 
     def default(self, session: Session) -> None:
         """Host and project, then the branch if that tells it from the namesake, then a number."""
@@ -92,6 +114,10 @@ def check_name(name: str) -> None:
     limits.check_label("name", name)
     if name.strip().startswith(ID_PREFIX):
         raise CommsError("BAD_INPUT", f"A name cannot start with {ID_PREFIX!r}.", "Choose another.")
+
+
+def _taken(name: str) -> CommsError:
+    return CommsError("NOT_ALLOWED", f"The name {name!r} is taken.", "Choose another.")
 
 
 def _competes(other: Session, session: Session) -> bool:

@@ -8,3 +8,5 @@
     -- The default names were the ID itself, or the folder and the ID's last four characters.
     UPDATE sessions SET named_by = 'person'
         WHERE name != id AND substr(name, -5) != '-' || substr(id, -4);
+    -- Codex has no way to name a session but its shell, which must be able to rename it.
+    UPDATE sessions SET named_by = 'shell' WHERE named_by = 'person' AND kind = 'codex';

@@ -69,6 +69,20 @@ async def test_an_agent_takes_only_an_unused_name_and_only_until_a_person_gives_
     assert error["code"] == "NOT_ALLOWED"
 
 
+async def test_an_agents_shell_can_reuse_yesterdays_name_but_not_a_present_one(box, join):
+    agent, _ = await join(None, agent=True), await join("here", "builder")
+    async with comms.connect("reviewer", session_id="yesterday"):
+        pass
+    await gone(agent, "yesterday")
+    shell = {"COMMS_AGENT": agent.id}
+    for taken in ("builder", "yesterday"):
+        box.run(None, "name", taken, env=shell, status=2)
+    for name in ("reviewer", "tester"):
+        assert box.json(None, "name", name, env=shell) == {"id": agent.id, "name": name}
+    with refused("NOT_ALLOWED", "its shell"):
+        await agent.describe(name="mine")
+
+
 async def test_runs_of_a_script_do_not_make_its_name_ambiguous_and_prune_deletes_them(box, join):
     me = await join("me")
     for _ in range(3):
