@@ -88,7 +88,7 @@ def inspect(run: Run, args: Namespace) -> None:
     run.out(views.printed(view, run.width, PREFIX))
     if view.next_page:
         run.hint(f"There is more: add --page {view.next_page}")
-    if not view.session and not run.on_screen:
+    if not view.session and not run.on_screen and view.kind != "progress":
         run.hint("With no session, no mail is yours to see. Set COMMS_SESSION, or use a terminal.")
 
 

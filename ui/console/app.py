@@ -16,6 +16,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from comms.client.session import Session, attach
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.connection import Ping
+from comms.protocol.operations.turns import ListAwaited
 from comms.protocol.records import Card, Message, Status
 from comms.system.home import Home
 
@@ -111,6 +112,9 @@ class Console:
                 if any(not message.quiet for message in messages):
                     self._prompt.output.bell()
                 await self._session.admit(message.id for message in messages)
+            if self._targets.has_unanswered:
+                awaited = await self._session.link.request(ListAwaited())
+                self._targets.awaited = set(awaited.handles)
             known = {card.id for card in self._requests}
             self._requests = await self._own_requests() if status.requests else []
             if any(card.id not in known for card in self._requests) and not self._screen.locked():

@@ -7,7 +7,7 @@ from comms.protocol.records import Draft, Message, Receipt
 
 from ..render.text import Line, clip
 
-_PENDING_SECONDS = 600  # few askers wait longer, and old asks must not capture the prompt
+_PENDING_SECONDS = 600  # after that only while its asker waits, or old asks would hold the prompt
 
 
 class Target(NamedTuple):
@@ -21,6 +21,7 @@ class Targets:
 
     def __init__(self) -> None:
         self._asks: dict[str, tuple[Target, float]] = {}
+        self.awaited: set[str] = set()  # the handles of those whose askers still wait
         self._latest: Target | None = None
         self._chosen: Target | None = None
         self._drafting = False
@@ -29,7 +30,15 @@ class Targets:
     @property
     def pending(self) -> list[Target]:
         oldest = time.time() - _PENDING_SECONDS
-        return [target for target, sent_at in self._asks.values() if sent_at > oldest]
+        return [
+            target
+            for handle, (target, sent_at) in self._asks.items()
+            if sent_at > oldest or handle in self.awaited
+        ]
+
+    @property
+    def has_unanswered(self) -> bool:
+        return bool(self._asks)
 
     @property
     def choices(self) -> list[Target]:

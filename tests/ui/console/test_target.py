@@ -47,6 +47,8 @@ def test_an_ask_that_nobody_can_still_wait_for_is_not_pending():
     targets.received(mail("old", ask=True, age=601))
     targets.received(mail("new", ask=True))
     assert targets.current.command == "reply h-new"
+    targets.awaited = {"h-old"}  # as for an ask with a timeout of hours
+    assert prompt(targets) == "── me · 2 asks wait: Tab chooses"
 
 
 def test_a_draft_that_is_given_back_keeps_its_recipient():
