@@ -9,6 +9,8 @@ import threading
 from support.machines import until
 from support.sandbox import PATIENCE
 
+_MIX = 25
+
 
 class Flow:
     """Numbered messages from one session to another, and a record of what arrived."""
@@ -20,7 +22,8 @@ class Flow:
     async def send(self):
         while self.sending:
             number = len(self.sent)
-            padding = "x" * (300_000 if number % 97 == 96 else 0)
+            # Small mail goes live, and this much is kept by the relay.
+            padding = "x" * (100_000 if number % _MIX == 0 else 0)
             self.sent.append((await self.sender.send(self._to, f"{number} {padding}")).id)
             await asyncio.sleep(0.01)
 
@@ -32,8 +35,8 @@ class Flow:
             await self._receiver.admit([message.id])
 
     async def caught_up(self):
-        """Wait for mail that is sent from now on, which proves the whole path."""
-        wanted = len(self.sent) + 5
+        """Wait for mail that is sent from now on, which proves both ways through the relay."""
+        wanted = len(self.sent) + _MIX
         await until(lambda: len(self.got) >= wanted, 2 * PATIENCE)
 
 

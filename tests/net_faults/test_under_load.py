@@ -8,7 +8,7 @@ import sys
 import urllib.request
 
 from comms.net import program
-from support.machines import free_port, needs_server, until
+from support.machines import free_port, needs_server, reaches, until
 
 from .rig import Proxy, load
 
@@ -55,7 +55,8 @@ async def test_wiping_the_relays_disk_while_it_holds_mail(machine):
         link.send_signal(signal.SIGSTOP)
         outward = traffic.flows[0]
         before = len(outward.sent)
-        await until(lambda: len(outward.sent) > before + 100)
+        await until(lambda: len(outward.sent) > before + 30)
+        await reaches(outward.sender, outward.sent[-1], "relayed")
         (server,) = host.servers()
         server.send_signal(signal.SIGSTOP)
         shutil.rmtree(host.home / "net/server/data")
