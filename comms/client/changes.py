@@ -22,7 +22,14 @@ from comms.protocol.worker_records import Worktree
 from comms.system.worktrees import author_settings, git, run_git
 
 # Whatever the person's config says, the result is a patch that `git apply` takes.
-_PATCH = ("--no-color", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
+_PATCH = (
+    "--no-color",
+    "--no-ext-diff",
+    "--no-textconv",
+    "--submodule=short",
+    "--src-prefix=a/",
+    "--dst-prefix=b/",
+)
 _UNDER_WAY = {
     "MERGE_HEAD": "a merge",
     "CHERRY_PICK_HEAD": "a cherry-pick",
@@ -76,6 +83,7 @@ def merge(attempt: Attempt, task_id: str, title: str) -> Merged:
         into = git(tree, "rev-parse", "--abbrev-ref", "HEAD")
         if _is_checked_out(attempt):
             _check_committed(worktree)
+        _check_on_a_branch(tree, into)  # first, since a detached HEAD may be at this very tip
         if not awaits_merge(attempt) and (_branch_tip(worktree) or _contains(tree, head, tip)):
             return Merged(tree=tree, into=into, commit=head, changed=False)
         _check_ready(worktree, into)
@@ -158,8 +166,7 @@ def _check_committed(worktree: Worktree) -> None:
         raise CommsError("DIRTY_TREE", cause, f"Commit or discard them in {worktree.path}.")
 
 
-def _check_ready(worktree: Worktree, into: str) -> None:
-    tree = worktree.origin
+def _check_on_a_branch(tree: str, into: str) -> None:
     state = _git_folder(tree)
     for name, what in _UNDER_WAY.items():
         if os.path.exists(os.path.join(state, name)):
@@ -168,6 +175,10 @@ def _check_ready(worktree: Worktree, into: str) -> None:
     if into == "HEAD":
         cause = f"{tree} is on no branch. Nothing was changed."
         raise CommsError("DIRTY_TREE", cause, "Switch to the branch that should get the change.")
+
+
+def _check_ready(worktree: Worktree, into: str) -> None:
+    tree = worktree.origin
     if files := _changed_files(tree, "no"):
         cause = f"{tree} has uncommitted changes: {_some(files)}. Nothing was changed."
         raise CommsError("DIRTY_TREE", cause)
@@ -190,6 +201,8 @@ def _merged_tree(worktree: Worktree, task_id: str, into: str, head: str, tip: st
     if status == _CONFLICT and merged:
         cause = f"{task_id} conflicts with {into} in {_some(files)}. Nothing was changed."
         by_hand = shlex.join(["git", "-C", worktree.path, "merge", into])
+        if not os.path.isdir(worktree.path):
+            by_hand = shlex.join(["git", "-C", worktree.origin, "merge", tip])
         fix = (
             f"Have it done again on today's {into}: comms task run {task_id} PROFILE --worktree."
             f" Or resolve it yourself, commit, and accept again: {by_hand}"

@@ -124,6 +124,11 @@ def commit_all(worktree: Worktree, message: str) -> str:
     return git(path, "rev-parse", "HEAD")
 
 
+def remains(worktree: Worktree) -> bool:
+    """Whether its folder or its branch is still there."""
+    return os.path.isdir(worktree.path) or bool(_tip(worktree))
+
+
 def remove_if_merged(worktree: Worktree) -> bool:
     """Remove the worktree and its branch if nothing is lost by it. Returns whether both are gone.
 
@@ -143,6 +148,8 @@ def remove_if_merged(worktree: Worktree) -> bool:
             return False
         if there:
             git(worktree.origin, "worktree", "remove", worktree.path)
+        else:  # Git may still list a folder that someone deleted, and then it keeps the branch
+            run_git(worktree.origin, "worktree", "remove", worktree.path)
         if tip:
             git(worktree.origin, "branch", "-D", worktree.branch)
     except CommsError:
@@ -151,6 +158,9 @@ def remove_if_merged(worktree: Worktree) -> bool:
 
 
 def _is_merged(worktree: Worktree, commit: str) -> bool:
+    """A detached HEAD keeps nothing: it is how people try out a branch that a worktree has."""
+    if commit != worktree.base and run_git(worktree.origin, "symbolic-ref", "-q", "HEAD")[0]:
+        return False
     return run_git(worktree.origin, "merge-base", "--is-ancestor", commit, "HEAD")[0] == 0
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from argparse import Namespace
 
 from comms.protocol import durations
@@ -163,10 +162,9 @@ def _remove_merged(run: Run, args: Namespace) -> int:
         found = [client.request(GetWorker(worker=args.worker, human=human, piped=piped))]
     in_use = {worker.parent for worker in found if worker.state != "parked"}
     removed, kept = [], []
-    for worker in sorted(
-        found, key=lambda each: -each.depth
-    ):  # a child's is made from its parent's
-        if not worker.worktree or not os.path.isdir(worker.worktree.path):
+    # The deepest first, since a child's is made from its parent's.
+    for worker in sorted(found, key=lambda each: -each.depth):
+        if not worker.worktree or not worktrees.remains(worker.worktree):
             continue
         idle = worker.state == "parked" and worker.id not in in_use
         if idle and worktrees.remove_if_merged(worker.worktree):
@@ -174,7 +172,7 @@ def _remove_merged(run: Run, args: Namespace) -> int:
         else:
             kept.append(worker.worktree)
             in_use.add(worker.parent)
-            why = "it has work that is not merged" if idle else "it is in use"
+            why = "it has work that is not merged, or a submodule" if idle else "it is in use"
             run.hint(f"Kept {worker_lines.worktree(worker)}: {why}.")
     run.done({"removed": removed, "kept": kept}, f"Removed {count(len(removed), 'worktree')}.")
     return 0

@@ -1,8 +1,10 @@
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
+from comms import CommsError
 from comms.client import changes
 from comms.protocol.task_records import Attempt
 from comms.protocol.worker_records import Worktree
@@ -70,6 +72,7 @@ def test_merges_at_once_all_land_run_no_hook_and_are_safe_to_repeat(main):
         (lambda main: (main / "new").write_text("mine"), "DIRTY_TREE", "new"),
         (lambda main: (main / "secret").write_text("mine"), "DIRTY_TREE", "secret"),
         (lambda main: git(main, "checkout", "--detach"), "DIRTY_TREE", "no branch"),
+        (lambda main: git(main, "checkout", "--detach", "work"), "DIRTY_TREE", "no branch"),
         (lambda main: git(main, "commit", "--amend", "-m", "x"), "MERGE_CONFLICT", "more than"),
     ],
 )
@@ -81,6 +84,14 @@ def test_a_merge_that_cannot_be_made_changes_nothing(main, trouble, code, saying
     with refused(code, saying):
         changes.merge(branch, "t-1", "Title")
     assert snapshot(main) == before
+
+
+def test_a_conflict_names_no_worktree_that_was_deleted(main):
+    branch = attempt(main, shared="theirs\n")
+    commit(main, shared="mine\n"), shutil.rmtree(branch.worktree.path)
+    with pytest.raises(CommsError) as conflict:
+        changes.merge(branch, "t-1", "Title")
+    assert conflict.value.next_action.endswith(f"git -C {main} merge {branch.worktree.head}")
 
 
 def test_a_squashed_branch_counts_as_merged(main):

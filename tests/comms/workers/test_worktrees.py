@@ -1,5 +1,6 @@
 import asyncio
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -85,6 +86,23 @@ async def test_only_merged_and_clean_work_is_removed_and_a_followup_makes_it_aga
     again = await boss.workers.followup(done, "cat made; echo two >> made", wait=True)
     assert again.result == "one\n", again.reply.text
     assert git(repo, "show", f"{again.worktree.head}:made") == "one\ntwo"
+
+
+async def test_trying_the_work_on_a_detached_head_does_not_make_it_merged(repo, boss):
+    tree = (await boss.workers.spawn("apart", "echo one > made", wait=True)).worktree
+    git(repo, "checkout", "--detach", tree.branch)
+    assert not worktrees.remove_if_merged(tree)
+    assert git(repo, "rev-parse", tree.branch) == tree.head
+
+
+async def test_the_branch_of_a_worktree_deleted_by_hand_goes_once_it_is_merged(box, repo, boss):
+    tree = (await boss.workers.spawn("apart", "echo one > made", wait=True)).worktree
+    shutil.rmtree(tree.path)
+    assert len(box.json("boss", "workers", "--remove-merged")["kept"]) == 1
+    git(repo, "merge", tree.branch)
+    assert len(box.json("boss", "workers", "--remove-merged")["removed"]) == 1
+    assert git(repo, "branch") == "* comms"
+    assert tree.path not in git(repo, "worktree", "list")
 
 
 async def test_work_that_ran_out_of_time_is_committed_and_marked_partial(repo, boss):
