@@ -6,9 +6,8 @@ wakes nobody, so the board is no way around consent.
 """
 
 import contextlib
-import os
-import time
 
+from comms.protocol import message_ids
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Draft
 
@@ -106,8 +105,7 @@ class Notices:
         lines.append(f"For all of it: comms task show {row.id}")
         text = "\n".join(lines)
         draft = Draft(to=reader.id, subject=subject, text=text, automatic=True, quiet=not contacts)
-        message_id = f"m-{time.time_ns() // 1_000_000:011x}{os.urandom(4).hex()}"
-        self._post.send(Letter(message_id, sender, reader, draft, notice=not contacts))
+        self._post.send(Letter(message_ids.new(), sender, reader, draft, notice=not contacts))
 
     def _are_contacts(self, one: Session, other: Session) -> bool:
         return self._contacts.approved(one, other) and self._contacts.approved(other, one)

@@ -1,11 +1,9 @@
 """The messages of a generation: its assignment, directions on the way, and its result."""
 
 import dataclasses
-import os
-import time
 from collections.abc import Sequence
 
-from comms.protocol import limits
+from comms.protocol import limits, message_ids
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Draft
 
@@ -41,7 +39,7 @@ class WorkerMail:
         subject = f"{run.outcome} ({run.id}, generation {run.generation}): {run.subject}"
         subject = subject[: limits.LABEL_CHARS]
         letter = Letter(
-            id=f"m-{time.time_ns() // 1_000_000:011x}{os.urandom(4).hex()}",
+            id=message_ids.new(),
             sender=self._directory.sessions[run.id],
             recipient=self._directory.sessions[run.recipient],
             draft=Draft(to=run.recipient, subject=subject, text=text, refs=refs, automatic=True),
