@@ -86,6 +86,7 @@ class _Reader:
         self._run, self._peer = run, peer
         self._since = 0.0 if seconds is None else max(0.0, time.time() - seconds)
         self._cursor = 0
+        self._looked_at = 0.0
 
     def latest(self, limit: int) -> list[Entry]:
         page = self._page(None, backwards=True)
@@ -98,7 +99,10 @@ class _Reader:
 
     def onwards(self) -> Iterator[Entry]:
         while True:
-            page = self._page(self._cursor, backwards=False)
+            looked_before, page = self._looked_at, self._page(self._cursor, backwards=False)
+            if page.end < self._cursor:  # a restore took the history back, so go by the time
+                self._cursor, self._since = 0, looked_before
+                continue
             self._cursor = page.cursor
             yield from page.entries
             if not page.more:
@@ -106,7 +110,9 @@ class _Reader:
 
     def _page(self, cursor: int | None, backwards: bool) -> LogPage:
         query = ReadLog(peer=self._peer, since=self._since, cursor=cursor, backwards=backwards)
+        asked_at = time.time()
         page = self._run.request(query)
+        self._looked_at = asked_at
         if page.peer:
             self._peer = f"id:{page.peer}"  # so that a rename or a namesake changes nothing
         return page

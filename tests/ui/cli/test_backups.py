@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import re
 import sqlite3
 import tarfile
@@ -63,6 +64,18 @@ def test_a_restore_needs_a_person_warns_of_revokes_and_can_be_undone(box, b, ter
     assert not b.listed("a")["approved"] and len(b.look(waiting=True)["messages"]) == 2
     assert (box.home / "workers/w-1/notes").read_text() == "new"
     assert not list(box.home.glob("restoring-*"))
+
+
+def test_a_log_that_is_followed_goes_on_after_a_restore(box, b, terminal):
+    b.send("a", "kept")
+    box.run("a", "backup", "saved.tgz")
+    b.send("a", "undone"), b.send("a", "undone too")
+    following = box.start("a", "log", "--follow", "--json")
+    for text in ("kept", "undone", "undone too"):
+        assert json.loads(following.stdout.readline())["text"] == text
+    restored(terminal(columns=200), "saved.tgz")
+    b.send("a", "new")
+    assert json.loads(following.stdout.readline())["text"] == "new"
 
 
 def test_a_damaged_home_is_restored_and_a_store_that_is_too_new_changes_nothing(box):
