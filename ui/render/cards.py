@@ -64,8 +64,18 @@ def opens_with(text: str, subject: str) -> bool:
     return start.startswith(" ".join(subject.rstrip("…").split()))
 
 
+def _is_result(record: Message) -> bool:
+    if not record.automatic:
+        return False
+    from comms.protocol.worker_records import is_result
+
+    return is_result(record)
+
+
 def about(record: Message) -> Line:
     """What a heading adds to the text: what a reply answers, or a subject of its own."""
+    if _is_result(record):
+        return [("bold", record.subject)]  # which says how it ended, and then what it answers
     if record.reply_to:
         return [("dim", "re: "), ("bold", record.subject)]
     if opens_with(record.text, record.subject):
@@ -162,11 +172,7 @@ def _step(step: Step, record: Message) -> Line:
 
 def _follow_up(record: Message, how: str) -> Line:
     """How to give the worker more to do, if this is its result and is the viewer's own mail."""
-    if not (record.automatic and record.respond_to):
-        return []
-    from comms.protocol.worker_records import is_result
-
-    if not is_result(record):
+    if not (record.respond_to and _is_result(record)):
         return []
     if how.startswith("/"):  # behind a slash, a reply is the follow-up
         return [("dim", "follow up: "), ("key", how.format(record.respond_to))]

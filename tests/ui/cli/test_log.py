@@ -49,6 +49,7 @@ def test_a_person_reads_the_whole_home_and_a_pipe_only_what_its_session_may(
     assert "> held words" in document and "\x1b" not in document
     assert box.json(None, "log") == {"messages": []}
     box.run("a", "log", "nobody", status=5)
+    assert box.run("a", "inspect", "--request", "m-1").stderr == ""  # it has a session
     assert b.take(0)["text"] == "between others"  # looking took nothing
 
 

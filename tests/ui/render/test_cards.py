@@ -119,6 +119,8 @@ def test_peers_shows_the_branch_and_below_it_the_topic():
 def test_a_workers_result_offers_a_follow_up_and_a_programs_answer_does_not():
     worker = Who(id="w-1", name="scout")
     result = message(sender=worker, automatic=True, subject="completed (w-1, generation 1)")
+    result.reply_to = "m-1"
+    assert " · completed (w-1, generation 1)" in plain(cards.message(result, 80))
     assert plain(cards.message(result, 80)).endswith('╰ comms followup w-1 "…"')
     assert plain(cards.message(result, 80, "/reply {}")).endswith("╰ follow up: /reply h-1234")
     assert plain(cards.message(message(automatic=True), 80)).rstrip().endswith("automatic reply")
