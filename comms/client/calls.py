@@ -13,7 +13,7 @@ from __future__ import annotations
 import os
 import time
 
-from comms.protocol import limits, wire
+from comms.protocol import limits, message_ids, wire
 from comms.protocol.errors import CommsError
 from comms.protocol.operations import Operation
 from comms.protocol.operations.connection import Abandon, Ping
@@ -158,7 +158,7 @@ class Calls:
     def new_id(self) -> str:
         """A message ID. These sort by time."""
         self._serial = (self._serial + 1) & 0xFFFFFFFF
-        return f"m-{time.time_ns() // 1_000_000:011x}{self._serial:08x}"
+        return message_ids.new(self._serial)
 
     def draft(self, draft: Draft, **options: Any) -> dict[str, Any]:
         """The arguments of a send or ask, checked, under the draft's ID or a new one."""
