@@ -36,6 +36,8 @@ class ContactKind(Kind):
         yes = "They can message and wake each other until you revoke it."
         if stance:
             yes += " Held mail is released."
+        elif peer.machine:
+            yes += " The person over there has to accept it too, unless they trust this machine."
         if request.waiters:
             yes = f"This message is sent. {yes}"
         elif request.preview and not stance:

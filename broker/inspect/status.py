@@ -66,4 +66,8 @@ class StatusHandlers:
     @handles(Stop)
     def stop(self, call: Call, _: Stop) -> Status:
         call.connection.cycle.stop()
-        return self.of(call)
+        status = self.of(call)
+        # The others will start a new broker. A link is this one's own, and stops with it.
+        links = [each for each in self._listener.connections if each.via == "link"]
+        status.broker.connections -= len(links)
+        return status
