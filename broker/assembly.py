@@ -27,6 +27,7 @@ from .mail.notifier import Notifier
 from .mail.post import Post
 from .mail.reminders import Reminders
 from .mail.sending import SendingHandlers
+from .mail.takers import Takers
 from .mail.turns import Turns
 from .net.handlers import NetHandlers
 from .net.parts import Parts
@@ -79,7 +80,7 @@ class Broker:
         self._routes()
         # In this order: a watcher must see the claims that the takers have just made.
         self.cycle.before_commit += [
-            self.mailbox.serve_takers,
+            self.takers.serve,
             self.indexer.schedule,
             self.changes.announce,
         ]
@@ -105,18 +106,22 @@ class Broker:
         self.mailbox = Mailbox(
             store, cycle, self.changes, self.directory, self.contacts, self.holds
         )
+        self.takers = Takers(cycle, self.holds, self.mailbox)
         self.asks = Asks(store, cycle, self.watches, self.projection, self.mailbox)
-        self.post = Post(store, cycle, self.contacts, self.requests, self.mailbox, self.asks)
+        self.post = Post(
+            store, cycle, self.contacts, self.requests, self.mailbox, self.takers, self.asks
+        )
         self.sending = sending = SendingHandlers(
             store, self.config, self.projection, self.requests, self.mailbox, self.asks, self.post
         )
         self.router.add(sending)
-        self.router.add(MailHandlers(store, self.directory, self.mailbox, self.post))
+        self.router.add(MailHandlers(store, self.directory, self.mailbox, self.takers, self.post))
 
         self.arrivals.entered.in_transaction(sending.entered)
         self.listener.ended.in_transaction(self.mailbox.connection_ended)
         self.contacts.changed.in_transaction(self.mailbox.apply_stance)
         self.mailbox.moved.in_transaction(self.asks.moved)
+        self.mailbox.may_have_mail.in_transaction(self.takers.recheck)
         self.holds.paused.in_transaction(self.asks.paused)
         self.holds.lifted.in_transaction(self.mailbox.recheck)
         self.directory.went_offline.after_commit(self.asks.went_offline)
@@ -158,7 +163,9 @@ class Broker:
         home, store, cycle, directory = self.home, self.store, self.cycle, self.directory
         runs = Runs(store, self.changes)
         mail = WorkerMail(store, directory, self.contacts, self.mailbox, self.post)
-        waits = Waits(store, cycle, self.watches, directory, self.holds, self.mailbox, runs)
+        waits = Waits(
+            store, cycle, self.watches, directory, self.holds, self.mailbox, self.takers, runs
+        )
         self.workers = Workers(home, self.config, cycle, self.watches, directory, runs, mail, waits)
         self.finder, self.permits = Finder(directory, runs), SpawnKind(store, directory)
         self.requests.register(self.permits)

@@ -87,10 +87,8 @@ class Asks(Undoable):
         self._report(wait)
 
     def put_reply(self, reply: Row) -> None:
-        """Store a new reply: for the ask that it settles if there is one, else as ordinary mail."""
-        wait = self._waits.get(reply.reply_to or "")
-        if not wait or wait.reply:
-            return self._mailbox.put(reply)
+        """Store a new reply for the ask that `awaits` it."""
+        wait = self._waits[reply.reply_to or ""]
         if wait.call and not self._intake_held(wait):
             call = self._settle(wait, reply)
             return call.reply(Answer(reply=self._mailbox.put_claimed(reply, call)))
@@ -98,7 +96,9 @@ class Asks(Undoable):
         self._replied(reply)
 
     def awaits(self, request_id: str | None) -> bool:
-        return request_id in self._waits
+        """Whether an ask still waits for its first reply to that request."""
+        wait = self._waits.get(request_id or "")
+        return wait is not None and not wait.reply
 
     def settled_by(self, reply: Row) -> Wait | None:
         wait = self._waits.get(reply.reply_to or "")

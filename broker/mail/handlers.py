@@ -13,10 +13,14 @@ from ..store.database import Store
 from . import rows
 from .mailbox import Mailbox
 from .post import Post
+from .takers import Takers
 
 
 class MailHandlers:
-    def __init__(self, store: Store, directory: Directory, mailbox: Mailbox, post: Post) -> None:
+    def __init__(
+        self, store: Store, directory: Directory, mailbox: Mailbox, takers: Takers, post: Post
+    ) -> None:
+        self._takers = takers
         self._store, self._directory, self._mailbox, self._post = store, directory, mailbox, post
 
     @handles(Take)
@@ -28,7 +32,7 @@ class MailHandlers:
         if not is_receiver and call.session.kind != "worker":
             cause = "Only the session's receiver can wait for mail."
             raise CommsError("BAD_INPUT", cause, "Connect as its receiver.")
-        self._mailbox.await_mail(call, take.limit, take.wait)
+        self._takers.await_mail(call, take.limit, take.wait)
         return None
 
     @handles(Admit)

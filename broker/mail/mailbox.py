@@ -2,8 +2,6 @@
 
 A message leaves the queue by being offered to a call, which claims it for that call's connection.
 It is admitted when the client says so, and goes back to the queue if the connection ends first.
-A receiver that waits for mail is a taker. When nothing is queued ahead, a new message is claimed
-for the taker in the statement that stores it.
 
 Quiet mail wakes no model. So it does not end an agent's wait, and is not counted as `waking`; it
 is taken with whatever that agent takes next.
@@ -12,46 +10,31 @@ is taken with whatever that agent takes next.
 import itertools
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
-from comms.protocol.operations.mail import Taken
 from comms.protocol.records import Message, Receipt, SessionState, Who
 
 from ..consent.contacts import Contacts
 from ..consent.holds import Holds
 from ..server.changes import Changes
 from ..server.connection import Call, Connection
-from ..server.cycle import Cycle, Trigger
+from ..server.cycle import Cycle
 from ..server.events import Event
 from ..server.session import Session
 from ..sessions.directory import Directory
-from ..store import undo
 from ..store.database import Store
 from ..store.undo import Undoable, UndoableDict
 from . import rows
 from .rows import BARE, ENDED, MESSAGES, MOVES, WAITING, WHOLE, Row, Stub
 
-_BATCH_BYTES = 4 << 20
+BATCH_BYTES = 4 << 20
 
 
 class Claim(NamedTuple):
     row: Row  # without its text
     call: int
-
-
-@dataclass(eq=False, slots=True)
-class Taker:
-    """A call that waits for mail. Change it through `undo`."""
-
-    call: Call
-    limit: int
-    drained: bool  # nothing is queued, so new mail can be claimed as it is stored
-    timer: Trigger | None = None
-    messages: list[Message] = field(default_factory=list)
-    size: int = 0
 
 
 class Mailbox(Undoable):
@@ -64,15 +47,14 @@ class Mailbox(Undoable):
         contacts: Contacts,
         holds: Holds,
     ) -> None:
-        self._store, self._cycle, self._changes = store, cycle, changes
+        self._store, self._changes = store, changes
         self._directory, self._sessions = directory, directory.sessions
         self._contacts, self._holds = contacts, holds
         self.moved: Event[Row, str] = Event(cycle)  # a message, as it was, and its new state
+        self.may_have_mail: Event[str] = Event(cycle)  # for that session to take
         # Replies that are kept for the calls that wait for them: the recipient of each, by seq.
         self.reserved: UndoableDict[int, str] = UndoableDict()
         self._claims: UndoableDict[Connection, UndoableDict[str, Claim]] = UndoableDict()
-        self._takers: UndoableDict[str, tuple[Taker, ...]] = UndoableDict()
-        self._due: UndoableDict[str, None] = UndoableDict()  # sessions whose takers to look at
         self.last_seq: int = store.one(
             "SELECT max((SELECT coalesce(max(seq), 0) FROM messages),"
             " (SELECT coalesce(max(seq), 0) FROM pruned))"
@@ -107,10 +89,7 @@ class Mailbox(Undoable):
             continuing_mail=before.waiting if before else 0,
         )
 
-    def is_listening(self, session: Session) -> bool:
-        """Whether one of its connections waits for mail, or has some in hand."""
-        if self._takers.get(session.id):
-            return True
+    def has_claims(self, session: Session) -> bool:
         return any(claims and holder.session is session for holder, claims in self._claims.items())
 
     def has_waking(self, session: Session, sender: Session, after: int) -> bool:
@@ -139,7 +118,7 @@ class Mailbox(Undoable):
         )
         return sum(seq not in self.reserved for (seq,) in seqs)
 
-    def _sleeps_on(self, session: Session) -> bool:
+    def sleeps_on(self, session: Session) -> bool:
         """Whether it is an agent with mail ready, all of which is quiet."""
         quiet = self._quiet(session) if session.agent else 0
         return quiet > 0 and quiet == self._held_and_ready(session)[1]
@@ -193,17 +172,6 @@ class Mailbox(Undoable):
 
     # Storing. Only `Post` calls these.
 
-    def put(self, row: Row) -> None:
-        """Store a new message for its recipient's receiver."""
-        taker = self._ready_taker(row)
-        if not taker:
-            return self.put_queued(row)
-        taker.messages.append(self.put_claimed(row, taker.call))
-        undo.on_rollback(taker.messages.pop)
-        undo.assign(taker, "size", taker.size + row.size)
-        if row.recipient not in self._due:
-            self._due[row.recipient] = None
-
     def put_queued(self, row: Row) -> None:
         """Store a new message, and offer it to nobody before the end of this cycle."""
         self._insert(row)
@@ -232,26 +200,11 @@ class Mailbox(Undoable):
         recipient.waiting += 1
         recipient.waiting_bytes += row.size
 
-    def _ready_taker(self, row: Row) -> Taker | None:
-        """The taker that can have this new message at once, with none left behind it."""
-        takers = self._takers.get(row.recipient)
-        if not takers or row.state != "stored":
-            return None
-        taker = takers[0]
-        if row.quiet and taker.call.session.agent:
-            return None
-        has_room = len(taker.messages) < taker.limit and taker.size < _BATCH_BYTES
-        if taker.drained and has_room and not self._holds.of(taker.call.session):
-            return taker
-        return None
-
     # Taking
 
     def recheck(self, session_id: str) -> None:
         """There may be something new for this session to take."""
-        for taker in self._takers.get(session_id, ()):
-            undo.assign(taker, "drained", False)
-            self._due[session_id] = None
+        self.may_have_mail.emit(session_id)
         self._changes.touch(session_id)
 
     def take(self, call: Call, limit: int) -> list[Message]:
@@ -267,45 +220,10 @@ class Mailbox(Undoable):
             if row.seq not in self.reserved:
                 taken.append(row)
                 size += row.size
-                if len(taken) == limit or size >= _BATCH_BYTES:
+                if len(taken) == limit or size >= BATCH_BYTES:
                     break
         cursor.close()
         return self.offer(call, taken)
-
-    def await_mail(self, call: Call, limit: int, seconds: float | None) -> None:
-        """Park the call until there is mail, or for that long."""
-        session = call.session
-        taker = Taker(call, limit, drained=not session.waiting)
-        call.park(lambda: self._dismiss(taker))
-        if seconds is not None:
-            taker.timer = self._cycle.later(seconds, self._answer, taker)
-        self._takers[session.id] = (*self._takers.get(session.id, ()), taker)
-        if not taker.drained:
-            self._due[session.id] = None
-
-    def serve_takers(self) -> None:
-        """Runs at the end of a cycle, so that mail is claimed in the transaction that stores it."""
-        while self._due:
-            session_id = next(iter(self._due))
-            del self._due[session_id]
-            for taker in self._takers.get(session_id, ()):
-                if not (taker.messages or taker.drained or self._sleeps_on(taker.call.session)):
-                    # A hold can end unannounced, by an edit of the config, with mail still queued.
-                    undo.assign(taker, "drained", not self._holds.of(taker.call.session))
-                    undo.assign(taker, "messages", self.take(taker.call, taker.limit))
-                if not taker.messages:
-                    break
-                self._answer(taker)
-
-    def _answer(self, taker: Taker) -> None:
-        self._dismiss(taker)
-        taker.call.reply(Taken(messages=taker.messages))
-
-    def _dismiss(self, taker: Taker) -> None:
-        session_id = taker.call.session.id
-        self._takers[session_id] = tuple(t for t in self._takers[session_id] if t is not taker)
-        if taker.timer:
-            taker.timer.cancel()
 
     # Claims
 

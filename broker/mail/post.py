@@ -24,6 +24,7 @@ from . import rows
 from .asks import Asks
 from .mailbox import Mailbox
 from .rows import Row, Stub
+from .takers import Takers
 
 
 @dataclass(slots=True)
@@ -76,10 +77,12 @@ class Post:
         contacts: Contacts,
         requests: Requests,
         mailbox: Mailbox,
+        takers: Takers,
         asks: Asks,
     ) -> None:
         self._store, self._contacts, self._requests = store, contacts, requests
         self._mailbox, self._asks, self.cycle = mailbox, asks, cycle
+        self._takers = takers
         self.stored: Event[Row] = Event(cycle)
         self.remote: Forwarder | None = None
         # It stays put on a rollback, which only costs a look that was not needed.
@@ -110,12 +113,12 @@ class Post:
             self._mailbox.put_queued(row)
             if stance != "revoked":
                 self._requests.add(Request(recipient.id, sender.id, row.subject, row.text))
-        elif letter.owed and not self._asks.awaits(row.reply_to):
-            self._mailbox.put_queued(row)  # so that its sender can still reserve it for a call
-        elif row.reply_to:
+        elif self._asks.awaits(row.reply_to):
             self._asks.put_reply(row)
+        elif letter.owed:
+            self._mailbox.put_queued(row)  # so that its sender can still reserve it for a call
         else:
-            self._mailbox.put(row)
+            self._takers.put(row)
         self._last_id = max(self._last_id, row.id)
         self.stored.emit(row)
         return row

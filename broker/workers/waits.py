@@ -14,6 +14,7 @@ from ..mail import rows
 from ..mail.asks import RESUME_SECONDS
 from ..mail.mailbox import Mailbox
 from ..mail.rows import BARE, Row
+from ..mail.takers import Takers
 from ..server.connection import Call, Connection
 from ..server.cycle import Cycle
 from ..server.events import Event
@@ -37,11 +38,13 @@ class Waits:
         directory: Directory,
         holds: Holds,
         mailbox: Mailbox,
+        takers: Takers,
         runs: Runs,
     ) -> None:
         self._store, self._cycle, self._watches = store, cycle, watches
         self._directory, self._holds, self._mailbox, self._runs = directory, holds, mailbox, runs
         self.blocked: Event[Session] = Event(cycle)  # it has begun to wait for a worker
+        self._takers = takers
         self._calls: UndoableDict[Call, Answer] = UndoableDict()
         self._claiming: UndoableDict[Call, Run] = UndoableDict()
         self._kept: UndoableDict[int, Run] = UndoableDict()  # by `seq`, for waiters that are away
@@ -80,7 +83,7 @@ class Waits:
 
     def awaited_by(self, session: Session) -> list[Session]:
         """The workers that the session waits for, unless it could answer them meanwhile."""
-        if not session.agent and self._mailbox.is_listening(session):
+        if not session.agent and self._takers.is_listening(session):
             return []
         receiver = self._directory.receivers.get(session.id)
         return [
