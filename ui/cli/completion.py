@@ -132,7 +132,13 @@ def kind_of(name: str, argument: str, declared: dict[str, Any], words: list[str]
 _KINDS = {
     ("cancel", "id"): "message",
     ("revoke", "--grant"): "grant",
-    ("join", "--resume"): "session",
+    ("join", "--resume"): "known",
+    ("join", "name"): "offline",
+    ("name", "name"): "offline",
+    ("forget", "peer"): "offline",
+    ("log", "peer"): "known",
+    ("inspect", "--peer"): "known",
+    ("wait", "peer"): "known",
 }
 
 

@@ -32,7 +32,9 @@ Candidate = tuple[str, str]  # a word, and what it stands for
 # Each kind, with the metavars that mean it. A path is left to the shell, and text to the person.
 _METAVARS = {
     "peer": "TO PEER P",
-    "session": "SESSION NAME|ID",
+    "known": "NAME|ID",
+    "offline": "SESSION",
+    "session": "SESSION_ID",
     "handle": "HANDLE",
     "message": "MESSAGE",
     "id": "ID",
@@ -94,6 +96,8 @@ def queries(kind: str, human: bool) -> list[Query]:
     by_kind: dict[str, list[Query]] = {
         "peer": [(ListPeers(human=human), _addresses)],
         "session": [(ListPeers(known=True, human=human), _sessions)],
+        "known": [(ListPeers(known=True, human=human), _names_and_ids)],
+        "offline": [(ListPeers(known=True, human=human), _offline)],
         "machine": [(ListPeers(known=True, human=human), _machines)],
         "handle": [(operation, _handles) for operation in mail],
         "message": [(operation, _messages) for operation in mail],
@@ -113,6 +117,17 @@ def _addresses(listed: PeerList) -> Iterator[Candidate]:
 def _sessions(listed: PeerList) -> Iterator[Candidate]:
     for peer in listed.peers:
         yield peer.id, f"{peer.name}, {peer.presence}"
+
+
+def _names_and_ids(listed: PeerList) -> Iterator[Candidate]:
+    yield from _addresses(listed)
+    yield from _sessions(listed)
+
+
+def _offline(listed: PeerList) -> Iterator[Candidate]:
+    offline = [peer for peer in listed.peers if peer.presence == "offline"]
+    for address, peer in lists.addresses(offline).items():
+        yield address, f"{peer.name}, {peer.kind}"
 
 
 def _machines(listed: PeerList) -> Iterator[Candidate]:

@@ -6,6 +6,7 @@ from argparse import SUPPRESS
 
 import pytest
 
+import comms
 from comms.ui.cli import completion, main, table
 from comms.ui.slash import candidates
 
@@ -81,6 +82,8 @@ async def test_names_handles_and_ids_of_every_kind_are_offered(box, pair, capsys
     sent = await a.reply(got.respond_to, "Ship it")
     grant, task = await a.grant(60, folder="."), await a.tasks.add("Fix it")
     worker = await a.workers.spawn("echo", "hello", wait=True)
+    async with comms.connect("closed"):
+        pass
     for line, wanted in {
         "reply ": got.respond_to,
         "cancel ": sent.id,
@@ -88,6 +91,11 @@ async def test_names_handles_and_ids_of_every_kind_are_offered(box, pair, capsys
         "inspect x": got.exchange,
         "inspect --request ": sent.id,
         "log ": "b",
+        "wait ": worker.name,
+        "name --continue ": "closed",
+        "join ": "closed",
+        "forget ": "closed",
+        "log c": "closed",
         "join --resume ": "b",
         "status --session ": "b",
         "revoke --grant ": grant.id,
@@ -99,3 +107,4 @@ async def test_names_handles_and_ids_of_every_kind_are_offered(box, pair, capsys
         "task add x --depends-on ": task.id,
     }.items():
         assert wanted in offered(capsys, f"--session a {line}"), line
+    assert "b" not in offered(capsys, "--session a forget ")
