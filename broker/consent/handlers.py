@@ -14,6 +14,7 @@ from ..server.cycle import Cycle
 from ..server.events import Event
 from ..server.router import handles
 from ..server.session import Session
+from ..server.steps import answer_in_steps
 from ..sessions.directory import ID_PREFIX, Directory, real_folder
 from .contacts import Contacts
 from .holds import Holds
@@ -44,12 +45,19 @@ class ConsentHandlers:
         self.revoked: Event[str, str] = Event(cycle)  # by a session, of a peer
 
     @handles(ops.ListRequests)
-    def requests(self, call: Call, _: ops.ListRequests) -> ops.RequestList:
-        viewer, cards = self._projection.of(call), []
-        for request in self._requests.open.values():
-            if not request.session or viewer.sees(request.session):
-                cards.append(self._requests.card(request, viewer))
-        return ops.RequestList(requests=cards, grants=list(self._contacts.grants.values()))
+    def requests(self, call: Call, _: ops.ListRequests) -> None:
+        viewer = self._projection.of(call)
+
+        def card(key: tuple[str, str]) -> Card | None:
+            request = self._requests.open.get(key)
+            if request and (not request.session or viewer.sees(request.session)):
+                return self._requests.card(request, viewer)
+            return None
+
+        def answer(cards: list[Card]) -> ops.RequestList:
+            return ops.RequestList(requests=cards, grants=list(self._contacts.grants.values()))
+
+        answer_in_steps(call, list(self._requests.open), card, answer)
 
     @handles(ops.Decide)
     def decide(self, call: Call, decision: ops.Decide) -> ops.Decided:

@@ -5,13 +5,13 @@ import time
 from comms.protocol.operations.sessions import ListPeers, PeerList
 from comms.protocol.records import Peer
 
-from ..consent.projection import Projection, Viewer
+from ..consent.projection import Projection
 from ..server.connection import Call
 from ..server.router import handles
 from ..server.session import Session
+from ..server.steps import answer_in_steps
 
 RECENT_SECONDS = 7 * 24 * 3600
-_STEP = 500  # peers to describe in one cycle
 
 
 class PeerHandlers:
@@ -19,7 +19,7 @@ class PeerHandlers:
         self._projection, self._contacts = projection, projection.contacts
 
     @handles(ListPeers)
-    def peers(self, call: Call, request: ListPeers) -> PeerList | None:
+    def peers(self, call: Call, request: ListPeers) -> None:
         self._contacts.expire_grants()
         viewer = self._projection.of(call)
         me, everywhere = viewer.me, request.everywhere and call.human
@@ -31,24 +31,11 @@ class PeerHandlers:
                 continue
             if request.known or (everywhere and other.waiting) or self._matters(me, other):
                 listed.append(other)
-        return self._describe(call, viewer, listed, [])
 
-    def _describe(
-        self, call: Call, viewer: Viewer, listed: list[Session], done: list[Peer]
-    ) -> PeerList | None:
-        """A long list takes several cycles, so that mail passes in between."""
-        step = listed[len(done) : len(done) + _STEP]
-        found = done + [viewer.peer(other) for other in step]
-        if len(found) < len(listed):
-            call.park()
-            call.connection.cycle.later(0, self._go_on, call, viewer, listed, found)
-            return None
-        found.sort(key=lambda p: (p.presence == "offline", not p.approved, p.name.casefold(), p.id))
-        return PeerList(self=viewer.me.who if viewer.me else None, peers=found)
+        def answer(found: list[Peer]) -> PeerList:
+            return PeerList(self=me.who if me else None, peers=sorted(found, key=_place))
 
-    def _go_on(self, call: Call, viewer: Viewer, listed: list[Session], done: list[Peer]) -> None:
-        if call.is_parked:
-            call.run(self._describe, call, viewer, listed, done)
+        answer_in_steps(call, listed, viewer.peer, answer)
 
     def _matters(self, me: Session | None, other: Session) -> bool:
         if other.presence != "offline":
@@ -57,3 +44,7 @@ class PeerHandlers:
             return False
         recent = other.seen_at > time.time() - RECENT_SECONDS
         return recent and self._contacts.stance(me.id, other.id) is not None
+
+
+def _place(peer: Peer) -> tuple[bool, bool, str, str]:
+    return peer.presence == "offline", not peer.approved, peer.name.casefold(), peer.id
