@@ -58,9 +58,23 @@ def test_a_reserved_file_warns_once_and_a_stopped_ask_gets_its_reply_later(box, 
     agent.tui.submit("ask")
     question = peer.receive()
     host.interrupt(agent.tui)
-    peer.sees(id=agent.id, activity="idle")
+    reports_esc = host.kind != "gemini"
+    if reports_esc:
+        peer.sees(id=agent.id, activity="idle")
     reply = peer.reply(question.respond_to, "late-answer")
-    if host.kind == "gemini":  # nothing wakes it
+    if not reports_esc:
+        peer.sees_state(reply, "offered")  # to the call that nobody waits for
         agent.tui.submit("go on")
     peer.sees_state(reply, "admitted")
     assert json.dumps(host.model.wait("late-answer").body).count("late-answer") == 1
+
+    if not reports_esc:  # the same, with the next prompt before the reply
+        agent.finish("nothing more")
+        host.model.queue(ask("peer", timeout=600))
+        agent.tui.submit("ask again")
+        question = peer.receive()
+        host.interrupt(agent.tui)
+        agent.prompt("never mind")
+        peer.reply(question.respond_to, "later-answer")
+        agent.tui.submit("and now")
+        assert host.model.wait("later-answer").count("later-answer") == 1

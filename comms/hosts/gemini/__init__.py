@@ -22,10 +22,9 @@ HOST = Description(
     driver="Gemini",
     notes=(
         "It starts MCP servers only in a folder that you trust.",
-        "It names no tool call to a server, so mail counts as admitted once the result is handed"
-        " over.",
         "As a worker it has none of comms' tools: it gets its mail and gives its result, but asks"
         " nobody and starts no workers.",
-        "It reports no Esc, so after one its peers see it as busy until its next turn ends.",
+        "It reports no Esc. Until your next prompt, its peers see it as busy and a stopped ask goes"
+        " on waiting.",
     ),
 )

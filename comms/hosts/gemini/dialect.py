@@ -23,10 +23,15 @@ EVENTS = {
 
 
 class GeminiDialect(Dialect):
+    calls_by_name = True
+    abandons_calls = True
+
+    def tool_of(self, payload: Json) -> str:
+        return text(payload, "mcp_context", "tool_name") or text(payload, "tool_name")
+
     def read(self, payload: Json) -> Event:
         event = super().read(payload)
         event.name = EVENTS.get(event.name, event.name)
-        event.tool = text(payload, "mcp_context", "tool_name") or event.tool
         event.delegates = event.tool == "invoke_agent"
         return event
 

@@ -25,7 +25,5 @@ HOST = Description(
         " `agents.crossSessionInbound` unset or `accept`.",
         "Its screen does not wait for the tools, so a prompt in its first moments begins without"
         " them. So can a worker's first step.",
-        "It names no tool call to a server, so mail counts as admitted once the result is handed"
-        " over.",
     ),
 )

@@ -22,6 +22,7 @@ _TOOLS_SECONDS = 2  # from its request for the tools until its model is sure to 
 
 
 class QwenDialect(Dialect):
+    calls_by_name = True
     _listed_at: float | None = None
 
     def tools_listed(self) -> None:
@@ -34,7 +35,6 @@ class QwenDialect(Dialect):
 
     def read(self, payload: Json) -> Event:
         event = super().read(payload)
-        event.call = ""  # its hooks name a call, but its request to the server does not
         if event.name == events.PROMPTED and not event.prompt:
             event.name = "ToolResults"  # it reports those as a prompt, though the turn goes on
         return event
