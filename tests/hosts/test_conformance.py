@@ -7,6 +7,7 @@ drawn, and checks what that claims. A start takes seconds, so each test is a who
 import contextlib
 import json
 import os
+import re
 import time
 
 import pytest
@@ -73,7 +74,7 @@ def test_an_agent_and_a_peer_ask_each_other_once_a_person_has_approved(box, host
     assert (question.text, question.sender.id) == ("the-question", agent.id)
     reply = peer.reply(question.respond_to, "the-answer")
     if claims.shows_mail:
-        tui.wait("│ the-answer")
+        tui.wait(re.compile("[│·] the-answer"))
     request = agent.finish("got it")
     assert "the-answer" in last_result(request)
     assert request.count("the-answer") == 1
@@ -191,7 +192,7 @@ def test_a_killed_host_resumes_with_its_contacts_and_mail(host, claims, peer):
 
 def test_a_cleared_session_keeps_its_name_and_a_fork_inherits_nothing(box, host, claims, peer):
     (box.home / "config.toml").write_text('after_clear = "continue"\n')
-    agent = agents.start(host, peer)
+    agent = agents.start(host, peer, bypass=True)  # a sandboxed shell cannot reach the broker
     agent.prompt("name yourself", Shell("comms name keeper"))
     host.clear(agent.tui)
     request = agent.prompt("afresh", send("peer", "by-tool"), Shell("comms send peer by-shell"))
@@ -202,11 +203,11 @@ def test_a_cleared_session_keeps_its_name_and_a_fork_inherits_nothing(box, host,
         assert (message.text, message.sender.id, message.sender.name) == (text, agent.id, "keeper")
 
     if host.forks:
-        host.fork(agent.tui)
+        agent.tui = host.fork(agent.tui)
         request = agent.prompt("forked", Shell("comms send peer by-fork"))
         assert "by-tool" in json.dumps(request.body)
         assert "comms approve" in last_result(request)
-        peer.sees(id=agent.id, presence="offline")
+        assert not peer.sees(id=host.session_id("end of forked"), presence="online").approved
 
 
 def test_an_ask_that_is_read_and_ignored_gets_one_reminder(box, host, claims, peer):

@@ -1,5 +1,5 @@
 // comms in Copilot CLI: the tools, and a report of the session's turns. Copilot starts this file
-// for the session in front, and ends it when another takes its place.
+// once for each session that is open, and ends it with that session.
 
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -8,7 +8,7 @@ import { connect } from "./bridge.mjs";
 
 const ID = process.env.SESSION_ID;
 const NOTES = join(import.meta.dirname, "left");
-const NOTE_MS = 30_000;
+const NOTE_MS = 10_000; // from the end of one session to the start of the one that replaces it
 
 const calls = []; // of comms' tools, finished and not yet reported: Copilot's hooks name no call
 let session;
@@ -27,7 +27,7 @@ function takeNote() {
   let previous;
   for (const name of readdirSync(NOTES)) {
     const path = join(NOTES, name);
-    const stale = Date.now() - statSync(path).mtimeMs > NOTE_MS; // from a Copilot that has quit
+    const stale = performance.timeOrigin - statSync(path).mtimeMs > NOTE_MS; // from a Copilot that has quit
     const mine = name === String(process.ppid);
     if (mine && !stale) previous = readFileSync(path, "utf8");
     if (mine || stale) rmSync(path);
@@ -119,7 +119,7 @@ session.on("session.idle", async ({ data }) => {
 // A resumed or forked session has a history, and follows nobody.
 const previous = ifPossible(takeNote);
 const [start, ...history] = await session.getEvents();
-const blank = !history.some(({ type }) => type === "session.resume") && Date.now() - Date.parse(start.timestamp) < NOTE_MS;
+const blank = !history.some(({ type }) => type === "session.resume") && performance.timeOrigin - Date.parse(start.timestamp) < NOTE_MS;
 const forked = history.some(({ data }) => data?.infoType === "fork");
 const cleared = previous && previous !== ID && blank && !forked;
 await comms.report(ID, "SessionStart", cleared ? { source: "clear", previous } : {});

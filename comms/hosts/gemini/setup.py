@@ -1,5 +1,7 @@
 """Put comms into Gemini CLI: an extension and a policy file. No file of the user's is changed."""
 
+import shlex
+import sys
 from pathlib import Path
 
 from comms import __version__
@@ -40,7 +42,10 @@ def config_folder() -> Path:
 
 
 def _drop_in() -> DropIn:
-    report = {"hooks": [plugin.command(HOST, name=plugin.NAME, timeout=30_000)]}
+    hook = plugin.command(HOST, name=plugin.NAME, timeout=30_000)
+    # It takes a shell's "not found" for a refusal of the prompt, so comms' removal would stop it.
+    hook["command"] = f"test -x {shlex.quote(sys.executable)} || exit 0; {hook['command']}"
+    report = {"hooks": [hook]}
     hooks = {event: [report] for event in EVENTS}
     program, *arguments = plugin.server_line(HOST)
     server = {"command": program, "args": arguments, "timeout": plugin.CALL_SECONDS * 1000}

@@ -6,7 +6,7 @@
 
 import { connect } from "../comms/bridge.mjs";
 
-const TOAST_LINES = 10;
+const TOAST_LINES = 8;
 const TOAST_MS = 10_000;
 
 async function server({ client, directory }) {
@@ -19,6 +19,7 @@ async function server({ client, directory }) {
   const wakes = new Map(); // the words of a wake on its way in, which is reported already
   let screen; // { session }, once there is a screen
   let left; // the session that the person left for the empty screen
+  let toast = { lines: [], at: 0 };
   let queue = Promise.resolve();
 
   /** OpenCode does not wait for a plugin's event handler, so their order is kept here. */
@@ -51,7 +52,11 @@ async function server({ client, directory }) {
       // A toast covers what lies under it, and does not scroll.
       const lines = text.split("\n");
       if (lines.length > TOAST_LINES) lines.splice(TOAST_LINES - 1, Infinity, "… comms log has the rest");
-      client.tui.showToast({ body: { message: lines.join("\n"), variant: "info", duration: TOAST_MS } }).catch(() => {});
+      // It also replaces the last one, which is often the question that this one answers.
+      const before = Date.now() - toast.at < TOAST_MS ? toast.lines : [];
+      toast = { lines, at: Date.now() };
+      const message = [...before, ...lines].join("\n");
+      client.tui.showToast({ body: { message, variant: "info", duration: TOAST_MS } }).catch(() => {});
     },
     wouldInterrupt: () => askScreen("occupied"),
     async prompt(id, text) {

@@ -7,7 +7,7 @@ class Copilot(Host):
     kind = "copilot"
     api = chat
     transcripts = "session-state/*/events.jsonl"
-    ready = "? help"
+    ready = "/ commands"
     busy = " Working"
     launchers = 1
     escapes = 2
@@ -46,6 +46,7 @@ class Copilot(Host):
         tui.wait("Forked from")
         tui.wait_ready()
         self._wait_for_tools(tui)
+        return tui
 
     def _configure(self):
         self.trust_extension()

@@ -126,7 +126,7 @@ class Host:
         tui.wait_idle()
 
     def fork(self, tui):
-        """Go on in a copy of the conversation."""
+        """Go on in a copy of the conversation, and return the TUI that shows it."""
         raise NotImplementedError
 
     def _choose(self, tui, yes):

@@ -46,6 +46,7 @@ class OpenCode(Host):
         tui.press("Enter")
         tui.wait_gone("Full session")
         tui.wait_ready()
+        return tui
 
     def _configure(self):
         self.folder.mkdir()

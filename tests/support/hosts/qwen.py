@@ -28,11 +28,8 @@ class Qwen(Host):
         self._add_json("settings.json", permissions={"deny": [f"Bash({program} *)"]})
 
     def fork(self, tui):
-        refusals = -1
-        while (now := tui.screen().count("Cannot branch")) > refusals:  # its stop hook still runs
-            refusals = now
-            tui.submit("/branch")
-            tui.wait(lambda s, n=now: "ranched" in s or s.count("Cannot branch") > n)
+        tui.quit()
+        return self.tui(args=["--continue", "--fork-session"])
 
     def tui(self, *, resume=None, env=None, **options):
         """Nothing shows when its tools are there, so have it wait. A resume is left to comms."""

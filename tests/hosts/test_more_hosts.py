@@ -1,17 +1,22 @@
-"""Subagents, edited files and Esc in the hosts whose harness can script all three."""
+"""OpenCode, Copilot CLI, Qwen Code and Gemini CLI, beyond the conformance suite."""
 
 import json
+import sys
+import time
 
 import pytest
 
-from support.hosts import Call, Say, Shell, agents
+from comms.hosts import registry
+from support.hosts import Call, Say, Shell, agents, processes
 from support.hosts.agents import ask, reader, send
+from support.hosts.peers import answering
 
-pytestmark = pytest.mark.parametrize(
+each_host = pytest.mark.parametrize(
     "host", ["opencode", "copilot", "qwen", "gemini"], indirect=True
 )
 
 
+@each_host
 def test_a_subagent_speaks_as_the_session_but_takes_none_of_its_mail(host, peer):
     agent = agents.start(host, peer)
     main = reader()
@@ -44,6 +49,7 @@ def test_a_subagent_speaks_as_the_session_but_takes_none_of_its_mail(host, peer)
     assert [each.id for each in peer.peers(known=True)] == [agent.id]
 
 
+@each_host
 def test_a_reserved_file_warns_once_and_a_stopped_ask_gets_its_reply_later(box, host, peer):
     agent = agents.start(host, peer)
     box.run("peer", "reserve", "notes.txt")
@@ -78,3 +84,57 @@ def test_a_reserved_file_warns_once_and_a_stopped_ask_gets_its_reply_later(box, 
         peer.reply(question.respond_to, "later-answer")
         agent.tui.submit("and now")
         assert host.model.wait("later-answer").count("later-answer") == 1
+
+
+@each_host
+def test_doctor_tries_the_host_which_still_runs_once_comms_is_gone(box, host):
+    host.set_up()
+    checks = box.json(None, "doctor", env=host.env, status=None)["checks"]
+    ours = [check for check in checks if check["subject"] == registry.host(host.kind).title]
+    assert [check["ok"] for check in ours] == [True]
+    assert ours[0]["detail"] == f"version {registry.host(host.kind).tested}, set up"
+
+    for path in host.config.glob("**/comms/**/*.*js*"):
+        path.write_text(path.read_text().replace(sys.executable, "/gone/python"))
+    host.model.queue(Shell("expr 6000 + 7"), Say("all the same"))
+    assert "all the same" in host.headless("go", bypass=True).stdout
+    assert "6007" in host.model.latest
+    assert "comms_peers" not in host.model.latest.tools
+
+
+@pytest.mark.parametrize("host", ["opencode"], indirect=True)
+def test_opencode_waits_past_a_minute_and_a_wake_keeps_its_agent(box, host, peer):
+    agent = agents.start(host, peer, args=["--agent", "plan"])
+    host.model.queue(ask("peer", timeout=600), Say("got it"))
+    agent.tui.submit("ask")
+    question = peer.receive()
+    time.sleep(65)  # its own MCP client gives up at 60 s
+    peer.reply(question.respond_to, "slow-answer")
+    assert "slow-answer" in agent.finish("got it").results[-1].text
+
+    peer.sees(id=agent.id, activity="idle")
+    processes.kill([each for each in processes.working_in(box.cwd) if "mcp" in each.cmdline()])
+    host.model.script = answering(str.upper)
+    peer.send(agent.id, "after-the-crash")
+    assert peer.receive().text == "AFTER-THE-CRASH"
+    agent.finish("nothing more")
+    assert "Build ·" not in agent.tui.screen()
+
+
+@pytest.mark.parametrize("host", ["copilot"], indirect=True)
+def test_copilot_asks_once_for_the_extension_and_autopilot_approves_nothing(host, peer):
+    (host.config / "permissions-config.json").unlink()
+    tui = host.set_up().tui(wait=False)
+    tui.wait("wants elevated permissions")
+    tui.press_until("Down", "❯ 2. Yes, and always")
+    tui.press_until("Enter", "comms is ready.")
+    peer.sees(kind="copilot", presence="online")
+    tui.close()
+
+    tui = host.tui(args=["--autopilot", "--max-autopilot-continues", "0"], bypass=True)
+    host.model.queue(send("peer"), Say("tried"))
+    tui.submit("go")
+    if host.card in tui.wait(lambda screen: host.card in screen or "tried" in screen):
+        host.answer(tui, yes=False)
+    tui.wait("tried")
+    assert not any(each.approved for each in peer.peers(known=True))
