@@ -10,7 +10,7 @@ from .runs import Run, Runs
 
 class Finder:
     def __init__(self, directory: Directory, runs: Runs) -> None:
-        self._sessions, self._runs = directory.sessions, runs
+        self._directory, self._sessions, self._runs = directory, directory.sessions, runs
 
     def is_visible(self, call: Call, run: Run) -> bool:
         return call.human or self._sessions[run.id].scope == call.connection.scope
@@ -20,7 +20,9 @@ class Finder:
         if exact := self._runs.get(named.worker):
             found = [exact]
         else:
-            found = [r for r in self._runs.latest() if self._sessions[r.id].name == named.worker]
+            bearers = [s for s in self._directory.named(named.worker) if s.name == named.worker]
+            runs = filter(None, (self._runs.get(session.id) for session in bearers))
+            found = sorted(runs, key=lambda run: run.seq)
         found = [run for run in found if self.is_visible(call, run)]
         if len(found) > 1:
             ids = ", ".join(run.id for run in found[-20:])
