@@ -23,6 +23,19 @@ def run_git(
     folder: str, *args: str, settings: Sequence[str] = (), index: str | None = None
 ) -> tuple[int, str, str]:
     """Git's exit status, output and complaint. `index` is a file to use in place of its own."""
+    return _run(folder, args, [*_configured_hooks_off(folder), *settings], index)
+
+
+def _configured_hooks_off(folder: str) -> list[str]:
+    """A newer Git also runs hooks that its config names, wherever `core.hooksPath` points."""
+    query = "config", "--null", "--name-only", "--get-regexp", r"^hook\..+\.command$"
+    keys = _run(folder, query, (), None)[1].split("\0")
+    return [f"{key.removesuffix('.command')}.enabled=false" for key in keys if key]
+
+
+def _run(
+    folder: str, args: Sequence[str], settings: Sequence[str], index: str | None
+) -> tuple[int, str, str]:
     env = {name: value for name, value in os.environ.items() if name not in LOCATION_VARIABLES}
     if index:
         env["GIT_INDEX_FILE"] = index

@@ -56,6 +56,8 @@ def test_merges_at_once_all_land_run_no_hook_and_are_safe_to_repeat(main):
     (main / ".git/hooks").mkdir()
     (hook := main / ".git/hooks/post-merge").write_text("#!/bin/sh\ntouch hooked")
     hook.chmod(0o755)
+    git(main, "config", "hook.lint.event", "post-merge")  # an older Git ignores these
+    git(main, "config", "hook.lint.command", str(hook))
     (main / "untracked").touch()
     with ThreadPoolExecutor() as pool:
         assert all(pool.map(lambda b: changes.merge(b, "t-1", "Title").changed, branches))

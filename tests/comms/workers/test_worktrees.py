@@ -37,6 +37,8 @@ async def test_a_writer_works_apart_and_what_it_left_is_committed_without_hooks(
     for name in ("pre-commit", "post-commit", "post-checkout", "reference-transaction"):
         (hook := repo / ".git/hooks" / name).write_text(f"#!/bin/sh\ntouch {box.root}/hooked")
         hook.chmod(0o700)
+        git(repo, "config", "--add", "hook.lint.event", name)  # an older Git ignores these
+    git(repo, "config", "hook.lint.command", str(hook))
     git(repo, "config", "commit.gpgSign", "true")
     (repo / "kept").write_text("not committed\n")
     (repo / "inner").mkdir()
@@ -45,13 +47,13 @@ async def test_a_writer_works_apart_and_what_it_left_is_committed_without_hooks(
     assert (done.outcome, done.result) == ("completed", "first\n"), done.reply.text
     tree = done.worktree
     assert not Path(tree.path).is_relative_to(repo)
+    assert not (box.root / "hooked").exists()
     assert (tree.origin, tree.base) == (str(repo), git(repo, "rev-parse", "HEAD"))
     assert tree.head == git(repo, "rev-parse", tree.branch)
     changed = git(repo, "diff", "--name-status", tree.base, tree.head)
     assert changed.split() == ["A", "inner/made", "D", "kept"]
     assert done.reply.refs == [f"branch {tree.branch} in {tree.path}"]
     assert git(repo, "status", "--porcelain") == "M kept"
-    assert not (box.root / "hooked").exists()
 
 
 async def test_writers_of_one_repository_run_at_once_each_in_its_own_worktree(repo, boss, team):
