@@ -55,7 +55,7 @@ class Board:
         """Those that the board names, which must not be forgotten."""
         named = self._store.read(
             "SELECT session FROM task_changes UNION SELECT assignee FROM tasks"
-            " UNION SELECT session FROM runners"
+            " UNION SELECT session FROM runners UNION SELECT reporter FROM pins"
             " UNION SELECT id FROM workers WHERE seq IN (SELECT run FROM attempts)"
             " UNION SELECT parent FROM workers WHERE seq IN (SELECT run FROM attempts)"
         )

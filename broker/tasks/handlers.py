@@ -95,7 +95,7 @@ class TaskHandlers:
         def answer() -> Needed | None:
             needs = []
             for task_id in dict.fromkeys(request.tasks):
-                if need := self._needs.of(rows.find(self._store, task_id, _scope(call))):
+                if need := self._needs.of(call, rows.find(self._store, task_id, _scope(call))):
                     needs.append(need)
             return Needed(needs=needs) if needs else None
 

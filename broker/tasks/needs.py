@@ -2,19 +2,26 @@
 
 from comms.protocol.task_records import Need
 
+from ..server.connection import Call
 from ..sessions.directory import Directory
 from ..store.database import Store
 from . import rows
 from .attempts import Attempts
 from .rows import Row
-from .schedule import Schedule
+from .rules import Rules
+from .schedule import Pin, Schedule
 
 
 class Needs:
     def __init__(
-        self, store: Store, directory: Directory, attempts: Attempts, schedule: Schedule
+        self,
+        store: Store,
+        directory: Directory,
+        rules: Rules,
+        attempts: Attempts,
+        schedule: Schedule,
     ) -> None:
-        self._store, self._sessions = store, directory.sessions
+        self._store, self._sessions, self._rules = store, directory.sessions, rules
         self._attempts, self._schedule = attempts, schedule
 
     def is_abandoned(self, row: Row) -> bool:
@@ -24,7 +31,7 @@ class Needs:
         assignee = self._sessions[row.assignee]
         return assignee.presence == "offline" and assignee.kind != "worker"
 
-    def of(self, row: Row) -> Need | None:
+    def of(self, call: Call, row: Row) -> Need | None:
         if row.state in ("accepted", "cancelled"):
             return _need(row, row.state, f"is {row.state}.")
         if self._attempts.live(row):
@@ -38,7 +45,7 @@ class Needs:
         if self.is_abandoned(row):
             detail = f"is claimed by {row.assignee}, which is gone."
             return _need(row, "assignee_gone", detail, f"To free it: comms task release {row.id}")
-        return self._unstarted(row) if row.state == "open" else None
+        return self._unstarted(call, row) if row.state == "open" else None
 
     def _in_review(self, row: Row) -> Need:
         work = self._attempts.work(row)
@@ -47,7 +54,7 @@ class Needs:
             fix = f"Next: comms task diff {row.id}, then comms task accept {row.id} --merge"
         return _need(row, "review", "is in review.", fix)
 
-    def _unstarted(self, row: Row) -> Need | None:
+    def _unstarted(self, call: Call, row: Row) -> Need | None:
         again = f"To start it: comms task run {row.id} PROFILE"
         pin = self._schedule.pin(row.number)
         if pin and pin.unmerged:
@@ -58,13 +65,21 @@ class Needs:
             return None
         if pin:
             fix = "To schedule it again: comms task run --ready PROFILE"
-            return _need(row, "unscheduled", f"will not start. {pin.failure}", fix)
+            return _need(row, "unscheduled", f"will not start. {self._failure(call, pin)}", fix)
         if not (last := self._attempts.latest(row)):
             return None  # someone may yet take it
         if last.outcome == "completed":
             return _need(row, "sent_back", "was sent back, and is open again.", again)
         detail = f"is open again: its attempt ended as {last.outcome}."
         return _need(row, "failed", detail, f"To see why: comms workers {last.id}. {again}")
+
+    def _failure(self, call: Call, pin: Pin) -> str | None:
+        """A runner's report is its session's words, so is only for those who may read them."""
+        if call.human or not pin.reporter:
+            return pin.failure
+        if self._rules.trusts(call.connection.session, [pin.reporter]):
+            return pin.failure
+        return "Its spawn failed."
 
 
 def _need(row: Row, reason: str, detail: str, next_action: str = "") -> Need:

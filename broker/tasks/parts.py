@@ -47,7 +47,7 @@ class TaskParts:
         rules = Rules(store, projection, attempts)
         schedule, waits = Schedule(store, cycle, changes, watches), BoardWaits(cycle)
         assignments = Assignments(home, store, projection, rules, attempts)
-        needs = Needs(store, projection.directory, attempts, schedule)
+        needs = Needs(store, projection.directory, rules, attempts, schedule)
         views = TaskViews(store, rules, attempts, schedule, needs)
         notices = Notices(store, projection, post, rules, attempts, schedule)
         self.board = board = Board(store, cycle, changes, workers, attempts)

@@ -17,7 +17,7 @@ from ..store.undo import Undoable, UndoableDict
 from .board import Move
 
 _RUNNERS = Table("runners", ("id", "session", "human", "terms", "process", "attached"))
-_PINS = Table("pins", ("task", "runner", "text", "unmerged", "failure"))
+_PINS = Table("pins", ("task", "runner", "text", "unmerged", "failure", "reporter"))
 
 
 @dataclass(eq=False, slots=True)
@@ -37,6 +37,7 @@ class Pin:
     text: str
     unmerged: str | None = None
     failure: str | None = None
+    reporter: str | None = None  # the session that wrote `failure`, unless the broker did
 
 
 class Schedule:
@@ -90,9 +91,9 @@ class Schedule:
             self._store.replace(_PINS, pin)
             self._announce()
 
-    def drop(self, number: int, failure: str) -> None:
+    def drop(self, number: int, failure: str, reporter: str | None = None) -> None:
         if self.has(number):
-            self._store.replace(_PINS, Pin(number, None, "", failure=failure))
+            self._store.replace(_PINS, Pin(number, None, "", failure=failure, reporter=reporter))
             self._announce()
 
     def end(self, runner: Runner, failure: str) -> None:

@@ -119,7 +119,9 @@ class ScheduleHandlers:
         if not (runner and pin and pin.runner == runner.id):
             return Done()
         if request.failure is not None:
-            self._schedule.drop(pin.task, request.failure)
+            self._schedule.drop(pin.task, request.failure, runner.session)
+        elif request.unmerged not in (None, *rows.find(self._store, request.task).depends_on):
+            raise CommsError("BAD_INPUT", f"{request.task} can wait only for what it depends on.")
         elif request.unmerged is None or not self._was_just_merged(request.unmerged):
             self._schedule.hold(pin, request.unmerged)
         return Done()

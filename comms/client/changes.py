@@ -100,7 +100,10 @@ def merge(attempt: Attempt, task_id: str, title: str) -> Merged:
 def _worktree(attempt: Attempt) -> Worktree:
     if not attempt.worktree:
         cause = f"{attempt.worker.name} had no worktree, so it has no change of its own."
-        fix = "git diff shows the shared tree. Next time, run the task with --worktree."
+        fix = (
+            "git diff shows the shared tree, and accept needs no --merge."
+            " Next time, run the task with --worktree."
+        )
         raise CommsError("NO_CHANGE", cause, fix)
     if not os.path.isdir(attempt.worktree.origin):
         cause = f"The tree that its change belongs to is gone: {attempt.worktree.origin}."

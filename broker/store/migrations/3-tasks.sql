@@ -32,6 +32,7 @@
         runner TEXT,                -- NULL once it will not start
         text TEXT NOT NULL,         -- as the card showed it
         unmerged TEXT,              -- the dependency whose merge it waits for
-        failure TEXT                -- why it will not start
+        failure TEXT,               -- why it will not start
+        reporter TEXT               -- the session whose words those are, unless the broker's
     );
     CREATE INDEX by_runner ON pins (runner);

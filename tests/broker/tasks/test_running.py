@@ -117,6 +117,8 @@ async def test_a_profile_that_changes_after_the_card_starts_nothing(box, join):
     await a.tasks.accept("t-1")
     (need,) = await a.tasks.wait("t-2", timeout=60)
     assert (need.reason, "has changed" in need.detail) == ("unscheduled", True)
+    (need,) = await (await join("stranger")).tasks.wait("t-2", timeout=60)
+    assert need.detail == "t-2 will not start. Its spawn failed."
     assert (await a.workers.all(), await a.requests()) == ([], [])
 
 
