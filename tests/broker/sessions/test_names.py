@@ -1,7 +1,11 @@
 """Default names, an agent's own name and topic, and forgetting."""
 
+import contextlib
 import os
+import shutil
+import sqlite3
 import subprocess
+from pathlib import Path
 
 import comms
 from support.clients import refused, texts, until, yes
@@ -118,3 +122,14 @@ async def test_forgetting_keeps_the_mail_clears_requests_and_ends_on_its_return(
     await me.send("o", "by ID")
     assert await texts(await join("o")) == ["kept", "by ID"]
     assert await names(me) == ["old", "other"]
+
+
+def test_a_codex_session_that_its_shell_named_in_format_2_can_be_renamed_there(box):
+    box.home.mkdir()
+    shutil.copy(Path(__file__).parents[2] / "fixtures/store-2.db", box.home / "comms.db")
+    with contextlib.closing(sqlite3.connect(box.home / "comms.db")) as db, db:
+        (session,) = db.execute("SELECT min(id) FROM sessions WHERE scope = ''").fetchone()
+        as_codex = "UPDATE sessions SET kind = 'codex', agent = 1, name = 'reviewer' WHERE id = ?"
+        db.execute(as_codex, [session])
+    renamed = box.json(None, "name", "tester", env={"COMMS_AGENT": session})
+    assert renamed == {"id": session, "name": "tester"}
