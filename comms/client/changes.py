@@ -19,7 +19,7 @@ from collections.abc import Iterator, Sequence
 from comms.protocol.errors import CommsError
 from comms.protocol.task_records import Attempt, Merged
 from comms.protocol.worker_records import Worktree
-from comms.system.worktrees import author_settings, git, run_git
+from comms.system.worktrees import add_all, author_settings, git, run_git
 
 # Whatever the person's config says, the result is a patch that `git apply` takes.
 _PATCH = (
@@ -52,7 +52,7 @@ def diff(attempt: Attempt, *options: str, limit: int = -1) -> bytes:
         if _is_checked_out(attempt):
             # New files show only once an index names them, and the worker's own must not change.
             shutil.copy2(os.path.join(_git_folder(worktree.path), "index"), index)
-            git(worktree.path, "add", "--intent-to-add", "--all", index=index)
+            add_all(worktree.path, "--intent-to-add", index=index)
             git(worktree.path, *command, start, "--", index=index)
         else:
             git(worktree.origin, *command, start, tip, "--")
@@ -222,7 +222,7 @@ def _advance(tree: str, commit: str) -> None:
     status, _, complaint = run_git(tree, "merge", *options, commit)
     if status:
         cause = f"Git would not update {tree}: {' '.join(complaint.split())[:500]}"
-        fix = "Nothing was changed. Move what is in the way, then accept again."
+        fix = "Nothing was changed. Move what is in the way, or merge by hand; then accept again."
         raise CommsError("DIRTY_TREE", cause, fix)
 
 

@@ -15,6 +15,7 @@ from comms.protocol.worker_records import Worktree
 _PATIENCE = 600.0
 _UNATTENDED = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false")
 _NO_UPKEEP = ("gc.auto=0", "maintenance.auto=false")  # which would outlive the command
+_SEE_EVERY_EDIT = "core.ignoreStat=false"  # else a worktree with edits would pass for clean
 # Set while a Git hook runs, and they would point every command at that hook's repository.
 LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
@@ -39,7 +40,8 @@ def _run(
     env = {name: value for name, value in os.environ.items() if name not in LOCATION_VARIABLES}
     if index:
         env["GIT_INDEX_FILE"] = index
-    options = [word for each in (*_UNATTENDED, *_NO_UPKEEP, *settings) for word in ("-c", each)]
+    settings = (*_UNATTENDED, *_NO_UPKEEP, _SEE_EVERY_EDIT, *settings)
+    options = [word for each in settings for word in ("-c", each)]
     try:
         done = subprocess.run(
             ["git", "-C", folder, *options, *args],
@@ -131,10 +133,17 @@ def commit_all(worktree: Worktree, message: str) -> str:
         raise CommsError("GIT_FAILED", f"{path} has left its branch, {worktree.branch}.")
     if git(path, "ls-files", "--unmerged"):
         raise CommsError("GIT_FAILED", f"{path} has a conflict that is not resolved.")
-    git(path, "add", "--all")
+    add_all(path)
     if run_git(path, "diff", "--cached", "--quiet")[0]:
         git(path, "commit", "--no-verify", "-m", message, settings=author_settings(path))
     return git(path, "rev-parse", "HEAD")
+
+
+def add_all(folder: str, *options: str, index: str | None = None) -> None:
+    """Stage every change, also outside the folders that a sparse checkout is limited to."""
+    if run_git(folder, "config", "--bool", "core.sparseCheckout")[1].strip() == "true":
+        options = (*options, "--sparse")  # only then, since a Git before 2.34 lacks it
+    git(folder, "add", "--all", *options, index=index)
 
 
 def remains(worktree: Worktree) -> bool:

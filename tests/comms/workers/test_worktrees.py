@@ -90,6 +90,14 @@ async def test_only_merged_and_clean_work_is_removed_and_a_followup_makes_it_aga
     assert git(repo, "show", f"{again.worktree.head}:made") == "one\ntwo"
 
 
+@pytest.mark.parametrize("setting", ["config core.ignoreStat true", "sparse-checkout set other"])
+async def test_no_setting_of_the_repository_keeps_work_out_of_the_commit(repo, boss, setting):
+    git(repo, *setting.split())
+    done = await boss.workers.spawn("apart", "echo 2 > kept; mkdir new; touch new/made", wait=True)
+    assert done.outcome == "completed", done.reply.text
+    assert git(repo, "diff", "--name-only", "HEAD", done.worktree.branch) == "kept\nnew/made"
+
+
 async def test_trying_the_work_on_a_detached_head_does_not_make_it_merged(repo, boss):
     tree = (await boss.workers.spawn("apart", "echo one > made", wait=True)).worktree
     git(repo, "checkout", "--detach", tree.branch)
