@@ -20,6 +20,7 @@ from comms.system import interpreter
 
 Event = dict[str, Any]
 MCP_SERVER = interpreter.command("comms.ui", "mcp")
+THINKING = {"quick": "low", "standard": "medium", "deep": "high"}  # by effort
 _TAIL_BYTES = 4 << 20
 
 

@@ -10,6 +10,7 @@ from typing import ClassVar
 from comms.hosts.claude import project
 from comms.hosts.headless import (
     MCP_SERVER,
+    THINKING,
     Driver,
     Event,
     Failure,
@@ -19,7 +20,6 @@ from comms.hosts.headless import (
 )
 
 _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-_LEVELS = {"quick": "low", "standard": "medium", "deep": "high"}
 
 
 def _config_folder() -> str:
@@ -53,7 +53,7 @@ class Claude(Driver):
 
     @staticmethod
     def thinking(effort: str, args: Sequence[str]) -> list[str]:
-        return [] if "--effort" in args else ["--effort", _LEVELS[effort]]
+        return [] if "--effort" in args else ["--effort", THINKING[effort]]
 
     @staticmethod
     def user_skills() -> list[str]:

@@ -15,6 +15,7 @@ from typing import ClassVar
 from comms import __version__
 from comms.hosts.headless import (
     MCP_SERVER,
+    THINKING,
     Driver,
     Event,
     Failure,
@@ -38,7 +39,6 @@ _OWN_SERVER = {
 }
 
 
-_LEVELS = {"quick": "low", "standard": "medium", "deep": "high"}
 _PROFILE = "comms-worker"
 
 
@@ -72,7 +72,7 @@ class Codex(Driver):
     def thinking(effort: str, args: Sequence[str]) -> list[str]:
         if any(word.startswith("model_reasoning_effort=") for word in args):
             return []
-        return ["-c", f"model_reasoning_effort={_LEVELS[effort]}"]
+        return ["-c", f"model_reasoning_effort={THINKING[effort]}"]
 
     @staticmethod
     def user_skills() -> list[str]:

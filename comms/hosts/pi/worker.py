@@ -6,11 +6,18 @@ import uuid
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from comms.hosts.headless import Driver, Event, Failure, last_events, text_of, write_private
+from comms.hosts.headless import (
+    THINKING,
+    Driver,
+    Event,
+    Failure,
+    last_events,
+    text_of,
+    write_private,
+)
 from comms.hosts.pi.setup import extension
 
 _DIALOGS = ("select", "confirm", "input", "editor")
-_LEVELS = {"quick": "low", "standard": "medium", "deep": "high"}
 
 
 def _config_folder() -> str:
@@ -48,7 +55,7 @@ class Pi(Driver):
 
     @staticmethod
     def thinking(effort: str, args: Sequence[str]) -> list[str]:
-        return [] if "--thinking" in args else ["--thinking", _LEVELS[effort]]
+        return [] if "--thinking" in args else ["--thinking", THINKING[effort]]
 
     @staticmethod
     def user_skills() -> list[str]:
