@@ -13,10 +13,9 @@ from comms.hosts import plugin
 from comms.hosts.acp import SERVER, AcpDriver, project_files, settings_in
 from comms.hosts.copilot.setup import config_folder
 from comms.hosts.dialect import dig
-from comms.hosts.headless import MCP_SERVER, Event, Failure
+from comms.hosts.headless import MCP_SERVER, THINKING, Event, Failure
 from comms.protocol.worker_records import Plan
 
-_LEVELS = {"quick": "low", "standard": "medium", "deep": "high"}
 _PROGRAMS = (".github/hooks", ".github/extensions")
 _SETTINGS = (
     ".github/copilot/settings.json",
@@ -58,7 +57,7 @@ class Copilot(AcpDriver):
 
     @staticmethod
     def thinking(effort: str, args: Sequence[str]) -> list[str]:
-        return [] if "--reasoning-effort" in args else ["--reasoning-effort", _LEVELS[effort]]
+        return [] if "--reasoning-effort" in args else ["--reasoning-effort", THINKING[effort]]
 
     @staticmethod
     def refusal(plan: Plan) -> str | None:
