@@ -55,6 +55,7 @@ CODES: dict[str, tuple[int, str | None, str]] = {
     "UNKNOWN_WORKER": (5, None, "Run comms workers to see them."),
     "NOT_ALLOWED": (2, None, "Stay within the profile, or have a person start it."),
     "WORKER_STATE": (1, None, "Run comms workers to see where it stands."),
+    "GIT_FAILED": (1, None, "Mend what Git names, then try again."),
     # The task board
     "STALE": (1, None, "Look at it again, then repeat the change."),
     "TASK_TAKEN": (1, None, "Choose another: comms task list --state open."),
