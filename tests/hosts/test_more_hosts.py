@@ -138,3 +138,13 @@ def test_copilot_asks_once_for_the_extension_and_autopilot_approves_nothing(host
         host.answer(tui, yes=False)
     tui.wait("tried")
     assert not any(each.approved for each in peer.peers(known=True))
+
+
+@pytest.mark.parametrize("host", ["opencode", "copilot"], indirect=True)
+def test_after_a_clear_the_hosts_own_dialog_asks_whether_to_continue(host, peer):
+    agent = agents.start(host, peer)
+    host.clear(agent.tui)
+    host.model.queue(send("peer"), Say("sent"))
+    agent.tui.submit("go")
+    assert "ontinue" in host.answer(agent.tui, yes=True)
+    assert peer.receive().sender.id == agent.id

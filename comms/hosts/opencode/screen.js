@@ -25,7 +25,7 @@ async function tui(api) {
   function sayWhatIsShown() {
     const { name, params } = api.route.current;
     const session = name === "session" ? params.sessionID : undefined;
-    channel.postMessage({ op: "showing", session, directory: api.state.path.directory });
+    channel.postMessage({ op: "showing", session, directory: api.state.path.directory, at: Date.now() });
   }
 
   const showCard = (id, message) =>

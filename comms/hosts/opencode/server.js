@@ -15,10 +15,9 @@ async function server({ client, directory }) {
   const roots = new Map();
   const open = new Set();
   const turns = new Map(); // of the working sessions: the event that will report the end
-  const follows = new Map(); // a session made by /new, and the one that it replaced
   const wakes = new Map(); // the words of a wake on its way in, which is reported already
   let screen; // { session }, once there is a screen
-  let left; // the session that the person left for the empty screen
+  let left; // { session, at }: what the person left for the empty screen, as /new does
   let toast = { lines: [], at: 0 };
   let queue = Promise.resolve();
 
@@ -71,8 +70,10 @@ async function server({ client, directory }) {
   async function join(session) {
     if (open.has(session)) return;
     open.add(session);
-    const previous = follows.get(session);
-    follows.delete(session);
+    // By its age, since the news of its creation can come after its first prompt.
+    const isNew = left && !open.has(left.session) && (await about(session)).time.created >= left.at;
+    const previous = isNew ? left.session : undefined;
+    left = undefined;
     await comms.report(session, "SessionStart", previous && { source: "clear", previous });
   }
 
@@ -86,21 +87,18 @@ async function server({ client, directory }) {
     await comms.report(session, "SessionEnd");
   }
 
-  async function follow(shown) {
+  async function follow({ session: shown, at }) {
     const before = screen?.session;
     screen = { session: shown && (await rootOf(shown)) };
     if (before) await rest(before);
-    left = screen.session ? undefined : (before ?? left);
+    if (before && !screen.session) left = { session: before, at };
     if (!screen.session) return;
     await join(screen.session);
     await rest(screen.session);
   }
 
-  async function hear({ type, properties: { sessionID, info, error } }) {
-    if (type === "session.created" && !info.parentID && left && !open.has(left)) {
-      follows.set(sessionID, left);
-      left = undefined;
-    } else if (type === "session.error" && turns.has(sessionID)) {
+  async function hear({ type, properties: { sessionID, error } }) {
+    if (type === "session.error" && turns.has(sessionID)) {
       turns.set(sessionID, error?.name === "MessageAbortedError" ? "Interrupt" : "StopFailure");
     } else if (type === "session.idle" && turns.has(sessionID)) {
       const ending = turns.get(sessionID);
@@ -118,7 +116,7 @@ async function server({ client, directory }) {
 
   channel.onmessage = ({ data }) => {
     if (data.op === "answer") asked.get(data.id)?.(data.value);
-    if (data.op === "showing" && data.directory === directory) inOrder(() => follow(data.session));
+    if (data.op === "showing" && data.directory === directory) inOrder(() => follow(data));
   };
   channel.unref();
   channel.postMessage({ op: "hello" });
