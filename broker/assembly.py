@@ -146,7 +146,9 @@ class Broker:
     def _inspection(self) -> None:
         home, store, projection, mailbox = self.home, self.store, self.projection, self.mailbox
         self.indexer = Indexer(store, self.cycle, mailbox)
-        self.history = History(home, store, self.cycle, self.changes, self.directory, self.indexer)
+        self.history = History(
+            home, store, self.cycle, self.watches, self.changes, self.directory, self.indexer
+        )
         self.history.needed_sessions.append(self._sessions_in_use)
         self.status = StatusHandlers(
             home, self.config, self.listener, self.changes, projection, self.requests, mailbox

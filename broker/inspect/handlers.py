@@ -79,8 +79,4 @@ class InspectHandlers:
                 lambda found: Pruned(pruned=found[0][0], more=False),
             )
 
-        def step() -> Pruned:
-            count, more = self._history.prune(before)
-            return Pruned(pruned=count, more=more)
-
-        self._indexer.when_current(call, step)
+        self._indexer.when_current(call, lambda: self._history.prune(call, before))

@@ -1,22 +1,34 @@
-"""Pruning. Waiting mail stays, and so does enough of each message for its handle to work."""
+"""Pruning. Waiting mail stays, and so does enough of each message for its handle to work.
+
+Finding what can go may read the whole history, so that runs beside the mail, in a thread. What it
+found is checked again in the cycle that drops it.
+"""
 
 import contextlib
 import os
 from collections.abc import Callable, Iterable
 
+from comms.protocol.operations.inspection import Pruned
 from comms.system import uncertain
 from comms.system.home import Home
 
 from ..mail.rows import STUB, WAITING
 from ..server.changes import Changes
+from ..server.connection import Call
 from ..server.cycle import Cycle
 from ..server.events import Event
+from ..server.watches import Watches
 from ..sessions.directory import Directory
 from ..store import undo
 from ..store.database import Store
 from .indexer import Indexer
 
-_STEP = 1_000
+_STEP = 250
+# A contact that a grant made leaves no row behind, but its messages still name the session.
+_NAMED_IN_HISTORY = (
+    "SELECT a FROM exchanges UNION SELECT b FROM exchanges"
+    " UNION SELECT sender FROM pruned UNION SELECT recipient FROM pruned"
+)
 
 
 class History:
@@ -25,12 +37,13 @@ class History:
         home: Home,
         store: Store,
         cycle: Cycle,
+        watches: Watches,
         changes: Changes,
         directory: Directory,
         indexer: Indexer,
     ) -> None:
         self._home, self._store, self._changes = home, store, changes
-        self._directory, self._indexer = directory, indexer
+        self._watches, self._directory, self._indexer = watches, directory, indexer
         # Other parts add to these: the sessions that they still name, and queries for the seqs of
         # the messages that they still need.
         self.needed_sessions: list[Callable[[], Iterable[str]]] = []
@@ -42,19 +55,28 @@ class History:
         needed = " UNION ".join(self.needed_messages)
         return f"FROM messages WHERE ended_at <= :before AND seq NOT IN ({needed})"
 
-    def prune(self, before: float) -> tuple[int, bool]:
-        """Drop one step's worth of history. Returns how many messages went, and if more can."""
-        found = self._store.read(
-            f"SELECT seq, exchange {self.prunable()} AND seq <= :indexed"
-            f" ORDER BY seq LIMIT {_STEP}",
-            before=before,
-            indexed=self._indexer.done,
-        ).fetchall()
-        self._drop([seq for seq, _ in found], {exchange for _, exchange in found})
-        if len(found) < _STEP:
-            self._sweep(before)
-        self._changes.touch()
-        return len(found), len(found) == _STEP
+    def prune(self, call: Call, before: float) -> None:
+        """Drop one step's worth of history, and answer the call with how much that was."""
+        indexed = self._indexer.done
+
+        def drop(candidates: list[tuple[int]]) -> Pruned | None:
+            seqs = ", ".join(str(seq) for (seq,) in candidates)
+            query = f"SELECT seq, exchange {self.prunable()} AND seq IN ({seqs})"
+            found = self._store.read(query, before=before).fetchall()
+            self._drop([seq for seq, _ in found], {exchange for _, exchange in found})
+            self._changes.touch()
+            if len(candidates) == _STEP:
+                return Pruned(pruned=len(found), more=True)
+
+            def sweep(named: list[tuple[str]]) -> Pruned:
+                self._sweep(before, {session_id for (session_id,) in named}, indexed)
+                return Pruned(pruned=len(found), more=False)
+
+            self._watches.slow_read(call, _NAMED_IN_HISTORY, {}, sweep)
+            return None
+
+        oldest = f"SELECT seq {self.prunable()} AND seq <= :indexed ORDER BY seq LIMIT {_STEP}"
+        self._watches.slow_read(call, oldest, {"before": before, "indexed": indexed}, drop)
 
     def _drop(self, seqs: list[int], exchanges: set[int]) -> None:
         store, one = self._store, "FROM messages WHERE seq = :seq"
@@ -79,15 +101,19 @@ class History:
             " AND reply_to IN (SELECT id FROM pruned)"
         )
 
-    def _sweep(self, before: float) -> None:
-        """Drop old notes of failed sends, and offline sessions that nothing names any more."""
+    def _sweep(self, before: float, named: set[str], indexed: int) -> None:
+        """Drop old notes of failed sends, and offline sessions that nothing names any more.
+
+        `named` has the parties of the messages up to the seq `indexed`.
+        """
         self._store.write("DELETE FROM rejections WHERE at <= :before", before=before)
         undo.on_commit(self._drop_notes, before)
         self.swept.emit(before)
-        needed = self._named_sessions()
+        needed = named | self._named_since(indexed)
         for session in list(self._directory.sessions.values()):
             if session.is_prunable and session.seen_at <= before and session.id not in needed:
                 self._directory.forget(session)
+        self._changes.touch()
 
     def _drop_notes(self, before: float) -> None:
         for _, _, path in uncertain.noted(self._home):
@@ -95,15 +121,14 @@ class History:
                 if os.stat(path).st_mtime <= before:
                     os.unlink(path)
 
-    def _named_sessions(self) -> set[str]:
-        # A contact that a grant made leaves no row behind, but its messages still name the session.
+    def _named_since(self, indexed: int) -> set[str]:
         named = self._store.read(
-            "SELECT a FROM exchanges UNION SELECT b FROM exchanges"
-            " UNION SELECT sender FROM pruned UNION SELECT recipient FROM pruned"
-            " UNION SELECT sender FROM messages WHERE seq > :indexed"
+            "SELECT sender FROM messages WHERE seq > :indexed"
             " UNION SELECT recipient FROM messages WHERE seq > :indexed"
+            " UNION SELECT sender FROM pruned WHERE seq > :indexed"
+            " UNION SELECT recipient FROM pruned WHERE seq > :indexed"
             " UNION SELECT session FROM contacts UNION SELECT peer FROM contacts",
-            indexed=self._indexer.done,
+            indexed=indexed,
         )
         needed = {session_id for (session_id,) in named}
         for sessions in self.needed_sessions:

@@ -1,5 +1,6 @@
 """Work that is set off from outside the loop: by a process's exit, or by the end of a thread."""
 
+import asyncio
 import contextlib
 import sqlite3
 from collections.abc import Callable
@@ -28,32 +29,28 @@ class Watches:
     def in_thread(self, work: Callable[[], T], then: Callable[[T], object]) -> None:
         """Start slow work once this cycle has committed. It must not touch the broker's state."""
 
-        def start() -> None:
-            future = self._cycle.loop.run_in_executor(None, work)
-            future.add_done_callback(lambda _: self._cycle.run(lambda: then(future.result())))
-
-        undo.on_commit(start)
+        self._start(work, lambda future: self._cycle.run(lambda: then(future.result())))
 
     def slow_read(
         self, call: Call, sql: str, values: dict[str, Any], then: Callable[[list[Any]], object]
     ) -> None:
         """Park the call while a query runs beside the mail. `then` goes on as its handler."""
 
-        def read() -> list[Any] | sqlite3.Error:
-            try:
-                with contextlib.closing(sqlite3.connect(self._store.path)) as db:
-                    return db.execute(sql, values).fetchall()
-            except sqlite3.Error as error:
-                return error
+        def read() -> list[Any]:
+            with contextlib.closing(sqlite3.connect(self._store.path)) as db:
+                return db.execute(sql, values).fetchall()
 
-        def go_on(rows: list[Any] | sqlite3.Error) -> object:
-            if isinstance(rows, sqlite3.Error):
-                raise self._store.explain(rows)
-            return then(rows)
-
-        def resume(rows: list[Any] | sqlite3.Error) -> None:
-            if call.is_parked:
-                call.run(go_on, rows)
+        def go_on(future: asyncio.Future[list[Any]]) -> object:
+            if not call.is_parked:
+                return None
+            if isinstance(error := future.exception(), sqlite3.Error):
+                raise self._store.explain(error)
+            call.if_unsaved = None  # that was for what the call did before the query
+            return then(future.result())
 
         call.park()
-        self.in_thread(read, resume)
+        self._start(read, lambda future: call.run(go_on, future))
+
+    def _start(self, work: Callable[[], T], done: Callable[[asyncio.Future[T]], object]) -> None:
+        loop = self._cycle.loop
+        undo.on_commit(lambda: loop.run_in_executor(None, work).add_done_callback(done))

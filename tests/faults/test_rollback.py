@@ -80,6 +80,8 @@ def test_a_folder_whose_name_is_not_utf8_fails_only_its_own_spawn(box):
 @pytest.mark.parametrize("session", ["b", "newcomer"])
 def test_on_a_full_disk_the_same_broker_answers_whatever_only_looks(box, session):
     a, b = box.contacts()
+    b.send("a", "history")
+    a.drain(), a.ok("inspect")
     a.send("b", "kept")
     box.switch("disk", 0)
     assert a.refusal("send", id=new_id(), to="b", text="refused")["code"] == "STORE_FAILED"
@@ -87,6 +89,7 @@ def test_on_a_full_disk_the_same_broker_answers_whatever_only_looks(box, session
         box.run(session, command)
     error = box.json(session, "send", "a", "refused", status=1)["error"]
     assert error["code"] == "STORE_FAILED"
+    assert a.refusal("prune", older_than=0)["code"] == "STORE_FAILED"
     box.switch("disk", None)
     assert [message["text"] for message in b.drain()] == ["kept"]
 
