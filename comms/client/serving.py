@@ -1,6 +1,7 @@
 """Turn a program into a peer: each message's text is its stdin, and its stdout is the reply."""
 
 import asyncio
+import contextlib
 import hashlib
 import os
 import shlex
@@ -57,6 +58,27 @@ async def serve(
         asyncio.get_running_loop().add_signal_handler(ending, serving.cancel)
     allowed = {await _pin(session, peer, say) for peer in allow}
     say(f"Serving as {session.name} ({session.id}): {shlex.join(program.argv)}. Ctrl-C stops.")
+    telling = asyncio.create_task(_tell_of_held_mail(session, say))
+    try:
+        await _answer_all(session, program, allowed, report)
+    finally:
+        telling.cancel()
+
+
+async def _tell_of_held_mail(session: Session, say: Callable[[str], None]) -> None:
+    """Such as another machine's first contact, which otherwise shows nowhere on this screen."""
+    before = 0
+    with contextlib.suppress(CommsError):  # taking mail meets the same failure, and reports it
+        async for status in session.watch():
+            held = status.session.held if status.session else 0
+            if held > before:
+                say("Mail is held for a person. To decide, in another terminal: comms approve")
+            before = held
+
+
+async def _answer_all(
+    session: Session, program: Program, allowed: set[str], report: Callable[[Message, str], None]
+) -> None:
     while True:
         session.pulse(busy=False)
         # One at a time: a claim on the next would make it look redelivered after a crash.
