@@ -179,3 +179,13 @@ async def test_agents_on_two_machines_do_not_wait_on_each_other_for_nothing(mach
     await reviewer.turn_ended()
     result = await asking
     assert (result.outcome, result.reason) == ("timeout", "unanswered")
+
+
+async def test_a_served_program_says_that_a_first_contact_is_held_for_it(machine):
+    laptop, box = await piped(machine)
+    planner = await laptop.join("planner")
+    server = box.start(None, "serve", "--name", "tool", "--", "cat")
+    await laptop.sees("tool@box")
+    assert (await planner.ask("tool@box", "Hello")).outcome == "held"
+    assert "Serving as tool" in server.stderr.readline()
+    assert "Mail is held" in server.stderr.readline()
