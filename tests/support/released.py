@@ -13,7 +13,9 @@ _PLACES = {"comms": "comms", "broker": "comms/broker", "ui": "comms/ui"}
 
 def copy_of_today(folder):
     for source, target in _PLACES.items():
-        shutil.copytree(ROOT / source, folder / target, ignore=shutil.ignore_patterns("*.pyc"))
+        shutil.copytree(
+            ROOT / source, folder / target, ignore=shutil.ignore_patterns("__pycache__")
+        )
     return folder
 
 
