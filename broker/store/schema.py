@@ -8,13 +8,10 @@ import os
 _FOLDER = os.path.join(os.path.dirname(__file__), "migrations")
 
 
-def _read() -> list[str]:
-    scripts: dict[int, str] = {}
-    for name in sorted(os.listdir(_FOLDER)):
-        number = int(name.removesuffix(".sql").partition("-")[0])
-        with open(os.path.join(_FOLDER, name), encoding="utf-8") as file:
-            scripts[number] = scripts.get(number, "") + file.read()
-    return [scripts[number] for number in sorted(scripts)]
+def _read(number: int) -> str:
+    with open(os.path.join(_FOLDER, f"{number}.sql"), encoding="utf-8") as file:
+        return file.read()
 
 
-MIGRATIONS = _read()
+FORMAT = 3
+MIGRATIONS = [_read(number) for number in range(1, FORMAT + 1)]

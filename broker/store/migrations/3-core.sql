@@ -1,3 +1,0 @@
-    ALTER TABLE messages ADD COLUMN failed INTEGER NOT NULL DEFAULT 0;
-    ALTER TABLE messages ADD COLUMN quiet INTEGER NOT NULL DEFAULT 0;
-    ALTER TABLE sessions ADD COLUMN machine TEXT NOT NULL DEFAULT '';  -- empty for this one
