@@ -38,6 +38,8 @@ async def _serve(home: Home, sock: socket.socket, on_ready: Callable[[], None]) 
                 broker.listener.connection, sock=sock, backlog=limits.CONNECTIONS
             )
             gc.freeze()
+            # A cycle keeps what it makes until its commit, so early collections find nothing.
+            gc.set_threshold(20_000)
             gc.enable()
             on_ready()
             await cycle.stopped.wait()

@@ -96,8 +96,8 @@ class Contacts(Undoable):
         self._changes.touch()
 
     def expire_grants(self) -> None:
-        if self.grants:
-            for grant in [g for g in self.grants.values() if g.expires_at <= time.time()]:
+        for grant in tuple(self.grants.values()):
+            if grant.expires_at <= time.time():
                 self.end_grant(grant.id)
 
     def _mind_grants(self) -> None:

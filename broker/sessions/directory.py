@@ -159,8 +159,10 @@ class Directory:
     def resolve(self, me: Session | None, to: str, label: Callable[[Session], str]) -> Session:
         """The one session that `to` means to `me`. With no `me`, every scope counts."""
         exact = self.sessions.get(to.removeprefix(ID_PREFIX))
-        named = [s for s in self.named(to) if s is not exact and _reaches(me, s)]
-        named = [session for session in named if self.is_listed(session)]
+        named = []
+        for session in self._named.get(to, ()):
+            if session is not exact and _reaches(me, session) and self.is_listed(session):
+                named.append(session)
         matches = [exact] if exact and _reaches(me, exact) else []
         if named:
             matches += [session for session in named if session.presence != "offline"]

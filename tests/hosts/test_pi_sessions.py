@@ -122,7 +122,7 @@ async def test_a_session_switch_ends_a_waiting_ask_and_the_reply_stays_behind(pi
     await bob.reply(question.respond_to, "answer-1")
     tui.wait("→ No")  # the mail brings up the card that offers to continue
     tui.press("Enter")
-    tui.wait(lambda screen: "→ No" not in screen)
+    tui.wait_gone("→ No")
     tui.submit("Fresh start")
     pi.model.wait("Fresh start")
     tui.wait_idle()
