@@ -178,7 +178,7 @@ def test_earlier_workers_and_tasks_open_whole_and_go_on(box, sent):
 
 def test_a_released_migration_is_frozen():
     sums = [hashlib.sha256(script.encode()).hexdigest()[:16] for script in MIGRATIONS]
-    assert sums[:2] == ["5b3e11b31b607b98", "7d275f869eca25ce"]
+    assert sums == ["5b3e11b31b607b98", "7d275f869eca25ce", "2dbb0270a8db0967"]
 
 
 def test_a_migrated_store_has_the_same_tables_as_a_new_one(box, sent):
