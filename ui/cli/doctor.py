@@ -154,9 +154,12 @@ def _store(home: Home) -> list[Finding]:
 
 def _profiles(home: Home) -> list[Finding]:
     found = profiles.problems(home)
-    sound = ", ".join(name for name, error in found if not error)
-    return [Finding("Profiles", True, sound)] * bool(sound) + [
-        Finding("Profiles", False, f"{name}: {error.message}", error.next_action)
-        for name, error in found
-        if error
-    ]
+    findings = []
+    if sound := [name for name, error in found if not error]:
+        findings.append(Finding("Profiles", True, ", ".join(sound)))
+    for name, error in found:
+        if error:
+            findings.append(
+                Finding("Profiles", False, f"{name}: {error.message}", error.next_action)
+            )
+    return findings

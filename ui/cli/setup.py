@@ -166,7 +166,8 @@ def _confirm(card: Card, question: str) -> bool:
 
 @command("comms doctor")
 def doctor(run: Run, args: Namespace) -> int:
-    """It starts no broker and calls no model. It exits 1 if a check fails."""
+    """It calls no model, and tries a broker only in a scratch home.
+    It exits 1 if a check fails."""
     from .doctor import examine, lines
 
     findings = []
