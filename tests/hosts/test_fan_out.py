@@ -13,7 +13,6 @@ from support.sandbox import PATIENCE
 PAGE = Path(__file__).parents[2] / "docs/fan-out.md"
 
 
-@pytest.mark.ci
 @pytest.mark.timeout(15 * PATIENCE)
 def test_agents_in_all_hosts_answer_one_ask(box, make_host, peer):
     (command,) = re.findall(r"^comms ask .*", PAGE.read_text(), re.MULTILINE)
