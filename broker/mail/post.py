@@ -138,6 +138,7 @@ class Post:
 
     def _row(self, letter: Letter, size: int) -> Row:
         draft, seq = letter.draft, self._mailbox.last_seq + 1
+        # Few keywords, since Python builds a dict for a call with more than 15, which is slow.
         row = Row(
             seq=seq,
             id=letter.id,
@@ -150,16 +151,12 @@ class Post:
             state="stored",
             stored_at=time.time(),
             subject=letter.subject,
-            corrects=draft.corrects,
-            context_lost=int(letter.context_lost),
-            automatic=int(draft.automatic or letter.notice),
-            failed=int(draft.failed),
-            quiet=int(draft.quiet or letter.notice),
-            ask=int(letter.ask),
-            offers=int(letter.redelivered),
-            refs=pack_words(draft.refs),
-            text=draft.text,
         )
+        row.text, row.refs, row.corrects = draft.text, pack_words(draft.refs), draft.corrects
+        row.automatic = int(draft.automatic or letter.notice)
+        row.quiet = int(draft.quiet or letter.notice)
+        row.ask, row.failed = int(letter.ask), int(draft.failed)
+        row.context_lost, row.offers = int(letter.context_lost), int(letter.redelivered)
         if request := letter.request:
             row.reply_to, row.exchange = request.id, request.exchange
             row.context_lost |= request.pruned

@@ -89,7 +89,7 @@ class Row:
         return self.state in MOVES[event][0]
 
     def message(self, sender: Who, recipient: Who, redelivered: bool) -> Message:
-        return Message(
+        message = Message(
             id=self.id,
             exchange=exchange_id(self.exchange),
             sender=sender,
@@ -103,11 +103,12 @@ class Row:
             context_lost=bool(self.context_lost),
             redelivered=redelivered,
             automatic=bool(self.automatic),
-            failed=bool(self.failed),
-            quiet=bool(self.quiet),
             ask=bool(self.ask),
             sent_at=self.stored_at,
         )
+        # Apart, since a call with more than 15 keywords takes twice as long.
+        message.failed, message.quiet = bool(self.failed), bool(self.quiet)
+        return message
 
     def steps(self) -> list[Step]:
         taker = self.taken_by or "broker"
