@@ -7,7 +7,7 @@ demo: .venv/ready
 	@$(BIN)/comms demo
 
 test: .venv/ready
-	$(BIN)/pytest -q -rs -n 4
+	$(BIN)/pytest -q -rs -n 4 --dist worksteal
 
 test-hosts: .venv/ready
 	tests/hosts/run.sh -q -n 3 $(ARGS)

@@ -6,6 +6,7 @@ import pytest
 
 import comms
 from support.clients import Wire, yes
+from support.nursery import Nursery
 from support.sandbox import Sandbox
 
 
@@ -17,10 +18,18 @@ def interruptible():
     signal.signal(signal.SIGINT, before)
 
 
+@pytest.fixture(scope="session")
+def nursery():
+    with contextlib.closing(Nursery()) as nursery:
+        yield nursery
+
+
 @pytest.fixture
-def box(monkeypatch):
+def box(request, monkeypatch, nursery):
     """A sandbox. The test's own process moves into it too, so `comms.connect()` stays inside."""
     sandbox = Sandbox()
+    if not request.node.get_closest_marker("cold"):
+        nursery.serve(monkeypatch)
     for name in [name for name in os.environ if not name.startswith("PYTEST_")]:
         monkeypatch.delenv(name)
     for name, value in sandbox.env.items():

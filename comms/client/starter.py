@@ -96,7 +96,7 @@ class Starter:
         read_end, write_end = os.pipe()
         with open(read_end, "rb") as pipe:
             with open(write_end, "wb"):
-                pid = _spawn(self._home, write_end, log)
+                pid = spawn_broker(self._home, _inherited(), write_end, log)
             poller = select.poll()
             poller.register(pipe, select.POLLIN)
             if not poller.poll(max(0, self._deadline - time.monotonic()) * 1000):
@@ -107,16 +107,20 @@ class Starter:
         return said
 
 
-def _spawn(home: Home, stdout: int, stderr: int) -> int:
+def _inherited() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name in _INHERITED + _DESKTOP or name.startswith(_INHERITED_PREFIXES)
+    }
+
+
+def spawn_broker(home: Home, env: dict[str, str], stdout: int, stderr: int) -> int:
     try:
         return os.posix_spawn(
             sys.executable,
             interpreter.command("comms.broker", home.path),
-            {
-                name: value
-                for name, value in os.environ.items()
-                if name in _INHERITED + _DESKTOP or name.startswith(_INHERITED_PREFIXES)
-            },
+            env,
             # In this order: in a starter with no standard streams, the log may be descriptor 1.
             file_actions=[
                 (os.POSIX_SPAWN_DUP2, stderr, 2),

@@ -11,9 +11,18 @@ from pathlib import Path
 
 import psutil
 
+from . import nursery
+
 BIN = Path(sys.executable).parent
 COMMS = str(BIN / "comms")
 PATIENCE = 60
+
+
+def _home_served(process):
+    argv = process.cmdline()
+    if nursery.NAME in argv:
+        return process.cwd()
+    return argv[-1] if "comms.broker" in argv else None
 
 
 class Sandbox:
@@ -65,13 +74,14 @@ class Sandbox:
         return json.loads(self.run(session, *args, "--json", **options).stdout)
 
     def brokers(self):
-        """The brokers of this sandbox: each has a home inside it as its last argument."""
-        return [
-            process
-            for process in psutil.process_iter(["cmdline"])
-            if "comms.broker" in (argv := process.info["cmdline"] or [])
-            and Path(argv[-1]).is_relative_to(self.root)
-        ]
+        """The brokers of this sandbox: each has its home inside it."""
+        found = []
+        for pid in psutil.pids():
+            with contextlib.suppress(psutil.Error):
+                process = psutil.Process(pid)
+                if (home := _home_served(process)) and Path(home).is_relative_to(self.root):
+                    found.append(process)
+        return found
 
     def kill_broker(self):
         for broker in self.brokers():

@@ -81,6 +81,7 @@ def _reopen_closed_streams() -> None:
 
 
 def main(argv: list[str] | None = None) -> int:
+    gc.set_threshold(20_000)  # imports leave no garbage, and looking costs MCP's a fifth more
     _reopen_closed_streams()
     argv = sys.argv[1:] if argv is None else argv
     options = argv[: argv.index("--")] if "--" in argv else argv

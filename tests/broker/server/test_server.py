@@ -19,6 +19,8 @@ from support.clients import refused, texts
 from support.python import python_with
 from support.sandbox import PATIENCE
 
+pytestmark = pytest.mark.cold
+
 
 def broker_pid(box, **options):
     return box.json(None, "status", **options)["broker"]["pid"]
