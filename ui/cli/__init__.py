@@ -16,6 +16,7 @@ from comms import __version__
 from comms.protocol.errors import CommsError
 from comms.system import folders, interpreter
 
+gc.set_threshold(20_000)  # imports leave no garbage, and looking for some slows every start
 interpreter.search_python_path_last()  # before anything imports msgpack
 
 from .run import Run  # noqa: E402
@@ -81,7 +82,6 @@ def _reopen_closed_streams() -> None:
 
 
 def main(argv: list[str] | None = None) -> int:
-    gc.set_threshold(20_000)  # imports leave no garbage, and looking costs MCP's a fifth more
     _reopen_closed_streams()
     argv = sys.argv[1:] if argv is None else argv
     options = argv[: argv.index("--")] if "--" in argv else argv
