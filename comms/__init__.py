@@ -1,4 +1,4 @@
-"""Agent sessions on one machine find each other, ask and answer. Start with `comms.connect()`.
+"""Agent sessions find each other, ask and answer. Start with `comms.connect()`.
 
 This package only loads its public names, on first use. docs/architecture.md maps those inside it.
 
