@@ -41,7 +41,7 @@ bench:
 lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict comms broker ui
+	$(BIN)/mypy --strict comms broker ui _comms_command.py
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -87,7 +87,6 @@ def test_the_broker_and_commands_ignore_python_path(box):
         "print(b.Client({}).call('ping'))"
     )
     assert box.spawn(sys.executable, "-P", "-c", script).communicate(timeout=60) == ("{}\n", "")
-    (box.cwd / "comms.py").unlink()  # that one the installer's launcher would import itself
     box.run("a", "status", env={"PYTHONPATH": str(box.cwd)})
 
 
