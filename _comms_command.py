@@ -12,4 +12,5 @@ import comms  # noqa: F401
 
 del sys.path[0]
 
-from comms.ui.cli import main as main  # noqa: E402
+# Only an installation has ui/ inside the package, so a type checker may not find it.
+from comms.ui.cli import main as main  # type: ignore[import-not-found, unused-ignore] # noqa: E402

@@ -212,6 +212,9 @@ class Asks(Undoable):
     def _futile(self, wait: Wait, replied: bool) -> CommsError | None:
         """Why there is no point in waiting."""
         asker, peer = self._sessions[wait.request.sender], self._sessions[wait.request.recipient]
+        if wait.state == "held" and peer.machine:
+            cause = "The person on that machine has to accept this contact, with comms approve."
+            return CommsError("HELD", cause)
         if wait.state == "held":
             return CommsError("HELD", f"{peer.name} has not approved this contact; it is held.")
         if wait.state == "refused":

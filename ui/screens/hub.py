@@ -85,9 +85,14 @@ class Overview(Page):
                 yield Row(
                     f"guard {peer.id}", cards.note(said, width, "warn", "!"), {"p": _pause(peer)}
                 )
-        for entry in self._held.messages[:_HELD_ROWS]:
+        # What another machine holds needs the person there.
+        elsewhere = tuple(f"@{machine.id}" for machine in self._network.machines)
+        held = [
+            entry for entry in self._held.messages if not entry.recipient.id.endswith(elsewhere)
+        ]
+        for entry in held[:_HELD_ROWS]:
             yield _held(entry, width)
-        if self._held.messages[_HELD_ROWS:]:
+        if held[_HELD_ROWS:] or self._held.next_page:
             rest = opens("open", lambda: _HeldPage(PREFIX, held=True))
             yield Row("held", cards.note("All held mail…", width), {"enter": rest})
 

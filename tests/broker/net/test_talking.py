@@ -7,6 +7,7 @@ import pytest
 from comms import CommsError
 from comms.protocol.operations.net import EndTrust, ProposeTrust, RemoveMachine
 from support.machines import reaches, until
+from support.terminal import Terminal
 
 
 async def piped(machine, trusted=False):
@@ -40,6 +41,7 @@ async def test_a_first_contact_is_held_for_the_receiving_person_and_then_all_is_
 
     first = await planner.ask("reviewer@box", "Safe to merge?", refs=["src/queue.py"])
     assert (first.outcome, first.state) == ("held", "held")
+    assert "The person on that machine" in first.error.message
     assert await reviewer.take() == []
     (hidden,) = (await reviewer.inspect(f"{first.request_id}@{laptop.id}")).messages
     assert (hidden.withheld, hidden.message) == ("held", None)
@@ -189,3 +191,14 @@ async def test_a_served_program_says_that_a_first_contact_is_held_for_it(machine
     assert (await planner.ask("tool@box", "Hello")).outcome == "held"
     assert "Serving as tool" in server.stderr.readline()
     assert "Mail is held" in server.stderr.readline()
+
+
+async def test_held_mail_needs_only_the_person_whose_machine_holds_it(machine):
+    laptop, box = await piped(machine)
+    planner, _ = await laptop.join("planner"), await box.join("reviewer")
+    await laptop.sees("reviewer@box")
+    assert (await planner.ask("reviewer@box", "Safe to merge?")).outcome == "held"
+    here, there = Terminal(laptop, "hub"), Terminal(box, "hub")
+    there.wait("Needs you")
+    here.wait("Safe to merge?")
+    assert "Needs you" not in here.text
