@@ -85,16 +85,30 @@ class _LoopThread:
         questions = queue.SimpleQueue[_Question | None]()
         context = contextvars.copy_context()
         context.run(_CALLER.set, questions)
-        outcome = context.run(asyncio.run_coroutine_threadsafe, work, self._loop)
-        outcome.add_done_callback(lambda _: questions.put(None))
+        started: list[asyncio.Task[T]] = []
+
+        def start() -> None:
+            started.append(self._loop.create_task(work))
+            started[0].add_done_callback(lambda _: questions.put(None))
+
+        def cancel() -> None:
+            if started:
+                started[0].cancel()
+            else:
+                work.close()
+
+        # Ctrl-C inside run_coroutine_threadsafe would leave the work running, with no handle on it.
         try:
+            self._loop.call_soon_threadsafe(start, context=context)
             while question := questions.get():
                 self._show(*question)
-            return outcome.result()
-        except concurrent.futures.CancelledError:
+            return started[0].result()
+        except asyncio.CancelledError:
             raise CommsError("INTERRUPTED", "The session is closed.", "Connect again.") from None
         finally:
-            outcome.cancel()
+            if not (started and started[0].done()):
+                with contextlib.suppress(RuntimeError):  # the loop has closed, and ended the work
+                    self._loop.call_soon_threadsafe(cancel)
 
     def stop(self) -> None:
         self._loop.call_soon_threadsafe(self._stopping.set)

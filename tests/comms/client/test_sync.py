@@ -9,7 +9,7 @@ import threading
 import pytest
 
 import comms
-from support.clients import refused, yes
+from support.clients import arrival, refused, yes
 
 
 def test_two_scripts_talk_and_the_card_is_shown_in_the_callers_thread(box):
@@ -65,17 +65,37 @@ def test_a_failure_leaves_no_thread_and_no_card(box):
     assert set(threading.enumerate()) <= before
 
 
-def test_ctrl_c_ends_only_the_call_and_a_script_exits_without_closing(box):
+def test_ctrl_c_as_a_call_is_handed_over_leaves_nothing_that_takes_mail(box):
+    with (
+        comms.connect_sync(session_id="a", approve=lambda card: True) as a,
+        comms.connect_sync(session_id="b") as b,
+    ):
+        loop = b._thread._loop
+
+        def interrupted(*args, **options):
+            del loop.call_soon_threadsafe
+            loop.call_soon_threadsafe(*args, **options)
+            raise KeyboardInterrupt
+
+        loop.call_soon_threadsafe = interrupted
+        with pytest.raises(KeyboardInterrupt):
+            b.take(wait=None)
+        b.status()
+        a.send("b", "hi")
+        assert [message.text for message in b.take(wait=5)] == ["hi"]
+
+
+async def test_ctrl_c_ends_only_the_call_and_a_script_exits_without_closing(box, join):
     program = """
 import comms
-me = comms.connect_sync("script")
+me = comms.connect_sync("script", approve=lambda card: True)
 try:
-    print("waiting", flush=True)
-    me.take(wait=None)
+    me.ask("b", "waiting")
 except KeyboardInterrupt:
     print(me.status().session.name)
 """
+    b = await join("b")
     script = box.spawn(sys.executable, "-c", program)
-    assert script.stdout.readline() == "waiting\n"
+    assert (await arrival(b)).text == "waiting"
     script.send_signal(signal.SIGINT)
     assert (*script.communicate(), script.returncode) == ("script\n", "", 0)
