@@ -83,6 +83,7 @@ async def test_the_inspector_is_live_searches_and_holds_mail_while_open(pi, bob)
 async def test_either_name_command_renames_the_session_in_both(pi, bob):
     tui = pi.join()
     tui.submit("/name by-pi")
+    tui.wait("Session name set: by-pi")  # until Pi redraws, the line still looks like a draft
     await peer_when(bob, "by-pi")
     tui.submit("/comms name by-comms")
     tui.wait("• by-comms")
