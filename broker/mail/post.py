@@ -152,11 +152,15 @@ class Post:
             stored_at=time.time(),
             subject=letter.subject,
         )
-        row.text, row.refs, row.corrects = draft.text, pack_words(draft.refs), draft.corrects
+        row.text = draft.text
+        row.refs = pack_words(draft.refs)
+        row.corrects = draft.corrects
+        row.context_lost = int(letter.context_lost)
         row.automatic = int(draft.automatic or letter.notice)
+        row.failed = int(draft.failed)
         row.quiet = int(draft.quiet or letter.notice)
-        row.ask, row.failed = int(letter.ask), int(draft.failed)
-        row.context_lost, row.offers = int(letter.context_lost), int(letter.redelivered)
+        row.ask = int(letter.ask)
+        row.offers = int(letter.redelivered)
         if request := letter.request:
             row.reply_to, row.exchange = request.id, request.exchange
             row.context_lost |= request.pruned
