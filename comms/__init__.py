@@ -1,6 +1,7 @@
 """Agent sessions find each other, ask and answer. Start with `comms.connect()`.
 
-This package only loads its public names, on first use. docs/architecture.md maps those inside it.
+This package only loads its public names, on first use. docs/background/architecture.md maps those
+inside it.
 
 May import: comms.
 """

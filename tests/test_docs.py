@@ -11,7 +11,7 @@ from support import reference
 from support.sandbox import PATIENCE
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples():
@@ -45,7 +45,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [p.name for p in PAGES[1:] if f"docs/{p.name}" not in PAGES[0].read_text()] == []
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if str(page.relative_to(ROOT)) not in readme] == []
 
 
 def test_the_tables_of_operations_and_errors_are_the_codes_own():
@@ -54,6 +55,6 @@ def test_the_tables_of_operations_and_errors_are_the_codes_own():
 
 
 def test_the_limits_are_stated():
-    page = (ROOT / "docs/errors.md").read_text()
+    page = (ROOT / "docs/reference/errors.md").read_text()
     for limit in (limits.WAITING_MESSAGES, limits.CONNECTIONS, limits.REF_CHARS, limits.REFS):
         assert f"{limit:,}" in page

@@ -77,7 +77,7 @@ async def connect(
 async def attach(
     hello: Hello | dict[str, Any], home: Home, approve: Approve | None = None
 ) -> AsyncIterator["Session"]:
-    """`connect` for front ends, which write their own hello (see docs/protocol.md)."""
+    """`connect` for front ends, which write their own hello (see docs/reference/protocol.md)."""
     link = Link(hello, home)
     try:
         await link.request(Ping())

@@ -1,7 +1,7 @@
 """What comms knows about one agent host, as plain data.
 
-The adapters act on these facts, the table in docs/hosts.md is drawn from them, and the tests of
-the real hosts check them. So the table cannot promise what the code does not do.
+The adapters act on these facts, the table in docs/guides/hosts.md is drawn from them, and the tests
+of the real hosts check them. So the table cannot promise what the code does not do.
 
 Every hook imports a description, so neither this file nor a host's `__init__` imports anything
 heavy. The rest of a host's folder is loaded by `part`, when it is needed.
@@ -49,7 +49,7 @@ class Description(Record):
     driver: str = ""  # the name of the class in its worker.py
     no_worker: str = ""  # why it cannot be held to a profile
 
-    notes: tuple[str, ...] = ()  # limits that its users should know, for docs/hosts.md
+    notes: tuple[str, ...] = ()  # limits that its users should know, for docs/guides/hosts.md
 
     def supports(self, version: str) -> bool:
         return _numbers(version) >= _numbers(self.minimum)

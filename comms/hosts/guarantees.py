@@ -1,6 +1,7 @@
-"""The table of guarantees in docs/hosts.md, drawn from the hosts' descriptions.
+"""The table of guarantees in docs/guides/hosts.md, drawn from the hosts' descriptions.
 
-`python -m comms.hosts.guarantees docs/hosts.md` writes it between the page's two marker lines.
+`python -m comms.hosts.guarantees docs/guides/hosts.md` writes it between the page's two marker
+lines.
 """
 
 import sys

@@ -74,7 +74,7 @@ CODES: dict[str, tuple[int, str | None, str]] = {
     "STORE_TOO_NEW": (1, None, "Upgrade comms, or set COMMS_HOME to another folder."),
     "BROKER_BUSY": (1, None, "Close some sessions or wait for some calls, then try again."),
     "BROKER_OUTDATED": (1, None, "Connect again: that starts a current broker."),
-    "PROTOCOL": (1, None, "Check the client against docs/protocol.md, or upgrade it."),
+    "PROTOCOL": (1, None, "Check the client against docs/reference/protocol.md, or upgrade it."),
     "INTERNAL": (1, None, "Try again, and report this with broker.log from the comms home."),
 }
 

@@ -1,4 +1,4 @@
-"""Frames: one msgpack map after another on a stream. docs/protocol.md has the rest."""
+"""Frames: one msgpack map after another on a stream. docs/reference/protocol.md has the rest."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""Faults done to real processes. docs/durability.md says what each one proves."""
+"""Faults done to real processes. docs/background/durability.md says what each one proves."""

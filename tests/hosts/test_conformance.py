@@ -1,7 +1,8 @@
 """What every host has to do, with the real program and a scripted model.
 
-Where hosts differ, a test reads the host's description, from which the table in docs/hosts.md is
-drawn, and checks what that claims. A start takes seconds, so each test is a whole scene.
+Where hosts differ, a test reads the host's description, from which the table in
+docs/guides/hosts.md is drawn, and checks what that claims. A start takes seconds, so each test is a
+whole scene.
 """
 
 import contextlib

@@ -1,4 +1,4 @@
-"""The example in docs/fan-out.md, with its own command: agents in every host answer one ask."""
+"""The guide's example, with its own command: agents in every host answer one ask."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ from support.hosts import Shell, Terminal, agents
 from support.hosts.peers import answering
 from support.sandbox import PATIENCE
 
-PAGE = Path(__file__).parents[2] / "docs/fan-out.md"
+PAGE = Path(__file__).parents[2] / "docs/guides/fan-out.md"
 
 
 @pytest.mark.timeout(15 * PATIENCE)

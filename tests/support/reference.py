@@ -7,7 +7,7 @@ from pathlib import Path
 from comms.protocol import operations
 from comms.protocol.errors import CODES
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs/reference"
 
 
 def operations_table():

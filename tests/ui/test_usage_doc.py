@@ -1,4 +1,4 @@
-"""docs/usage.md: its `console` blocks are typed into real terminals, and must show what it says."""
+"""The tutorial's `console` blocks are typed into real terminals, and must show what it says."""
 
 import re
 import shlex
@@ -7,7 +7,7 @@ from pathlib import Path
 from comms.system import config
 from comms.ui.cli.table import COMMANDS, GROUPS, load
 
-DOC = (Path(__file__).parents[2] / "docs/usage.md").read_text()
+DOC = (Path(__file__).parents[2] / "docs/start/tutorial.md").read_text()
 HANDLE = r"\bh-\w{4}\b"
 VARYING = (
     rf"{HANDLE}|\b[msg]-[0-9a-f]{{6,}}|serve-\w{{8}}|\d\d \w\w\w [\d:]{{8}}|(just now|\dm ago)"

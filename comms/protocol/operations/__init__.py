@@ -1,8 +1,8 @@
 """The table of operations: a class for each, in a module for each subject.
 
 A class states its name on the wire, its arguments and its result. Clients build requests from it,
-the broker validates frames by it, and `make docs` writes docs/protocol.md's table from it, with
-the docstring as the description. A command imports only the subjects that it uses.
+the broker validates frames by it, and `make docs` writes docs/reference/protocol.md's table from
+it, with the docstring as the description. A command imports only the subjects that it uses.
 
 May import: comms.protocol.
 """

@@ -19,8 +19,10 @@ ROOT = Path(__file__).parents[3]
 
 
 def test_the_docs_promise_what_the_descriptions_say():
-    page = (ROOT / "docs/hosts.md").read_text()
-    assert page == guarantees.updated(page), "run: python -m comms.hosts.guarantees docs/hosts.md"
+    page = (ROOT / "docs/guides/hosts.md").read_text()
+    assert page == guarantees.updated(page), (
+        "run: python -m comms.hosts.guarantees docs/guides/hosts.md"
+    )
 
 
 @pytest.mark.parametrize("host", registry.hosts(), ids=registry.NAMES)

@@ -143,7 +143,7 @@ async def test_an_unusable_home_is_a_tool_error_and_the_host_still_starts(box):
 async def test_the_documented_recipe_serves_an_older_client_and_one_that_falls_back(
     box, join, revision, discovers
 ):
-    page = (Path(__file__).parents[3] / "docs/hosts.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/guides/hosts.md").read_text()
     recipe = json.loads(re.search(r'^\{"mcpServers".*', page, re.MULTILINE)[0])
     assert recipe["mcpServers"]["comms"]["command"] == "comms"
     server = box.start(None, *recipe["mcpServers"]["comms"]["args"], stdin=subprocess.PIPE)
