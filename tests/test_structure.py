@@ -58,7 +58,7 @@ def allowed_by(package):
 def test_a_package_imports_only_what_its_first_lines_allow(package):
     allowed = allowed_by(package)
     if "comms.system" in allowed:
-        allowed.add("comms.system.processes")
+        allowed |= {"comms.system.processes", "comms.system.fence"}
     breaches = [
         f"{module} imports {other}"
         for module, others in IMPORTS.items()
