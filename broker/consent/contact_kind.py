@@ -55,7 +55,8 @@ class ContactKind(Kind):
     def decline(self, request: Request) -> CommsError:
         if self._contacts.stance(request.session, request.key) == "asking":
             self._contacts.revoke(request.session, request.key)
-        return CommsError("DECLINED", "The person said No to this contact.")
+        told = "You said No, so nothing was sent."
+        return CommsError("DECLINED", "The person said No to this contact.", to_person=told)
 
     def is_covered(self, request: Request) -> bool:
         return self._contacts.use(self._sessions[request.session], self._sessions[request.key])

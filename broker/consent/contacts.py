@@ -17,6 +17,7 @@ import time
 from typing import Literal
 
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.protocol.records import Grant
 from comms.system import folders, project
 
@@ -87,7 +88,7 @@ class Contacts(Undoable):
         """The contacts that it made end too. Mail that was stored under it still arrives."""
         if not self.grants.pop(grant_id, None):
             cause = f"There is no grant {grant_id!r}."
-            raise CommsError("NOT_FOUND", cause, "Run comms requests to see the grants.")
+            raise CommsError("NOT_FOUND", cause, Hint("Run {} to see the grants.", Do("requests")))
         self._store.write("DELETE FROM grants WHERE id = :id", id=grant_id)
         made = "FROM contacts WHERE grant_id = :id"
         for session_id, peer_id in self._store.read(f"SELECT session, peer {made}", id=grant_id):

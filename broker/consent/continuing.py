@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.protocol.operations.sessions import Continuable, Continue, FindContinuable
 from comms.protocol.records import Card, Who
 from comms.system import folders, project
@@ -113,7 +114,11 @@ class Continuing(Kind):
     def required(self, request: Request, viewer: Viewer) -> CommsError:
         name = viewer.label(self._directory.sessions[request.session])
         cause = f"A person has to say whether this conversation continues {name}. Nothing was done."
-        fix = "A person runs comms approve in any terminal; then try again."
+        fix = Hint(
+            "A person runs {} in any terminal; then try again.",
+            Do("approve"),
+            person="Run {}; then try again.",
+        )
         return CommsError("APPROVAL_REQUIRED", cause, fix, request=request.id)
 
     def card(self, request: Request, viewer: Viewer) -> Card:
@@ -146,7 +151,9 @@ class Continuing(Kind):
         newcomer = self._directory.sessions[request.session]
         if newcomer.follows == self._taken(request).id:
             self._succession.decline(newcomer)
-        return CommsError("DECLINED", "The person said No to continuing.", "Nothing has changed.")
+        return CommsError(
+            "DECLINED", "The person said No to continuing.", "Nothing has changed.", "You said No."
+        )
 
     def is_dead(self, request: Request) -> bool:
         return self._directory.sessions[request.session].presence == "offline"
@@ -203,7 +210,9 @@ class Continuing(Kind):
             if other is not me and other.scope == me.scope:
                 return self._unless_unfit(other, me)
         cause = f"There is no session {name} to continue."
-        raise CommsError("UNKNOWN_PEER", cause, "Run comms peers --known to see them.")
+        raise CommsError(
+            "UNKNOWN_PEER", cause, Hint("Run {} to see them.", Do("peers", known=True))
+        )
 
     def _unless_unfit(self, session: Session, me: Session) -> Session:
         if me.follows == session.id:

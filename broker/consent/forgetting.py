@@ -5,6 +5,7 @@ leaves the lists and gives up its name. `prune` is what deletes.
 """
 
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.protocol.operations.sessions import Forget
 from comms.protocol.records import Peer
 
@@ -64,6 +65,10 @@ class Forgetting:
             return offline[0]
         if found:
             cause = f"{name!r} is {found[0].presence}. Only an offline session can be forgotten."
-            raise CommsError("NOT_ALLOWED", cause, "To end the contact, run comms revoke.")
+            raise CommsError(
+                "NOT_ALLOWED", cause, Hint("To end the contact, run {}.", Do("revoke", "PEER"))
+            )
         cause = f"No session is called {name!r}."
-        raise CommsError("UNKNOWN_PEER", cause, "Run comms peers --known to see them.")
+        raise CommsError(
+            "UNKNOWN_PEER", cause, Hint("Run {} to see them.", Do("peers", known=True))
+        )

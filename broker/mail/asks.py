@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from comms.protocol import durations, intake
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Hint
 from comms.protocol.operations.mail import Answer
 
 from ..consent.projection import Projection
@@ -232,7 +233,11 @@ class Asks(Undoable):
     def _intake_held(self, wait: Wait) -> CommsError | None:
         if hold := self._holds.of(self._sessions[wait.request.sender]):
             cause = f"The request was delivered, but here {intake.REASONS[hold]}."
-            return CommsError("INTERRUPTED", cause, "Any reply waits until the person resumes.")
+            fix = Hint(
+                "Any reply waits until the person resumes.",
+                person="Any reply waits until you resume.",
+            )
+            return CommsError("INTERRUPTED", cause, fix)
         return None
 
     def deadlock(self, ring: list[Session], cause: str) -> CommsError:
@@ -303,4 +308,8 @@ def _remaining(request: Row, timeout: float) -> float:
 
 def _gone(peer: Session) -> CommsError:
     cause = f"{peer.name} went offline. The request stays stored."
-    return CommsError("PEER_OFFLINE", cause, "Do not resend: a reply can come when it is back.")
+    fix = Hint(
+        "Do not resend: a reply can come when it is back.",
+        person="A reply can come when it is back.",
+    )
+    return CommsError("PEER_OFFLINE", cause, fix)

@@ -44,7 +44,7 @@ class _MachineKind(Kind):
         )
 
     def decline(self, request: Request) -> CommsError:
-        return CommsError("DECLINED", "The person said No.")
+        return CommsError("DECLINED", "The person said No.", "Nothing has changed.", "You said No.")
 
     def _ask(self, call: Call, machine_id: str, card: Card) -> Request:
         session = call.connection.session

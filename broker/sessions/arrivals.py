@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.protocol.operations.sessions import Hello
 from comms.system import identity
 
@@ -93,7 +94,9 @@ class Arrivals:
             session = self._of_terminal(hello) or self._directory.sessions.get(hello.session or "")
         if not session and hello.resume and hello.session:
             cause = f"There is no session {hello.session} to resume."
-            raise CommsError("UNKNOWN_PEER", cause, "Run comms peers --known to see the IDs.")
+            raise CommsError(
+                "UNKNOWN_PEER", cause, Hint("Run {} to see the IDs.", Do("peers", known=True))
+            )
         if session and session.machine:
             raise _not_an_id(session.id)
         if session and (hello.native or hello.inside) and not hello.receiver:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 
 from comms.protocol import limits, wire
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.protocol.operations import Done
 from comms.protocol.operations.sessions import Hello, Rename, SetTopic
 from comms.protocol.records import Status, Welcome, Who
@@ -33,7 +34,7 @@ class SessionHandlers:
     def hello(self, call: Call, hello: Hello) -> Welcome | None:
         if hello.protocol != wire.PROTOCOL:
             cause = f"The broker speaks protocol {wire.PROTOCOL}, not {hello.protocol}."
-            fix = "Run comms broker stop with the broker's own version."
+            fix = Hint("Run {} with the broker's own version.", Do("broker stop"))
             raise CommsError("PROTOCOL", cause, fix)
         if hello.revision > wire.REVISION:
             self._make_way(hello.revision)

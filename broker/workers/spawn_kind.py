@@ -6,6 +6,7 @@ Its key stands for all that its card covers, and the card itself is kept with it
 import time
 
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.protocol.records import Card
 
 from ..consent.projection import Viewer
@@ -35,7 +36,11 @@ class SpawnKind(Kind):
 
     def required(self, request: Request, viewer: Viewer) -> CommsError:
         cause = "A person has to approve this spawn. Nothing was started."
-        fix = "A person runs comms approve in any terminal; then repeat exactly this spawn."
+        fix = Hint(
+            "A person runs {} in any terminal; then repeat exactly this spawn.",
+            Do("approve"),
+            person="Run {}; then repeat exactly this spawn.",
+        )
         return CommsError("APPROVAL_REQUIRED", cause, fix, request=request.id)
 
     def card(self, request: Request, viewer: Viewer) -> Card:
@@ -61,5 +66,9 @@ class SpawnKind(Kind):
         )
 
     def decline(self, request: Request) -> CommsError:
-        fix = "Nothing was started. Do not retry unless the person asks for it."
-        return CommsError("DECLINED", "The person said No.", fix, spawn=True)
+        fix = Hint(
+            "Nothing was started. Do not retry unless the person asks for it.",
+            person="If you change your mind, start it again.",
+        )
+        told = "You said No, so nothing was started."
+        return CommsError("DECLINED", "The person said No.", fix, told)

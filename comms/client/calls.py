@@ -15,6 +15,7 @@ import time
 
 from comms.protocol import limits, message_ids, wire
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.protocol.operations import Operation
 from comms.protocol.operations.connection import Abandon, Ping
 from comms.protocol.operations.mail import Ask, Release, Send
@@ -349,7 +350,7 @@ class Calls:
                 call.error = CommsError(
                     "OUTCOME_UNKNOWN",
                     f"{cause.message} What became of {message_id} is unknown.",
-                    f"Before you send it again, run comms inspect --request {message_id}.",
+                    Hint("Before you send it again, run {}.", Do("inspect", request=message_id)),
                     id=message_id,
                 )
             self._finish(call)

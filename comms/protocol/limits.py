@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Hint
 from comms.protocol.records import Draft
 
 TEXT_BYTES = 1 << 20
@@ -58,7 +59,10 @@ def check_draft(draft: Draft) -> int:
         check_label("handle", draft.respond_to)
         if draft.to is not None or draft.subject is not None:
             cause = "A reply inherits its peer and subject from the handle."
-            raise CommsError("BAD_INPUT", cause, "Leave out `to` and `subject`.")
+            fix = Hint(
+                "Leave out `to` and `subject`.", person="Leave out the recipient and the subject."
+            )
+            raise CommsError("BAD_INPUT", cause, fix)
     elif draft.to is None:
         raise CommsError("BAD_INPUT", "There is no recipient.", "Give `to`, or a return handle.")
     else:

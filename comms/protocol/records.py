@@ -6,6 +6,7 @@ They act like dataclasses, which cost more to import than a whole `comms send` m
 from __future__ import annotations
 
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Hint
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ else:
         return lambda cls: cls
 
 
-_LOADERS: dict[str, Any] = {"CommsError": CommsError.load}
+_LOADERS: dict[str, Any] = {"CommsError": CommsError.load, "Hint": Hint.load}
 
 
 @dataclass_transform(kw_only_default=True)
@@ -77,7 +78,7 @@ def _has_default(cls: type, name: str) -> bool:
     return any(name in getattr(base, "_defaults", ()) for base in cls.__bases__)
 
 
-def dump(value: Record | CommsError) -> dict[str, Any]:
+def dump(value: Record | CommsError | Hint) -> dict[str, Any]:
     return value.__dict__ if isinstance(value, Record) else value.dump()
 
 

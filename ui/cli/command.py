@@ -101,7 +101,7 @@ def _reader(name: str, convert: Callable[[str], object]) -> Callable[[str], obje
             wanted = "a whole number" if convert is int else "a number"
             raise CommsError("USAGE", f"{name} takes {wanted}, not {word[:40]!r}.") from None
         except CommsError as error:
-            raise CommsError("USAGE", f"{name}: {error.message}", error.next_action) from None
+            raise CommsError("USAGE", f"{name}: {error.message}", error.hint) from None
         # Written with `not`, so that it catches NaN too.
         if isinstance(value, int | float) and not abs(value) < _LARGEST:
             cause = f"{name} cannot be {word[:40]}: that is out of range."

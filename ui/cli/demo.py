@@ -83,7 +83,7 @@ class _Demo:
             finally:
                 reviewing.cancel()
             if result.error:
-                result.error = cards.for_person(result.error)
+                result.error = result.error.worded(person=True)
             self._show(cards.ask([result], self._width))
 
             if result.reply:

@@ -135,7 +135,7 @@ class Run:
         if self.json:
             self.emit({"error": error})
         elif self.human:
-            self.err(cards.error(cards.for_person(error), self.err_width))
+            self.err(cards.error(error.worded(person=True), self.err_width))
         else:
             self.err(cards.error(error, self.err_width))
         return error.exit_status
@@ -170,10 +170,12 @@ class Run:
 
 def as_json(value: Record | CommsError) -> dict[str, Any]:
     """A record's fields in the order that it declares them, which puts the ID first."""
-    fields = value.dump()
     if isinstance(value, CommsError):
-        return fields
-    return {name: fields[name] for name in (*value._types, *fields) if name in fields}
+        return value.public()
+    fields = value.dump()
+    shown = {name: fields[name] for name in (*value._types, *fields) if name in fields}
+    shown.pop("hint", None)  # `next_action` says the same
+    return shown
 
 
 def _write(stream: TextIO, lines: list[Line]) -> None:

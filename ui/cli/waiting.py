@@ -59,7 +59,7 @@ def wait_for(run: Run, calls: list[Call]) -> None:
         progress.clear()
     for call in calls:
         if call.error and run.human:
-            call.error = cards.for_person(call.error)
+            call.error = call.error.worded(person=True)
 
 
 def _show(progress: Progress, waiting: list[Call]) -> float:

@@ -29,18 +29,6 @@ STATE_STYLES = {
     "cancelled": "dim",
     "refused": "bad",
 }
-# The broker words these for a model or a script: its words, and what a person is told instead.
-_FOR_PEOPLE = {
-    "Do not resend: a": "A",
-    "Do not resend: it": "It",
-    " Do not retry unless the person asks for it.": "",
-    "still arrives, as ordinary mail": "still arrives in your inbox",
-    "their person approves this contact": "the contact is approved on their side",
-    "the person resumes": "you resume",
-    "Leave out `to` and `subject`.": "Leave out the recipient and the subject.",
-    "A person runs comms approve in any terminal; then": "Run comms approve; then",
-    "Stay within the profile, or have a person start it.": "Stay within the profile, or edit it.",
-}
 
 
 def _edge(mark: str, style: str = "dim") -> Line:
@@ -257,24 +245,6 @@ PROMPT = prompt(QUESTION)
 
 def cancelled() -> CommsError:
     return CommsError("INTERRUPTED", "The card was cancelled.", "Nothing was approved or sent.")
-
-
-def for_person(failure: CommsError) -> CommsError:
-    """An error as a person should read it. A model must not retry, where a person may."""
-    cause, fix = failure.message, failure.next_action
-    if failure.code == "DECLINED" and cause.startswith("The person said No"):
-        cause, fix = _declined(failure)
-    for theirs, ours in _FOR_PEOPLE.items():
-        fix = fix.replace(theirs, ours)
-    return CommsError(failure.code, cause, fix, **failure.details)
-
-
-def _declined(failure: CommsError) -> tuple[str, str]:
-    if failure.details.get("spawn"):
-        return "You said No, so nothing was started.", "If you change your mind, spawn it again."
-    if "contact" in failure.message:
-        return "You said No, so nothing was sent.", "If you change your mind, send it again."
-    return "You said No.", "Nothing changed."
 
 
 def error(failure: CommsError, width: int) -> list[Line]:

@@ -171,7 +171,7 @@ class Browser:
         try:
             await step
         except CommsError as error:
-            self._notice = [("bad", "✗ "), ("", str(cards.for_person(error)))]
+            self._notice = [("bad", "✗ "), ("", str(error.worded(person=True)))]
 
     async def _follow(self) -> None:
         async def reload_on_change() -> None:

@@ -1,11 +1,11 @@
 """What a slash command is, and what it is given to work with."""
 
-import re
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple, Protocol
 
 from comms.client.session import Session
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do
 from comms.protocol.records import Draft, Message, Receipt
 
 from ..render import cards
@@ -16,7 +16,6 @@ from .words import Words
 PREFIX = "/comms"
 HOW = f"{PREFIX} reply {{}} TEXT"
 Draw = Callable[[int], list[Line]]  # something to show, at any width
-_OUR_COMMAND = re.compile(r"(?<!/)\bcomms (?=peers|inspect|requests|send|workers|profiles|task)")
 _HANDLES_KEPT = 50
 
 
@@ -47,10 +46,12 @@ class Context:
 
     def worded(self, error: CommsError) -> CommsError:
         """For the person here, who types commands behind a slash."""
-        if self.human:
-            error = cards.for_person(error)
-        how = _OUR_COMMAND.sub(f"{PREFIX} ", error.next_action)
-        return CommsError(error.code, error.message, how, **error.details)
+        return error.worded(_typed, self.human)
+
+
+def _typed(do: Do) -> str:
+    in_shell = do.command.split()[0] in ("setup", "doctor", "net", "broker", "stop", "followup")
+    return do.line() if in_shell else do.line(PREFIX)
 
 
 class Command(NamedTuple):

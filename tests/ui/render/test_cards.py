@@ -102,7 +102,7 @@ def test_each_state_is_credited_to_the_side_that_brought_it_about():
 
 def test_no_error_tells_a_person_what_only_a_model_must_not_do():
     for code in CODES:
-        advice = cards.for_person(CommsError(code, "")).next_action
+        advice = CommsError(code, "").worded(person=True).next_action
         assert not re.search(r"Do not (resend|retry)|(the|their) person\b", advice), code
 
 
