@@ -165,7 +165,12 @@ class Workers:
         ending = Ending(**vars(ending))  # this may be rolled back, and run again
         why = self.halts.forget(run)
         if why or run.state == "stopping":  # then even a clean exit may be the effect of the stop
-            ending.outcome, ending.detail, ending.text = "stopped", why or run.detail, ""
+            if ending.outcome == "completed":
+                ending.partial = ending.text
+            ending.outcome = "stopped"
+            ending.detail = why or run.detail
+            ending.text = ""
+            ending.trouble = None
         self.runs.save(
             run,
             state="unconfirmed" if ending.leftover else "parked",

@@ -22,19 +22,19 @@ def detail(ending: Ending, unread: int) -> str:
 
 
 def text(run: Run, ending: Ending) -> str:
-    said = bool(ending.text.strip())
     if run.outcome == "completed":
-        return ending.text if said else "It completed with no output."
+        return ending.text if ending.text.strip() else "It completed with no output."
     reason = f"No result: {run.detail}"
     if run.leftover:
         reason += " Some of its processes may still run."
-    if run.outcome == "timeout" and said:
-        return reason + _PARTIAL + ending.text
-    return f"{reason}\n{ending.text}".rstrip()
+    reason = f"{reason}\n{ending.text}".rstrip()
+    if ending.partial.strip():
+        return reason + _PARTIAL + ending.partial
+    return reason
 
 
 def partial(result_text: str) -> str | None:
-    """What `text` was given of a run that timed out."""
+    """What `text` was given of a run that did not complete."""
     return result_text.partition(_PARTIAL)[2] or None
 
 

@@ -50,7 +50,7 @@ class WorkerViews:
             worker.result_file = file_of(self._home, run.id, run.generation, "result")
         if run.outcome == "completed":
             worker.result = row.text if run.result_bytes else ""
-        elif run.outcome == "timeout":
+        else:
             worker.partial = reports.partial(row.text)
         if worker.result or worker.partial:
             worker.cut = run.result_bytes > INLINE_BYTES

@@ -48,6 +48,11 @@ class Description(Record):
     # Workers. One of these two is given.
     driver: str = ""  # the name of the class in its worker.py
     no_worker: str = ""  # why it cannot be held to a profile
+    # When it reports a worker's tokens: after each request to its model, or when a turn ends.
+    usage: Literal["step", "turn", "none"] = "none"
+    reports_cost: bool = False  # along with the tokens, for a model whose price it knows
+    # The arguments that open its own screen on a conversation, whose ID stands for {}.
+    resume: tuple[str, ...] = ()
 
     notes: tuple[str, ...] = ()  # limits that its users should know, for docs/guides/hosts.md
 

@@ -15,7 +15,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
-from comms.protocol.worker_records import Plan, Usage
+from comms.protocol.worker_records import Plan, Trouble, Usage
 from comms.system import interpreter
 
 Event = dict[str, Any]
@@ -27,8 +27,10 @@ _TAIL_BYTES = 4 << 20
 class Failure(Exception):
     """The work cannot go on. `detail` is in comms' own words; `said` is the program's."""
 
-    def __init__(self, detail: str, said: str = "") -> None:
-        self.detail, self.said = detail, said
+    def __init__(self, detail: str, said: str = "", trouble: Trouble | None = None) -> None:
+        self.detail = detail
+        self.said = said
+        self.trouble = trouble
 
 
 class Driver:
@@ -54,6 +56,7 @@ class Driver:
         self.answer = ""
         self.tool: str | None = None
         self.usage: Usage | None = None
+        self.trouble: Trouble | None = None
 
     # What a plan means for this host. The broker calls these, so they depend on no environment.
 

@@ -12,10 +12,11 @@ ROLES: dict[str, dict[str, Any]] = {
         " find.",
     },
     "reviewer": {
+        "reviews": True,
         "timeout": 1800,
         "instructions": "You are a reviewer. Read the work itself, not only its description, and"
-        " change nothing. Begin with your verdict. Then give each fault, the worst first, with its"
-        " path and line and an input that shows it.",
+        " change nothing. Give each fault, the worst first, with its path and line"
+        " and an input that shows it.",
     },
     "writer": {
         "write": True,

@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from comms.hosts import registry
 from comms.hosts.headless import Driver
 from comms.plans import bundled
-from comms.protocol import durations
+from comms.protocol import amounts, durations
 from comms.protocol.errors import CommsError
 from comms.protocol.validation import explain
 from comms.system.config import Config
@@ -16,7 +16,8 @@ from comms.system.config import Config
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,31}", re.ASCII)
 _MODEL = re.compile(r"[^-\s\x00][^\s\x00]{0,199}")
 _SKILL = re.compile(r"\w[\w.-]{0,63}")
-_HOST_KEYS = ("model", "models", "args", "program", "instructions", "skills")
+_SERVER = re.compile(r"[A-Za-z0-9][\w-]{0,63}", re.ASCII)
+_HOST_KEYS = ("model", "models", "args", "program", "instructions", "skills", "servers", "reviews")
 
 Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
@@ -32,6 +33,17 @@ def _seconds(value: object) -> object:
 Seconds = Annotated[float, Field(gt=0, le=7 * 86400), BeforeValidator(_seconds)]
 
 
+def _tokens(value: object) -> object:
+    """An amount of tokens is a number, or a text such as "2M"."""
+    try:
+        return amounts.tokens(value) if isinstance(value, str) else value
+    except CommsError:
+        raise ValueError('give a number, or an amount such as "2M"') from None
+
+
+Tokens = Annotated[int, Field(gt=0, le=amounts.MOST_TOKENS), BeforeValidator(_tokens)]
+
+
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, defer_build=True)
 
@@ -45,6 +57,10 @@ class Limits(Strict):
     spawn: list[str] | None = None
 
 
+class Effort(Limits):
+    model: str | None = None
+
+
 class Profile(Limits):
     command: Annotated[list[Argument], Field(min_length=1)] | None = None
     host: str | None = None
@@ -55,7 +71,16 @@ class Profile(Limits):
     instructions: Annotated[str, Field(max_length=16_000)] = ""
     skills: list[str] = Field(default_factory=list)
     worktree: bool = False
-    effort: dict[Literal["quick", "standard", "deep"], Limits] = Field(default_factory=dict)
+    confine: bool = True
+    max_tokens: Tokens | None = None
+    max_cost: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    servers: list[str] = Field(default_factory=list)
+    reviews: bool = False
+    effort: dict[Literal["quick", "standard", "deep"], Effort] = Field(default_factory=dict)
+
+    @property
+    def effort_models(self) -> list[str]:
+        return [level.model for level in self.effort.values() if level.model is not None]
 
 
 class ProjectFile(Strict):
@@ -123,6 +148,8 @@ def _fault(name: str, profile: Profile, known: dict[str, Any]) -> str | None:
     if profile.host is None:
         if useless := [key for key in _HOST_KEYS if getattr(profile, key)]:
             return f"is a command, so `{'`, `'.join(useless)}` would have no effect"
+        if profile.effort_models:
+            return "is a command, so an effort's `model` would have no effect"
         return None
     if profile.host not in registry.NAMES:
         return f"has the `host` {profile.host[:64]!r}; comms knows {', '.join(registry.NAMES)}"
@@ -130,8 +157,12 @@ def _fault(name: str, profile: Profile, known: dict[str, Any]) -> str | None:
     if host.no_worker:
         return f"cannot be kept by {host.title}: {host.no_worker.rstrip('.')}"
     driver = registry.drivers()[profile.host]
-    if profile.model is not None and (fault := model_fault(driver, profile.model)):
-        return fault
+    for model in (profile.model, *profile.effort_models):
+        if model is not None and (fault := model_fault(driver, model)):
+            return fault
+    for server in profile.servers:
+        if not _SERVER.fullmatch(server) or server == "comms":
+            return f"has {server[:64]!r} in `servers`, which is no name of an MCP server to lend"
     return _args_fault(driver, profile.args) or skill_fault(profile.skills)
 
 

@@ -12,8 +12,8 @@ from fnmatch import fnmatchcase
 from comms.hosts import registry
 from comms.hosts.registry import drivers
 from comms.plans import definitions, terms
+from comms.plans.definitions import Effort, Profile, ProjectFile
 from comms.plans.definitions import Limits as Limits
-from comms.plans.definitions import Profile, ProjectFile
 from comms.protocol.errors import CommsError
 from comms.protocol.worker_records import EFFORTS, INHERIT, Plan
 from comms.system import config, folders
@@ -52,13 +52,20 @@ def resolve(
         narrow(plan, limits, f"The effort {level} of the profile {name}", "CONFIG_INVALID")
     plan = _narrowed_by_projects(settings, plan)
     if effort is not None:
-        plan = cap(plan, _effort(settings, profile, effort))
+        own = _effort(settings, profile, effort)
+        plan = cap(plan, own)
         plan.effort = effort
+        if own.model:
+            plan.model = own.model
+            plan.inherits = False
     plan = narrow(plan, asked or Limits(), "The request", "NOT_ALLOWED")
     _choose(plan, choices or Choices())
     if plan.host and (reason := drivers()[plan.host].refusal(plan)):
         cause = f"{drivers()[plan.host].title} cannot be held to the profile {name}: {reason}."
         raise CommsError("CONFIG_INVALID", cause, "Change the profile, or use another host.")
+    if reason := terms.uncounted(plan, bool(plan.max_tokens), bool(plan.max_cost)):
+        cause = f"The profile {name} has a limit that cannot be counted: {reason}."
+        raise CommsError("CONFIG_INVALID", cause, "Take out its max_tokens or max_cost.")
     plan.argv = _argv(profile, plan)
     return plan
 
@@ -120,6 +127,8 @@ def within(settings: Config, plan: Plan, ceiling: Plan) -> bool:
     if any(_argv(profile, each) != each.argv for each in (plan, ceiling)):
         return False
     if ceiling.worktree and not plan.worktree:
+        return False
+    if (ceiling.confine and not plan.confine) or not set(plan.servers) <= set(ceiling.servers):
         return False
     return _may_use(ceiling, plan.model) and not _excess(ceiling, limits)
 
@@ -232,11 +241,16 @@ def _ceiling(name: str, profile: Profile, cwd: str) -> Plan:
         host=profile.host,
         argv=[],
         model=None if inherits else profile.model,
-        models=profile.models,
+        models=_models(profile),
         inherits=inherits,
         instructions=profile.instructions,
         skills=profile.skills,
         worktree=profile.worktree,
+        confine=profile.confine,
+        max_tokens=profile.max_tokens,
+        max_cost=profile.max_cost,
+        servers=profile.servers,
+        reviews=profile.reviews,
         tools=tools,
         write=bool(host or profile.write),
         timeout=profile.timeout or 3600.0,
@@ -251,10 +265,19 @@ def _ceiling(name: str, profile: Profile, cwd: str) -> Plan:
     return cap(utmost, own)
 
 
-def _effort(settings: Config, profile: Profile, effort: str) -> Limits:
+def _models(profile: Profile) -> list[str] | None:
+    """What a spawn may pick. That includes the efforts' models, unless the choice is open."""
+    if profile.models is None and profile.model in (None, INHERIT):
+        return None
+    if not profile.effort_models:
+        return profile.models
+    return [*(profile.models or ()), *profile.effort_models]
+
+
+def _effort(settings: Config, profile: Profile, effort: str) -> Effort:
     if effort not in EFFORTS:
         raise CommsError("BAD_INPUT", f"The effort must be one of {', '.join(EFFORTS)}.")
-    own = next((limits for level, limits in profile.effort.items() if level == effort), Limits())
+    own = next((limits for level, limits in profile.effort.items() if level == effort), Effort())
     configured = next((s for level, s in settings.effort_seconds.items() if level == effort), None)
     seconds = own.timeout or configured or EFFORT_SECONDS[effort]
     return own.model_copy(update={"timeout": seconds})

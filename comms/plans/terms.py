@@ -3,6 +3,7 @@
 import os
 import shutil
 
+from comms.hosts import registry
 from comms.hosts.registry import drivers
 from comms.plans import skills
 from comms.protocol.errors import CommsError
@@ -34,6 +35,31 @@ def model_of(host: str, conversation: str) -> str | None:
         return None
 
 
+def screen(plan: Plan, conversation: str | None) -> list[str]:
+    """The command that opens the host's own screen on a worker's conversation, in `plan.cwd`."""
+    if not plan.host:
+        cause = f"{plan.profile} is a command, so it has no conversation to take over."
+    elif not (host := registry.host(plan.host)).resume:
+        cause = f"{host.title} cannot open its screen on a worker's conversation."
+    elif not conversation:
+        cause = f"{host.title} has saved no conversation of this worker."
+    else:
+        return [plan.argv[0], *(word.format(conversation) for word in host.resume)]
+    raise CommsError("WORKER_STATE", cause, f"Work on its files yourself, in {plan.cwd}.")
+
+
+def uncounted(plan: Plan, tokens: bool, cost: bool) -> str | None:
+    """Why a limit on its tokens or its cost could not be enforced, if so: a clause."""
+    if not plan.host:
+        return f"{plan.profile} is a command, which reports no usage" if tokens or cost else None
+    host = registry.host(plan.host)
+    if tokens and host.usage == "none":
+        return f"{host.title} reports no tokens"
+    if cost and not host.reports_cost:
+        return f"{host.title} reports no cost"
+    return None
+
+
 def length(seconds: float) -> str:
     for unit, size in (("h", 3600), ("min", 60)):
         if seconds % size == 0:
@@ -62,6 +88,8 @@ def authority(plan: Plan, as_profile: bool = False) -> str:
             parts.append("takes the write lease" if plan.write else "takes no write lease")
     if plan.tools is not None:
         parts.append(f"tools {', '.join(plan.tools) or 'none'}")
+    if plan.servers:
+        parts.append(f"your MCP servers {', '.join(plan.servers)}, with all that their tools do")
     if plan.skills:
         parts.append(f"skills {', '.join(plan.skills)}")
     if plan.worktree:

@@ -8,7 +8,7 @@ from comms.protocol.records import Message, Record, Who
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from typing import Protocol
+    from typing import Literal, Protocol
 
     class Home(Protocol):
         def __truediv__(self, name: str) -> str: ...
@@ -48,6 +48,11 @@ class Plan(Record):
     worktree: bool = False
     origin: str | None = None  # then, the `tree` that it was made from
     warnings: Sequence[str] = ()  # for the card
+    confine: bool = True  # in a worktree, it runs inside the fence
+    max_tokens: int | None = None  # for all that its card starts, unless the card says less
+    max_cost: float | None = None  # the same, in US dollars
+    servers: Sequence[str] = ()  # the MCP servers that it is lent from the user's host settings
+    reviews: bool = False  # it is shown the change in its folder, and gives a verdict
 
 
 class Worktree(Record):
@@ -61,11 +66,23 @@ class Worktree(Record):
 
 
 class Usage(Record):
-    """Only what the host reported."""
+    """Only what the host reported, in one generation. Input counts cached tokens too."""
 
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+
+
+class Trouble(Record):
+    """What keeps a host from its model.
+
+    A `retry` passes by itself. The other two end the generation at once as `failed`, and a
+    follow-up goes on with the same conversation.
+    """
+
+    kind: Literal["usage_limit", "login", "retry"]
+    detail: str  # in comms' own words
+    resets_at: float | None = None  # of a usage limit, if the host says
 
 
 class Worker(Record):
@@ -97,9 +114,19 @@ class Worker(Record):
     claimed: bool = False  # this call took the reply, so that it does not come as mail
     result: str | None = None  # of a completed one; the start of it, if `cut`
     cut: bool = False
-    partial: str | None = None  # of one that timed out: what it had written by then
+    partial: str | None = None  # of one that did not complete: what it had written by then
     result_file: str | None = None
     withheld: str | None = None
+
+
+class Duty(Record):
+    """What a worker does for a task, which its briefing explains."""
+
+    kind: Literal["write", "review"]
+    checks: Sequence[str] = ()  # the shell lines that comms runs on a writer's work
+    # The change that a reviewer is shown is `base..head`.
+    base: str | None = None
+    head: str | None = None
 
 
 class Job(Record):
@@ -113,6 +140,7 @@ class Job(Record):
     parent: str = ""
     worktree: Worktree | None = None
     siblings: Sequence[Who] = ()  # the other workers that it may message
+    duty: Duty | None = None
 
 
 class Ending(Record):
@@ -120,7 +148,9 @@ class Ending(Record):
 
     outcome: str
     detail: str = ""
-    text: str = ""  # the result or its start; after a timeout, the partial one; else its last words
+    text: str = ""  # the result or its start; or else the program's own words on what went wrong
+    partial: str = ""  # if it did not complete: what it had said by then, or the start of that
+    trouble: Trouble | None = None  # what made it fail, if that was a usage limit or a login
     size: int = 0  # of the result's file
     cut: bool = False
     exit_status: int | None = None

@@ -76,6 +76,7 @@ class HostWork(Work):
         finally:
             host = self._host
             self.context, self.usage, self.tool = host.context, host.usage, host.tool
+            self.trouble = host.trouble
             self._acknowledge()
             self._flush()
             self._moved.set()

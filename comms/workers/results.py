@@ -25,22 +25,23 @@ async def judge(path: str, schema: str | None) -> Ending:
     if schema and (said := await misfit(schema, data)):
         detail = "Its output does not fit the schema."
         return Ending(outcome="invalid", detail=detail, text=said, cut=bool(data))
-    return with_output(Ending(outcome="completed"), path, data)
+    return Ending(outcome="completed", text=_shown(data, path), cut=len(data) > INLINE_BYTES)
 
 
-def with_output(ending: Ending, path: str, data: bytes | None = None) -> Ending:
-    """The ending with the output as its text, or with the start of a long one."""
-    if data is None:
-        data = _read(path)
+def with_partial(ending: Ending, path: str) -> Ending:
+    """The ending of work that did not complete, with the output that there is."""
+    data = _read(path)
+    ending.partial = _shown(data, path)
     ending.cut = len(data) > INLINE_BYTES
-    if ending.cut:
-        start = data[:SUMMARY_BYTES].decode(errors="ignore")
-        ending.text = (
-            f"{start}\n[This is the start of {len(data):,} bytes. The whole result: {path}]"
-        )
-    else:
-        ending.text = data.decode(errors="replace")
     return ending
+
+
+def _shown(data: bytes, path: str) -> str:
+    """The output as a text, or the start of a long one."""
+    if len(data) <= INLINE_BYTES:
+        return data.decode(errors="replace")
+    start = data[:SUMMARY_BYTES].decode(errors="ignore")
+    return f"{start}\n[This is the start of {len(data):,} bytes. The whole result: {path}]"
 
 
 async def misfit(schema: str, result: bytes) -> str | None:

@@ -144,19 +144,12 @@ class Supervisor:
         return None
 
     async def _judge(self, work: Work, cut_short: Ending | None) -> Ending:
-        if cut_short and cut_short.outcome == "timeout":
-            with contextlib.suppress(Failure):
-                work.keep_partial()
-            return results.with_output(cut_short, work.result_path)
-        if cut_short:
-            return cut_short
-        if work.child.failure.done():  # in output that came after its exit
-            return _failed(work.child.failure.result())
-        try:
-            work.check()
-        except Failure as failure:
-            return _failed(failure)
-        return await results.judge(work.result_path, work.job.schema)
+        ending = cut_short or _fault_of(work)
+        if not ending:
+            return await results.judge(work.result_path, work.job.schema)
+        with contextlib.suppress(Failure):
+            work.keep_partial()
+        return results.with_partial(ending, work.result_path)
 
     async def _commit(self, worktree: Worktree, work: Work, ending: Ending) -> Ending:
         """Whatever the outcome, the branch holds the work. Codex's sandbox could not commit it."""
@@ -173,7 +166,9 @@ class Supervisor:
             detail = "Its work could not be committed, and is left as it was."
             ending.detail = f"{ending.detail[:900]} {detail}".strip()
             if ending.outcome == "completed":
-                ending.outcome, ending.text = "failed", f"{error.message}\n{ending.text}"
+                ending.outcome = "failed"
+                ending.partial = ending.text
+                ending.text = error.message
         return ending
 
     def _note(self, kind: str, text: str) -> None:
@@ -197,11 +192,28 @@ class Supervisor:
     async def _report(self, work: Work) -> None:
         context = work.context or work.job.context
         usage: Any = work.usage and work.usage.dump()
-        await self._ask(ReportProgress(generation=self._generation, context=context, usage=usage))
+        report = ReportProgress(
+            generation=self._generation, context=context, usage=usage, trouble=work.trouble
+        )
+        await self._ask(report)
+
+
+def _fault_of(work: Work) -> Ending | None:
+    """How work that came to its own end has failed, if it has."""
+    if work.child.failure.done():  # in output that came after its exit
+        return _failed(work.child.failure.result())
+    try:
+        work.check()
+    except Failure as failure:
+        return _failed(failure)
+    return None
 
 
 def _failed(failure: Failure) -> Ending:
-    return Ending(outcome="failed", detail=failure.detail[:1000], text=str(failure.said)[-2000:])
+    said = str(failure.said)[-2000:]
+    return Ending(
+        outcome="failed", detail=failure.detail[:1000], text=said, trouble=failure.trouble
+    )
 
 
 async def supervise(home: Home, worker_id: str, generation: int) -> None:

@@ -6,6 +6,7 @@ import json
 import os
 import time
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 from comms.protocol.records import Record
 
@@ -13,12 +14,23 @@ GENERATION_BYTES = 32 << 20
 NOTE_CHARS = 16_000  # a longer text becomes several notes, so that a reader can start anywhere
 _BATCH_BYTES = 256 << 10
 
+Kind = Literal[
+    "comms",  # comms' own words
+    "trouble",  # the same, on a usage limit, a lapsed login, a retry or a refused permission
+    "mail",  # an assignment, or a later message to the worker
+    "say",  # what its model said, in Markdown
+    "command",  # a line for its shell
+    "tool",  # any other call: the tool's name, a space, and its arguments as JSON
+    "return",  # the output of a command or a call
+    "error",  # the same, where the host says that it failed
+    "stdout",  # of a command profile's program
+    "stderr",  # of that program, or of a host
+]
+
 
 class Note(Record):
-    """`kind` is `comms` for comms' own words, or: mail, say, tool, return, stdout, stderr."""
-
     at: float
-    kind: str
+    kind: str  # a Kind
     text: str
 
 

@@ -14,7 +14,7 @@ from comms.protocol.inert import one_line
 from comms.protocol.operations import Operation
 from comms.protocol.operations.mail import Admit
 from comms.protocol.records import Message, Record
-from comms.protocol.worker_records import Job, Usage, file_of, folder_of, scratch_of
+from comms.protocol.worker_records import Job, Trouble, Usage, file_of, folder_of, scratch_of
 from comms.system import identity, worktrees
 from comms.workers.child import Child, decoder
 from comms.workers.processes import WORKER
@@ -35,6 +35,7 @@ class Ask(Protocol):
 class Work:
     context: str | None = None
     usage: Usage | None = None
+    trouble: Trouble | None = None
     tool: str | None = None
     title = ""  # the start of its assignment, for a commit
 
@@ -65,7 +66,7 @@ class Work:
         raise NotImplementedError
 
     def keep_partial(self) -> None:
-        """Its time is up: put what there is of a result in the file."""
+        """It did not complete: put what there is of a result in the file."""
 
     async def _take_assignment(self) -> tuple[Message, list[Message]]:
         """Also returns the other mail that was claimed on the way."""

@@ -31,7 +31,10 @@ _NOTES = {
     "say": ("│ ", "", None),
     "stdout": ("│ ", "", None),
     "stderr": ("! ", "warn", None),
+    "trouble": ("! ", "warn", None),
+    "command": ("$ ", "key", 3),
     "tool": ("$ ", "key", 3),
+    "error": ("  ", "warn", 6),
     "return": ("  ", "dim", 6),
 }
 

@@ -18,6 +18,9 @@ HOST = Description(
     wake="hook",
     budget=24_000,  # it moves a result of 25,000 tokens to a file
     driver="Claude",
+    usage="step",
+    reports_cost=True,
+    resume=("--resume", "{}"),
     notes=(
         "It moves an ask to the background after two minutes. The reply still arrives once.",
         "Esc outside a comms call fires no hook, so that turn counts as running until the next"

@@ -20,6 +20,8 @@ HOST = Description(
     wake="request",
     budget=10_000,  # it cuts a result near 12 KB
     driver="Codex",
+    usage="step",
+    resume=("resume", "{}"),
     notes=(
         "Trust its hooks when it next starts, or in `/hooks`. Until then the tools work, but mail"
         " wakes nothing.",

@@ -19,6 +19,8 @@ HOST = Description(
     wake="hook",
     budget=16_000,  # it moves a result of 20 KB to a file
     driver="Copilot",
+    usage="turn",
+    resume=("--resume={}",),
     notes=(
         "It asks once in each project whether the extension may load. Choose to always allow it:"
         " without that, or `--allow-all`, `copilot -p` runs without comms.",

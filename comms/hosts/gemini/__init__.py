@@ -20,6 +20,8 @@ HOST = Description(
     wake="none",
     budget=24_000,  # it moves a result of 40,000 characters to a file
     driver="Gemini",
+    usage="turn",
+    resume=("--resume", "{}"),
     notes=(
         "It starts MCP servers only in a folder that you trust.",
         "As a worker it has none of comms' tools: it gets its mail and gives its result, but asks"

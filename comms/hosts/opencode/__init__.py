@@ -20,6 +20,9 @@ HOST = Description(
     waits_for_draft=True,
     budget=24_000,  # it moves a result of 50 KB to a file
     driver="OpenCode",
+    usage="turn",
+    reports_cost=True,
+    resume=("--session", "{}"),
     notes=(
         "Messages show as toasts, which fade. `comms log` keeps them.",
         "Cards and wakes need its own terminal screen. Under `opencode serve`, `web` or `attach`, a"

@@ -16,6 +16,9 @@ HOST = Description(
     waits_for_draft=True,
     budget=48_000,
     driver="Pi",
+    usage="step",
+    reports_cost=True,
+    resume=("--session", "{}"),
     notes=(
         "Ctrl+O expands a card, and `/comms` has the console's commands. In RPC mode, the client"
         " can answer the card.",

@@ -20,6 +20,8 @@ HOST = Description(
     wake="request",
     budget=16_000,  # it moves a result of 25,000 characters to a file
     driver="Qwen",
+    usage="step",
+    resume=("--resume", "{}"),
     notes=(
         "A wake goes through its session inbox, so `agents.crossSessionMessaging` must stay on, and"
         " `agents.crossSessionInbound` unset or `accept`.",

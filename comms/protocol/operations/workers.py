@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from comms.protocol.operations import Done, Operation
 from comms.protocol.records import Receipt, Record
-from comms.protocol.worker_records import BATCH, Job, Plan, Worker
+from comms.protocol.worker_records import BATCH, Job, Plan, Trouble, Worker
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -133,6 +133,7 @@ class ReportProgress(Operation[Done], OwnRun, name="worker_progress"):
 
     context: Word | None = None
     usage: dict[Literal["input_tokens", "output_tokens", "cost_usd"], int | float | None] | None
+    trouble: Trouble | None = None  # None once it has passed
 
 
 class WaitForChildren(Operation[Done], OwnRun, name="worker_children"):
@@ -153,5 +154,7 @@ class EndWorker(Operation[Done], OwnRun, name="worker_end"):
     cut: bool
     exit_status: int | None
     leftover: Sequence[Annotated[int, {"gt": 0, "lt": 2**31}]]
+    partial: str = ""
+    trouble: Trouble | None = None
     head: Word | None = None  # of its worktree, with all its work committed
     spared: Sequence[Word] = ()  # processes that were left running, since they may serve a person

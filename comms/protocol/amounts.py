@@ -1,0 +1,18 @@
+"""Amounts of tokens, as people write them."""
+
+import re
+
+from comms.protocol.errors import CommsError
+
+MOST_TOKENS = 10**15
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+
+
+def tokens(text: str) -> int:
+    """Such as 50000, 500k or 1.5M."""
+    if match := re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?)([kmb]?)", text.strip().lower()):
+        amount = round(float(match[1]) * _UNITS[match[2]])
+        if 0 < amount <= MOST_TOKENS:
+            return amount
+    cause = f"{text[:32]!r} is not an amount of tokens."
+    raise CommsError("USAGE", cause, "Give one such as 50000, 500k or 2M.")
