@@ -15,6 +15,7 @@ safe to repeat, whatever cut it short.
 
 from __future__ import annotations
 
+from comms.protocol.hints import Hint
 from comms.protocol.records import Record
 
 TYPE_CHECKING = False
@@ -115,7 +116,7 @@ class Facts(Record):
     outcome: Literal["done", "failed", "conflict", "altered", "merged", "moved", "stuck"]
     detail: str = ""  # unless it is done: what happened and what state is left. It may name files.
     code: str = ""  # then also the code of an error that says so,
-    next_action: str = ""  # and, if it is stuck, what to do
+    hint: Hint | None = None  # and, if it is stuck, what to do
     commands: Sequence[Command] = ()
     snapshot: Snapshot | None = None
     holdings: Holdings | None = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Message, Record, Who
+from comms.protocol.work_records import Worktree as Worktree
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,16 +54,6 @@ class Plan(Record):
     max_cost: float | None = None  # the same, in US dollars
     servers: Sequence[str] = ()  # the MCP servers that it is lent from the user's host settings
     reviews: bool = False  # it is shown the change in its folder, and gives a verdict
-
-
-class Worktree(Record):
-    """A writer's own checkout. Its change is `base..head`."""
-
-    path: str
-    branch: str
-    origin: str  # the working tree that it was made from
-    base: str  # the commit that it started at
-    head: str | None = None  # the commit with all that it had done when a generation last ended
 
 
 class Usage(Record):
