@@ -14,8 +14,8 @@ VARYING = (
 )
 
 
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", DOC, re.M | re.S)
+def blocks(language, page=DOC):
+    return re.findall(rf"^```{language}\n(.*?)^```", page, re.M | re.S)
 
 
 def steady(text):
@@ -54,7 +54,8 @@ def test_the_terminal_sessions_show_what_the_manual_shows(terminal):
 
 
 def test_the_config_shown_is_the_default(tmp_path):
-    (tmp_path / "config.toml").write_text(blocks("toml")[0])
+    page = (Path(__file__).parents[2] / "docs/reference/configuration.md").read_text()
+    (tmp_path / "config.toml").write_text(blocks("toml", page)[0])
     assert config.load(str(tmp_path / "config.toml")) == config.Config()
 
 
