@@ -30,8 +30,7 @@ async def _serve(home: Home, sock: socket.socket, on_ready: Callable[[], None]) 
     with contextlib.closing(Store(home / STORE)) as store:
         broker = _assemble(home, store)
         cycle = broker.cycle
-        files = {path: os.stat(path) for path in (home / SOCKET, home / STORE)}
-        _check(broker, files)
+        _check(broker, os.stat(home / SOCKET))
         cycle.loop.add_signal_handler(signal.SIGTERM, cycle.run, cycle.stop)
         async with pulse.listening(cycle, broker.directory):
             accepting = await cycle.loop.create_unix_server(
@@ -59,16 +58,16 @@ def _assemble(home: Home, store: Store) -> Broker:
     return broker
 
 
-def _check(broker: Broker, files: dict[str, os.stat_result]) -> None:
-    """Leave if the home is gone, so that nobody could reach this broker, or if it is long idle."""
+def _check(broker: Broker, bound: os.stat_result) -> None:
+    """Leave if the socket or the store is gone, or if this broker is long idle."""
     cycle, listener = broker.cycle, broker.listener
     try:
-        reachable = all(os.path.samestat(was, os.stat(path)) for path, was in files.items())
+        reachable = os.path.samestat(bound, os.stat(broker.home / SOCKET))
     except OSError:
         reachable = False
     patience = broker.config.lenient().idle_seconds
     idle = not listener.connections and cycle.loop.time() - listener.last_ended_at >= patience
-    if idle or not reachable:
+    if idle or not reachable or not broker.store.is_in_place():
         cycle.run(cycle.stop)
     cycle.run(listener.drop_silent)
-    cycle.loop.call_later(min(HOME_CHECK_SECONDS, patience), _check, broker, files)
+    cycle.loop.call_later(min(HOME_CHECK_SECONDS, patience), _check, broker, bound)

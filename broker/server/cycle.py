@@ -1,13 +1,13 @@
 """One cycle of the broker: do whatever is ready, commit once, and only then answer.
 
 The work of a cycle comes in pieces: a client's call, a timer, a process's exit. Nothing that the
-broker says can be seen before the state behind it is committed.
+broker says can be seen before the state behind it is committed, and synced to the disk.
 
 A piece that raises is rolled back alone, in the store and in memory, and its caller gets the
 error. If the commit fails, as on a full disk, the whole cycle is rolled back and each piece runs
 again with a commit of its own. So calls that only look still get their answers, calls that write
 are refused, and other pieces are tried again until there is room. Only a store that is damaged or
-cannot be opened for writing ends the broker.
+cannot be opened for writing ends the broker, or one that was deleted under it.
 """
 
 import asyncio
@@ -19,7 +19,7 @@ from typing import Any, Protocol
 from comms.protocol.errors import CommsError
 
 from ..store import undo
-from ..store.database import Store
+from ..store.database import Displaced, Store
 from ..store.undo import Undoable
 
 RETRY_SECONDS = 1.0
@@ -104,8 +104,12 @@ class Cycle:
     def _end(self) -> None:
         pieces, self._pieces = self._pieces, []
         steps: list[Piece] = [(None, step, ()) for step in self.before_commit]
-        if error := self._commit(steps):
-            self._one_by_one(pieces + steps, error)
+        try:
+            if error := self._commit(steps):
+                self._one_by_one(pieces + steps, error)
+        except Displaced:
+            # With no answer, clients repeat their calls, and the next broker knows what was kept.
+            return self.stopped.set()
         if self.stopping:
             self.stopped.set()
         # Only now, since what a commit sets off is the work of the next cycle.

@@ -1,18 +1,21 @@
 """SQLite, with one transaction for everything that happens in a cycle.
 
-WAL with `synchronous=NORMAL` survives the kill of any process. Power loss may drop the last
-commits, but leaves the store whole.
+A commit is synced to the disk before it returns, so it outlasts a kill and a power cut alike. A
+cycle that writes costs one sync, however many requests it held, and one that only reads costs none.
 
 One request's writes can be taken back alone. A savepoint for each would slow every message down,
 so the store lists the transaction's writes, and on a failure rolls back and repeats the others.
 """
 
+import contextlib
 import operator
+import os
 import sqlite3
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from comms.protocol.errors import CommsError
+from comms.system import durable
 
 from .schema import MIGRATIONS
 
@@ -22,6 +25,10 @@ _FATAL = ("SQLITE_READONLY", "SQLITE_CANTOPEN")  # this connection would never g
 
 # Python looks in three places for a way to bind None, unless it finds this at the first.
 sqlite3.register_adapter(type(None), dict[None, None]().get)
+
+
+class Displaced(Exception):
+    """A commit went to a file that has been deleted or moved, so it may or may not last."""
 
 
 class Table:
@@ -47,6 +54,9 @@ class Store:
             self._migrate()
         except sqlite3.Error as error:
             raise self.explain(error) from None
+        self._files = {name: os.stat(name) for name in (path, f"{path}-wal")}
+        # A broker that was killed in a commit leaves it readable, but perhaps not on the disk.
+        durable.sync(f"{path}-wal")
 
     def _migrate(self) -> None:
         version = self.one("PRAGMA user_version")[0]
@@ -55,13 +65,18 @@ class Store:
             raise CommsError("STORE_TOO_NEW", cause)
         if version == 0 and self.one("SELECT 1 FROM sqlite_master"):
             raise CommsError("STORE_DAMAGED", f"{self.path} is not a comms store.")
+        if version == 0:  # SQLite syncs the names in the home, but the home may be new too
+            with contextlib.suppress(OSError):
+                durable.sync(os.path.dirname(os.path.dirname(self.path)))
+        self._db.execute("PRAGMA synchronous = FULL")
+        self._db.execute("PRAGMA fullfsync = ON")  # on macOS, fsync stops at the drive's cache
         self._db.execute("PRAGMA journal_mode = WAL")
-        self._db.execute("PRAGMA synchronous = NORMAL")
         self._db.execute("PRAGMA journal_size_limit = 16777216")
         if steps := "".join(MIGRATIONS[version:]):
             self._db.executescript(
                 f"BEGIN; {steps} PRAGMA user_version = {len(MIGRATIONS)}; COMMIT;"
             )
+        self.one("PRAGMA user_version")  # the first read makes the WAL's file
 
     def read(self, sql: str, /, **values: object) -> sqlite3.Cursor:
         return self._db.execute(sql, values)
@@ -90,9 +105,18 @@ class Store:
         return run(sql, values)
 
     def commit(self) -> None:
+        self.writes.clear()
         if self._db.in_transaction:
             self._db.execute("COMMIT")
-        self.writes.clear()
+            if not self.is_in_place():
+                raise Displaced
+
+    def is_in_place(self) -> bool:
+        """Whether the next broker would find what this one writes."""
+        try:
+            return all(os.path.samestat(was, os.stat(name)) for name, was in self._files.items())
+        except OSError:
+            return False
 
     def roll_back(self, to: int = 0) -> None:
         """Take back all but the first `to` writes of the transaction."""
@@ -106,6 +130,11 @@ class Store:
 
     def close(self) -> None:
         """Whatever is not committed is rolled back."""
+        if not self.is_in_place():
+            # If only the WAL was deleted, this is the last chance to save what it holds.
+            with contextlib.suppress(sqlite3.Error):
+                self.roll_back()
+                self._db.execute("PRAGMA wal_checkpoint(FULL)")
         self._db.close()
 
     def is_unwell(self, error: Exception) -> bool:

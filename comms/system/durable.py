@@ -8,7 +8,6 @@ import fcntl
 import os
 import stat
 import sys
-import tempfile
 
 Path = str | os.PathLike[str]
 
@@ -19,6 +18,8 @@ def write(path: Path, data: bytes, mode: int = 0o600, replace: bool = True) -> N
     A link is written through, and a file that is replaced keeps its mode. With `replace=False` a
     file that exists is left alone, so of several writers the first one wins.
     """
+    import tempfile  # not at the top, which every broker's start pays for
+
     path = os.path.realpath(path)
     folder = os.path.dirname(path)
     make_folder(folder)

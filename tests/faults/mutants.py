@@ -18,6 +18,7 @@ STORM = "test_a_storm_of_kills"
 RULES = "test_the_broker_follows_the_model"
 COMMIT = "test_a_send_cut_off_at_its_commit"
 ALONE = "test_a_request_that_fails_at_any_statement"
+CUT = "test_a_power_cut_keeps"
 
 
 class Mutant(NamedTuple):
@@ -31,6 +32,11 @@ MUTANTS = [
         "acknowledge before the commit",
         [("server/cycle.py", "self._store.commit()", "self._flush(); self._store.commit()")],
         [COMMIT],  # the short storm catches it only when a kill lands in between
+    ),
+    Mutant(
+        "acknowledge before the sync",
+        [("store/database.py", "PRAGMA synchronous = FULL", "PRAGMA synchronous = NORMAL")],
+        [CUT],
     ),
     Mutant(
         "make a contact that nobody approved",
@@ -99,7 +105,7 @@ def failures(folder, tests):
     found = {}
     for test in tests:
         own = [case for case in cases if case.get("name").startswith(test)]
-        if not own or any(case.find("error") is not None for case in own):
+        if not own or any(case.findall("error") + case.findall("skipped") for case in own):
             sys.exit(f"BROKEN: {test} did not run, which proves nothing.")
         reasons = [failure.get("message") for case in own for failure in case.iter("failure")]
         found[test] = reasons[0].splitlines()[0][:110] if reasons else None
@@ -112,7 +118,7 @@ def main():
         for folder, mutant in zip(folders, MUTANTS, strict=True):
             copy_source(folder, mutant.edits)
         copy_source(control, [])
-        if any((found := failures(control, [STORM, RULES, COMMIT, ALONE])).values()):
+        if any((found := failures(control, [STORM, RULES, COMMIT, ALONE, CUT])).values()):
             sys.exit(f"BROKEN: tests fail with no mutant: {found}")
         print("With no mutant, the tests pass.", flush=True)
         missed = 0

@@ -9,7 +9,7 @@ import pytest
 from comms import CommsError
 from comms.client import calls
 
-from .rig import eventually, is_gone, obey_modes
+from .rig import eventually, is_gone, new_id, obey_modes
 
 
 @pytest.fixture
@@ -184,6 +184,24 @@ def test_a_broker_whose_store_was_deleted_leaves(box):
         path.unlink()
     eventually(lambda: is_gone(broker), "the broker to leave")
     assert a.read() is None
+
+
+@pytest.mark.parametrize("deleted", ["comms.db", "comms.db-wal", "comms.db*"])
+def test_nothing_is_acknowledged_once_a_file_of_the_store_is_deleted(box, deleted):
+    a, _ = box.contacts()
+    for path in box.home.glob(deleted):
+        path.unlink()
+    a.begin("send", id=new_id(), to="b", text="lost")
+    assert a.read() is None
+
+
+async def test_deleting_only_the_wal_under_a_broker_loses_nothing(box, pair):
+    a, b = pair
+    await a.send("b", "before")
+    (box.home / "comms.db-wal").unlink()
+    await a.send("b", "after")
+    box.crash()
+    assert [message.text for message in await b.take()] == ["before", "after"]
 
 
 @pytest.mark.parametrize("stray", ["uncertain", "uncertain/.DS_Store", "uncertain/m-\udcff+a/x"])

@@ -1,0 +1,65 @@
+"""What is on the disk after a power cut."""
+
+import asyncio
+import contextlib
+import os
+
+import pytest
+
+from .disk import Disk, needs_loop_devices
+from .rig import eventually
+
+pytestmark = needs_loop_devices
+
+
+@pytest.fixture
+def disk(box):
+    """The sandbox's home is made on it."""
+    with contextlib.closing(Disk(box.root)) as disk:
+        box.home = disk.path / "home"
+        box.env["COMMS_HOME"] = os.environ["COMMS_HOME"] = str(box.home)
+        yield disk
+
+
+def after_a_cut(disk):
+    return {"env": {"COMMS_HOME": str(disk.cut() / "home")}}
+
+
+def test_a_power_cut_keeps_a_revoke_and_what_was_sent_and_read(box, disk):
+    a, b = box.contacts()
+    c = box.probe("c")
+    c.approve("b")
+    a.send("b", "read")
+    b.drain()
+    b.ok("revoke", peer="c")
+    a.send("b", "unread")
+
+    rebooted = after_a_cut(disk)
+    assert box.texts("b", **rebooted) == ["unread"]
+    assert box.json("c", "send", "b", "again", status=3, **rebooted)["state"] == "held"
+
+
+async def test_a_power_cut_keeps_all_that_a_stream_had_acknowledged(box, disk, pair):
+    a, _ = pair
+    acknowledged = set()
+    enough = asyncio.Event()
+
+    async def send_on():
+        while True:
+            acknowledged.add((await a.send("b", "." * 2000)).id)
+            if len(acknowledged) > 1500:  # by then the WAL is being written over
+                enough.set()
+
+    broker = box.broker()
+    senders = [asyncio.create_task(send_on()) for _ in range(16)]
+    await enough.wait()
+    broker.suspend()
+    eventually(lambda: broker.status() == "stopped", "the broker to stop")
+    await asyncio.sleep(0)  # for the answers that are on their way
+    promised = set(acknowledged)
+    rebooted = after_a_cut(disk)
+    for sender in senders:
+        sender.cancel()
+    broker.resume()
+    found = box.json("b", "inbox", **rebooted)["messages"]
+    assert promised <= {message["id"] for message in found}
