@@ -16,7 +16,7 @@ from . import log
 from .history import History
 from .indexer import Indexer
 from .search import Search
-from .views import END, LINE, LINE_CHARS, PAGE, Views
+from .views import END, LINE_CHARS, PAGE, Views
 
 
 class InspectHandlers:
@@ -49,11 +49,10 @@ class InspectHandlers:
         if request.peer is not None:
             return views.peer(request.peer)
         if request.search is not None:
-            search = Search(self._store, self._watches, viewer, request.search, LINE, PAGE + 1)
-            before = request.page or END
-            return search.start(
-                call, before, lambda rows: views.listing("search", rows, LINE_CHARS)
+            search = Search(
+                self._store, self._watches, viewer, request.search, LINE_CHARS, PAGE + 1
             )
+            return search.start(call, request.page or END, views.hits)
         if request.requests:
             return views.progress(list(request.requests))
         if request.waiting or request.held:

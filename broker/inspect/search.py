@@ -6,7 +6,7 @@ finds candidates; whether this viewer may read one is then decided here, as for 
 
 import unicodedata
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..consent.projection import Viewer
 from ..mail import projection, rows
@@ -17,33 +17,43 @@ from ..store.database import Store
 
 _WORDS = 32
 _CANDIDATES = 200  # to judge in one cycle
+_LEAD = 40  # characters shown before a match
+
+
+class Hit(NamedTuple):
+    row: Row  # with a part of its text
+    offset: int  # where that part begins
 
 
 class Search:
     """One search, which goes on until it has `wanted` messages or there are no more."""
 
     def __init__(
-        self, store: Store, watches: Watches, viewer: Viewer, typed: str, select: str, wanted: int
+        self, store: Store, watches: Watches, viewer: Viewer, typed: str, chars: int, wanted: int
     ) -> None:
         self._store, self._watches, self._viewer = store, watches, viewer
         self._words = typed.replace("\0", " ").split()[:_WORDS]
-        self._select, self._wanted = select, wanted
+        self._chars = chars
+        self._wanted = wanted
 
-    def start(self, call: Call, before: int, then: Callable[[list[Row]], object]) -> object:
+    def start(self, call: Call, before: int, then: Callable[[list[Hit]], object]) -> object:
         if not self._words:
             return then([])
         self._go_on(call, before, [], then)
         return None
 
     def _go_on(
-        self, call: Call, before: int, found: list[Row], then: Callable[[list[Row]], object]
+        self, call: Call, before: int, found: list[Hit], then: Callable[[list[Hit]], object]
     ) -> None:
         def judge(candidates: list[Any]) -> object:
             readable = list(found)
-            for (seq,) in candidates:
-                row = rows.find(self._store, "seq", seq, self._select)
+            for seq, position in candidates:
+                offset = 0
+                if position > self._chars // 2:
+                    offset = position - 1 - _LEAD
+                row = rows.find(self._store, "seq", seq, rows.select(self._chars + 1, offset))
                 if row and self._may_show(row):
-                    readable.append(row)
+                    readable.append(Hit(row, offset))
                     if len(readable) == self._wanted:
                         return then(readable)
             if len(candidates) < _CANDIDATES:
@@ -55,7 +65,7 @@ class Search:
         self._watches.slow_read(call, query, values | {"before": before}, judge)
 
     def _query(self) -> tuple[str, dict[str, Any]]:
-        values: dict[str, Any] = {}
+        values: dict[str, Any] = {"longest": max(self._words, key=len)}
         source, seq, conditions, phrases = "messages", "seq", [], []
         for number, word in enumerate(self._words):
             if _is_token(word):
@@ -72,7 +82,8 @@ class Search:
             conditions.append(":me IN (sender, recipient)")
         where = " AND ".join([f"{seq} < :before", *conditions])
         return (
-            f"SELECT seq FROM {source} WHERE {where} ORDER BY {seq} DESC LIMIT {_CANDIDATES}",
+            f"SELECT seq, instr(lower(text), lower(:longest)) FROM {source}"
+            f" WHERE {where} ORDER BY {seq} DESC LIMIT {_CANDIDATES}",
             values,
         )
 

@@ -1,10 +1,12 @@
 """Inspection: paged, read-only views of the store, as one viewer may see them."""
 
 import re
+import time
 
+from comms.protocol import limits
 from comms.protocol.errors import CommsError
 from comms.protocol.fields import MESSAGE_ID
-from comms.protocol.records import Entry, Exchange, Progress, View
+from comms.protocol.records import Entry, Exchange, OpenAsk, Progress, View
 from comms.system import uncertain
 from comms.system.home import Home
 
@@ -14,12 +16,38 @@ from ..mail.mailbox import Mailbox
 from ..mail.rows import WAITING, Row, Stub
 from ..sessions.directory import ID_PREFIX, Directory
 from ..store.database import Store
+from .search import Hit
 
 PAGE = 20
 LINE_CHARS, BODY_CHARS = 200, 2_000
 LINE, _BODY = rows.select(LINE_CHARS + 1), rows.select(BODY_CHARS + 1)
 END = 2**62  # a page that starts at the newest
 _STORED_ID = rf"{MESSAGE_ID}(@[a-z2-7]{{16}})?"  # one from another machine names that too
+
+# An ask to a session that has yet to read it is listed with the waiting mail.
+_OPEN = """
+    state NOT IN ('cancelled', 'refused')
+    AND (sender = :me OR (recipient = :me AND state IN ('offered', 'admitted')))
+    AND NOT EXISTS (
+        SELECT 1 FROM messages AS reply
+        WHERE reply.exchange = asked.exchange AND reply.seq > asked.seq
+            AND reply.reply_to = asked.id AND reply.state != 'cancelled'
+    )
+"""
+_WAITING_ASKS = f"""
+    SELECT seq FROM asks CROSS JOIN messages AS asked USING (seq) WHERE {_OPEN} LIMIT {PAGE}
+"""
+# Only the ends of the latest exchanges are read, so that a long history costs nothing.
+_RECENT_ASKS = f"""
+    SELECT asked.seq FROM (
+        SELECT id, latest FROM exchanges WHERE a = :me
+        UNION ALL SELECT id, latest FROM exchanges WHERE b = :me
+        ORDER BY latest DESC LIMIT 100
+    ) AS recent CROSS JOIN messages AS asked ON asked.seq IN (
+        SELECT seq FROM messages WHERE exchange = recent.id ORDER BY seq DESC LIMIT {PAGE}
+    )
+    WHERE ask AND stored_at > :since AND {_OPEN} ORDER BY asked.seq DESC LIMIT {PAGE}
+"""
 
 
 class Views:
@@ -44,7 +72,19 @@ class Views:
             unsure = uncertain.noted(self._home)
             own = [id for id, session, _ in unsure if self._viewer.human or session == self._me]
             view.progress = [self._progress(message_id) for message_id in own[:PAGE]]
+            if not self._viewer.human:
+                view.open_asks = self._open_asks()
         return view
+
+    def _open_asks(self) -> list[OpenAsk]:
+        """What a model that has lost its context must know. Asks that wait now come first."""
+        waiting = self._store.read(_WAITING_ASKS, me=self._me).fetchall()
+        since = time.time() - limits.TIMEOUT_MAX
+        recent = self._store.read(_RECENT_ASKS, me=self._me, since=since).fetchall()
+        return [
+            OpenAsk(entry=self._line(seq), blocked=(seq,) in waiting)
+            for (seq,) in list(dict.fromkeys([*waiting, *recent]))[:PAGE]
+        ]
 
     def waiting(self, held: bool = False) -> View:
         """Mail not yet admitted, oldest first. A person sees everyone's."""
@@ -86,6 +126,13 @@ class Views:
                 cause = f"{message_id!r} is not a request's ID, which starts with m-."
                 raise CommsError("MALFORMED_ID", cause)
         return View(kind="progress", progress=[self._progress(message_id) for message_id in ids])
+
+    def hits(self, found: list[Hit]) -> View:
+        view = self.listing("search", [hit.row for hit in found], LINE_CHARS)
+        for entry, hit in zip(view.messages, found, strict=False):
+            entry.offset = hit.offset
+            entry.cut |= hit.offset > 0
+        return view
 
     def listing(self, kind: str, found: list[Row], chars: int | None) -> View:
         """`found` holds one message more than a page, if there is a next page."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from comms.protocol import durations, intake
 from comms.protocol.errors import CommsError
-from comms.protocol.hints import Hint
+from comms.protocol.hints import Do, Hint
 from comms.protocol.operations.mail import Answer
 
 from ..consent.projection import Projection
@@ -76,7 +76,7 @@ class Asks(Undoable):
             asker=call.connection.process,
             timeout=timeout,
         )
-        reply = self._first_reply(request) if again else None
+        reply = self._first_reply(request, "stored") if again else None
         if reason := self._futile(wait, replied=reply is not None):
             return self._end(wait, reason)
         if reply:
@@ -86,6 +86,14 @@ class Asks(Undoable):
         if deadline < self._alarm_at:
             self._set_alarm(deadline)
         self._report(wait)
+
+    def wait_on(self, call: Call, request: Row, timeout: float) -> None:
+        """Wait for `timeout` more seconds, whatever became of an earlier wait."""
+        if taken := self._first_reply(request, "offered", "admitted"):
+            fix = Hint("Read it again with {}.", Do("inspect", taken.id))
+            raise CommsError("TOO_LATE", f"The reply to {request.id} has come already.", fix)
+        spent = max(0, int(time.time() - request.stored_at))
+        self.wait(call, request, spent + timeout, progress=False, again=True)
 
     def put_reply(self, reply: Row) -> None:
         """Store a new reply for the ask that `awaits` it."""
@@ -113,6 +121,10 @@ class Asks(Undoable):
             if wait.request.recipient == session.id and wait.state == "admitted" and not wait.reply
         ]
 
+    def handles_owed(self, session: Session, peer_id: str) -> list[str]:
+        """Of the asks that it has read, those on which that peer waits."""
+        return [request.handle for request in self.read_by(session) if request.sender == peer_id]
+
     # What other parts report
 
     def unanswered(self, request: Row) -> None:
@@ -120,7 +132,7 @@ class Asks(Undoable):
             name = self._sessions[request.recipient].name
             cause = f"{name} read it, and ended its turn without a reply."
             fix = "Go on without it, or ask in other words. A late reply still arrives."
-            self._end(wait, CommsError("TIMEOUT", cause, fix, reason="unanswered"))
+            self._give_up(wait, CommsError("TIMEOUT", cause, fix, reason="unanswered"))
 
     def moved(self, row: Row, state: str) -> None:
         """A message has changed state, which matters if it is a request or a reply."""
@@ -175,14 +187,15 @@ class Asks(Undoable):
             return self._end(wait)
         seconds = max(RESUME_SECONDS, _remaining(request, timeout))
         wait.triggers = watch, self._cycle.later(seconds, self._end, wait)
-        if reply := self._first_reply(request):
+        if reply := self._first_reply(request, "stored"):
             self._replied(reply)
 
-    def _first_reply(self, request: Row) -> Row | None:
+    def _first_reply(self, request: Row, *states: str) -> Row | None:
         replies = rows.read(
             self._store,
             f"{WHOLE} WHERE exchange = :exchange AND seq > :seq AND reply_to = :id"
-            " AND +state = 'stored' ORDER BY seq LIMIT 1",
+            " AND instr(:states, state) ORDER BY seq LIMIT 1",
+            states=" ".join(states),
             exchange=request.exchange,
             seq=request.seq,
             id=request.id,
@@ -243,7 +256,12 @@ class Asks(Undoable):
     def deadlock(self, ring: list[Session], cause: str) -> CommsError:
         names = " → ".join(map(self._projection.for_session(ring[0]).label, ring))
         ids = [member.id for member in ring]
-        return CommsError("WOULD_DEADLOCK", f"{cause}: {names}.", ring=ids)
+        fix = Hint("Take the mail that waits for you with {}, and answer it first.", Do("inbox"))
+        if handles := self.handles_owed(ring[0], ring[-2].id):
+            fix = Hint(
+                "Answer the ask that waits for you first: {}", Do("reply", handles[0], "TEXT")
+            )
+        return CommsError("WOULD_DEADLOCK", f"{cause}: {names}.", fix, ring=ids)
 
     def ring(self, asker: Session, peer: Session) -> list[Session] | None:
         """The ring of blocked sessions that `asker` would close by waiting for `peer`."""
@@ -279,9 +297,24 @@ class Asks(Undoable):
         for wait in self._open():
             if wait.deadline <= now:
                 cause = f"No reply came within {durations.in_prose(wait.timeout)}."
-                self._end(wait, CommsError("TIMEOUT", cause))
+                self._give_up(wait, CommsError("TIMEOUT", cause))
         if deadlines := [wait.deadline for wait in self._open()]:
             self._set_alarm(min(deadlines))
+
+    def _give_up(self, wait: Wait, reason: CommsError) -> None:
+        """The peer may have answered in a message of its own, or under an older handle."""
+        other = self._store.one(
+            f"SELECT id FROM messages INDEXED BY waiting WHERE {rows.WAITING}"
+            " AND recipient = :asker AND state = 'stored' AND seq > :seq AND sender = :peer",
+            asker=wait.request.sender,
+            peer=wait.request.recipient,
+            seq=wait.request.seq,
+        )
+        if other:
+            reason.message += f" The peer has sent other mail since, {other[0]}."
+            reason.hint = Hint("That may be the answer: take it with {}.", Do("inbox"))
+            reason.details["mail"] = other[0]
+        self._end(wait, reason)
 
     def _report(self, wait: Wait) -> None:
         if wait.call and wait.progress:

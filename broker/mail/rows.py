@@ -139,11 +139,12 @@ STUB = ", ".join(Stub._fields[:-1])
 MESSAGES = Table("messages", [field.name for field in fields(Row)])
 
 
-def select(chars: int | None = None) -> str:
-    """The start of a query for Rows, with only the first `chars` of each text if given."""
+def select(chars: int | None = None, offset: int = 0) -> str:
+    """The start of a query for Rows, with only `chars` of each text, from `offset`, if given."""
     columns = MESSAGES.columns
     if chars is not None:
-        columns = columns.removesuffix("text") + (f"substr(text, 1, {chars})" if chars else "''")
+        part = f"substr(text, {offset + 1}, {chars})" if chars else "''"
+        columns = columns.removesuffix("text") + part
     return f"SELECT {columns} FROM messages"
 
 

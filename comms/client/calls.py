@@ -65,7 +65,7 @@ class Call:
         if self.op == "take":
             return [message["id"] for message in self.value.get("messages", ())]
         # A worker's record shows its result to anyone, and says whether this call claimed it.
-        if self.value and (self.op == "ask" or self.value.get("claimed") is True):
+        if self.value and (self.op in ("ask", "ask_wait") or self.value.get("claimed") is True):
             return [self.value["reply"]["id"]] if self.value.get("reply") else []
         return []
 

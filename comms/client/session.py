@@ -18,7 +18,7 @@ from comms.protocol.errors import CommsError
 from comms.protocol.operations import consent
 from comms.protocol.operations.connection import GetStatus, Ping
 from comms.protocol.operations.inspection import Inspect
-from comms.protocol.operations.mail import Admit, Cancel, Take
+from comms.protocol.operations.mail import Admit, Cancel, Take, WaitOn
 from comms.protocol.operations.sessions import Hello, ListPeers, Rename
 from comms.protocol.operations.turns import EndTurn, Idle, StartTurn, WaitIdle
 from comms.protocol.records import (
@@ -233,6 +233,15 @@ class Session(Naming):
         if admit and (replies := [result.reply.id for result in results if result.reply]):
             self.link.tell(Admit(ids=replies))
         return results
+
+    async def wait_on(
+        self, request_id: str, *, timeout: float = limits.TIMEOUT_DEFAULT, admit: bool = True
+    ) -> Message:
+        """Wait for the reply to a message that you have sent, such as an ask that timed out."""
+        reply = (await self.link.request(WaitOn(request=request_id, timeout=timeout))).reply
+        if admit:
+            self.link.tell(Admit(ids=[reply.id]))
+        return reply
 
     async def cancel(self, message_id: str) -> Receipt:
         """Withdraw a message that has not been offered yet; TOO_LATE otherwise."""

@@ -157,6 +157,8 @@ class Receipt(Record):
     hold: str | None = None
     reply_to: str | None = None
     awaited: bool = False  # it settled an ask that was waiting for it
+    # For an agent: the handles of the recipient's asks that this did not answer, and that wait.
+    still_waiting: Sequence[str] = ()
     quiet: bool = False
     wakes: bool = True  # as the recipient's `Peer.wakes`
 
@@ -271,7 +273,8 @@ class Entry(Record):
     states: list[Step]
     withheld: str | None = None
     message: Message | None = None
-    cut: bool = False  # lists carry only the start of a long text
+    cut: bool = False  # lists carry only a part of a long text
+    offset: int = 0  # where that part begins: in a search, shortly before the match
 
 
 class Exchange(Record):
@@ -288,6 +291,13 @@ class Progress(Record):
     latest: Entry | None = None
 
 
+class OpenAsk(Record):
+    """An ask with no reply yet."""
+
+    entry: Entry
+    blocked: bool  # its asker is waiting now, and has not timed out
+
+
 class View(Record):
     kind: str  # overview, waiting, peer, exchange, message, progress or search
     session: SessionState | None = None
@@ -296,4 +306,5 @@ class View(Record):
     more_waiting: bool = False
     exchanges: Sequence[Exchange] = ()
     progress: Sequence[Progress] = ()
+    open_asks: Sequence[OpenAsk] = ()  # in an agent's overview: those that it owes or awaits
     next_page: int | None = None

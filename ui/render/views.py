@@ -38,6 +38,8 @@ def entry_lines(entry: Entry, width: int, ident: str = "", extra: str = "") -> l
 def _gist(entry: Entry) -> Line:
     if not (message := entry.message):
         return [("warn", f"withheld: {entry.withheld}")]
+    if entry.offset:
+        return [("", f"…{message.text.strip()}")]
     if not cards.about(message):
         return [("", message.subject)]
     answers = "re: " if message.reply_to else ""

@@ -37,6 +37,13 @@ class Ask(Operation[Answer], Posting, name="ask"):
     progress: bool = False
 
 
+class WaitOn(Operation[Answer], name="ask_wait"):
+    """Waits anew for the reply to a message that this session sent, and sends nothing."""
+
+    request: Word
+    timeout: float = limits.TIMEOUT_DEFAULT
+
+
 class Taken(Record):
     messages: list[Message]
 
