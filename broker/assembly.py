@@ -23,7 +23,6 @@ from .inspect.status import StatusHandlers
 from .mail.asks import Asks
 from .mail.handlers import MailHandlers
 from .mail.mailbox import Mailbox
-from .mail.notifier import Notifier
 from .mail.post import Post
 from .mail.reminders import Reminders
 from .mail.sending import SendingHandlers
@@ -46,6 +45,10 @@ from .sessions.handlers import SessionHandlers
 from .sessions.succession import Succession
 from .store.database import Store
 from .tasks.parts import TaskParts
+from .todo.notifier import Notifier
+from .todo.questions import Questions
+from .todo.talk import Talk
+from .todo.todo import Todo
 from .workers.finding import Finder
 from .workers.followups import FollowUps
 from .workers.handlers import WorkerHandlers
@@ -70,13 +73,13 @@ class Broker:
         self._consent()
         self._mail()
         self._turns()
-        self._notifications()
         self._inspection()
         self._workers()
         self._tasks()
         self._network()
         self._reservations()
         self._identity()
+        self._todo()
         self._routes()
         # In this order: a watcher must see the claims that the takers have just made.
         self.cycle.before_commit += [
@@ -99,12 +102,14 @@ class Broker:
         self.holds = Holds(self.cycle, self.directory, self.config)
         self.projection = Projection(self.directory, self.contacts, self.holds)
         self.requests = Requests(self.store, self.changes, self.projection)
-        self.requests.register(ContactKind(self.directory, self.contacts, self.config))
 
     def _mail(self) -> None:
         store, cycle = self.store, self.cycle
         self.mailbox = Mailbox(
             store, cycle, self.changes, self.directory, self.contacts, self.holds
+        )
+        self.requests.register(
+            ContactKind(self.directory, self.contacts, self.config, self.mailbox.first_held)
         )
         self.takers = Takers(cycle, self.holds, self.mailbox)
         self.asks = Asks(store, cycle, self.watches, self.projection, self.mailbox)
@@ -136,12 +141,6 @@ class Broker:
         self.reminders.unanswered.in_transaction(asks.unanswered)
         self.contacts.changed.in_transaction(self.turns.contact_changed)
         self.directory.went_offline.in_transaction(self.turns.went_offline)
-
-    def _notifications(self) -> None:
-        notifier = Notifier(self.config, self.cycle, self.projection, self.requests, self.asks)
-        self.post.stored.in_transaction(notifier.stored)
-        self.directory.changed.in_transaction(notifier.changed)
-        self.cycle.before_commit.append(notifier.look_for_cards)
 
     def _inspection(self) -> None:
         home, store, projection, mailbox = self.home, self.store, self.projection, self.mailbox
@@ -182,6 +181,8 @@ class Broker:
                 self.projection, self.mailbox, self.post, self.workers, mail, self.finder, views
             )
         )
+        self.questions = Questions(store, self.projection, self.mailbox, self.post, runs)
+        self.router.add(self.questions)
 
     def _tasks(self) -> None:
         self.tasks = TaskParts(
@@ -245,6 +246,15 @@ class Broker:
         self.router.gate = continuing.gate
         self.post.stored.in_transaction(lambda row: continuing.mail_came(row.recipient))
         self.router.add(Forgetting(cycle, directory, requests, self.projection))
+
+    def _todo(self) -> None:
+        notifier = Notifier(self.config, self.cycle, self.directory, self.asks)
+        self.post.stored.in_transaction(notifier.stored)
+        talk = Talk(self.store, self.projection, self.requests)
+        sources = [talk.cards, self.questions.items, talk.guards, talk.held, talk.left_behind]
+        todo = Todo(self.store, self.cycle, self.changes, self.projection, notifier, sources)
+        self.router.add(todo)
+        self.cycle.before_commit.append(todo.review_soon)
 
     def _routes(self) -> None:
         """The handlers that are handed something of a later part."""

@@ -12,6 +12,7 @@ from typing import Any
 
 from comms.protocol.errors import CommsError
 from comms.protocol.hints import Do, Hint
+from comms.protocol.inert import tail
 from comms.protocol.operations.sessions import Continuable, Continue, FindContinuable
 from comms.protocol.records import Card, Who
 from comms.system import folders, project
@@ -137,7 +138,17 @@ class Continuing(Kind):
             card.no = "It keeps only the name. The mail stays with the old session."
         if viewer.human:
             card.facts = self._facts(session, newcomer)
+            card.gist = [
+                f"Mail: {session.waiting:,} waiting. Knows: {self._contacts_of(session)}",
+                f"Seen {_ago(session.seen_at)}, in {tail(session.cwd, 50)}",
+                "Yes: it takes over that name, with its contacts, tasks and mail.",
+            ]
         return card
+
+    def essence(self, request: Request) -> object:
+        taken = self._taken(request)
+        peers = sorted(self._contacts.peers_of(taken.id))
+        return taken.paused, [(peer, self._contacts.stance(taken.id, peer)) for peer in peers]
 
     def approve(self, request: Request) -> None:
         newcomer, session = self._directory.sessions[request.session], self._taken(request)

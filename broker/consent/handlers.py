@@ -26,7 +26,6 @@ class Mail(Protocol):
     """What consent needs to know of waiting mail."""
 
     def session_state(self, session: Session) -> SessionState: ...
-    def first_held(self, session: Session, sender: Session) -> tuple[str, str]: ...
 
 
 class ConsentHandlers:
@@ -60,7 +59,7 @@ class ConsentHandlers:
         answer_in_steps(call, list(self._requests.open), card, answer)
 
     @handles(ops.Decide)
-    def decide(self, call: Call, decision: ops.Decide) -> ops.Decided:
+    def decide(self, call: Call, decision: ops.Decide) -> ops.Decided | None:
         request = self._requests.find(decision.request)
         decided = ops.Decided(waiting=len(request.waiters))
         if decision.answer == "void" and request.session == call.session.id:
@@ -70,6 +69,11 @@ class ConsentHandlers:
             self._requests.defer(request)
         else:
             call.require_human("answer a request")
+            self._requests.update(request)
+            if decision.answer == "yes" and decision.request != request.id:
+                cause = "That card changed while it was shown, so the Yes did nothing."
+                call.fail(CommsError("CARD_VOID", cause))  # to raise would undo the new edition
+                return None
             if decision.answer == "yes":
                 self._requests.approve(request)
             elif decision.answer == "no":
@@ -84,8 +88,7 @@ class ConsentHandlers:
         peer = viewer.resolve(pair.peer)
         if self._contacts.stance(me.id, peer.id) == "open":
             return ops.Pairing(card=None, peer=viewer.peer(peer))
-        subject, text = self._mail.first_held(me, peer)
-        request = self._requests.add(Request(me.id, peer.id, subject, text), stored=False)
+        request = self._requests.add(Request(me.id, peer.id), stored=False)
         call.connection.at_end(lambda: self._requests.withdraw(request))
         return ops.Pairing(card=self._requests.card(request, viewer), peer=viewer.peer(peer))
 

@@ -5,6 +5,10 @@ card says and what its answer does belongs to its `Kind`.
 
 A request that a caller is showing as a card lives only as long as that call. Any other is stored,
 and belongs to the home: `comms approve` and the hub show it.
+
+A request can change while its card is on a screen, as when a second message joins the first. It
+then gets a new ID: its first, with the number of the edition. A Yes that names an earlier edition
+does nothing, and the calls that wait are given the card as it is now.
 """
 
 import os
@@ -12,10 +16,11 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgpack
 
-from comms.protocol import wire
+from comms.protocol import limits, wire
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Card
 
@@ -27,7 +32,18 @@ from ..store.undo import Undoable, UndoableDict
 from .projection import Projection, Viewer
 
 PREVIEW_CHARS = 400
+LISTED = limits.ASKS  # the messages that one card shows
 Resume = Callable[[CommsError | None], object]  # goes on with a call, or ends it for that reason
+
+
+class Waiter(NamedTuple):
+    """A call that goes on after a Yes."""
+
+    resume: Resume
+    subject: str  # of the message that it then sends
+    preview: str
+    pin: str | None
+    human: bool  # its card is for a person's eyes
 
 
 @dataclass(eq=False, slots=True)
@@ -40,7 +56,13 @@ class Request(Undoable):
     id: str = field(default_factory=lambda: f"r-{os.urandom(4).hex()}")
     created_at: float = field(default_factory=time.time)
     stored: bool = False
-    waiters: UndoableDict[Call, Resume] = field(default_factory=UndoableDict)
+    waiters: UndoableDict[Call, Waiter] = field(default_factory=UndoableDict)
+    joined: int = 0  # how often a call has begun to wait beside another
+    essence: bytes | None = None  # of the edition that `id` names; None until that is asked for
+
+    @property
+    def first_id(self) -> str:
+        return self.id.partition(".")[0]
 
 
 class Kind(ABC):
@@ -68,6 +90,13 @@ class Kind(ABC):
     @abstractmethod
     def decline(self, request: Request) -> CommsError:
         """Do what No does, and give the error for the calls that waited."""
+
+    def essence(self, request: Request) -> object:
+        """What a person who says Yes agrees to. When this changes, the cards that are up are void.
+
+        It leaves out what only makes a Yes do less, such as that a caller has given up.
+        """
+        return request.draft
 
     def refusal_key(self, request: Request) -> str:
         """After a No, an agent gets no new card for a request with the same one of these."""
@@ -105,13 +134,31 @@ class Requests:
         return self._kinds[word + colon if colon else ""]
 
     def card(self, request: Request, viewer: Viewer) -> Card:
+        self.update(request)
         card = self.kind_of(request).card(request, viewer)
-        card.id, card.created_at = request.id, request.created_at
+        card.id = request.id
+        card.created_at = request.created_at
         return card
 
-    def find(self, request_id: str) -> Request:
+    def update(self, request: Request) -> bool:
+        """Begin a new edition if what a Yes would do has changed. Returns whether it has."""
+        earlier = request.essence
+        request.essence = wire.pack({"essence": self.kind_of(request).essence(request)})
+        if earlier in (None, request.essence):
+            return False
+        self._unsave(request)
+        edition = int(request.id.partition(".")[2] or 1)
+        request.id = f"{request.first_id}.{edition + 1}"
+        if request.stored:
+            self._save(request)
+        self._changes.touch(request.session)
+        self._show(request, list(request.waiters))
+        return True
+
+    def find(self, card_id: str) -> Request:
+        """The request of that card, even if it has changed since."""
         for request in self.open.values():
-            if request.id == request_id:
+            if request.first_id == card_id.partition(".")[0]:
                 return request
         raise CommsError("CARD_VOID", "That request was answered or withdrawn meanwhile.")
 
@@ -135,19 +182,45 @@ class Requests:
         if approval == "none":
             return call.run(resume, kind.required(request, viewer))
         call.park(lambda: self._leave(request, call))
-        request.waiters[call] = resume
-        shown_to = self._projection.for_session(call.session, approval == "card" or call.human)
-        call.progress(peer=request.key if pin == "" else pin, card=self.card(request, shown_to))
+        if 0 < len(request.waiters) <= LISTED:  # any further one is among the card's "and more"
+            request.joined += 1
+        request.waiters[call] = Waiter(
+            resume=resume,
+            subject=wanted.subject,
+            preview=wanted.preview,
+            pin=request.key if pin == "" else pin,
+            human=approval == "card" or call.human,
+        )
+        if not self.update(request):
+            self._show(request, [call])
 
     def add(self, wanted: Request, stored: bool = True) -> Request:
-        """The one request with this session and key: `wanted`, unless there already is one."""
+        """The one request with this session and key. It says what `wanted` says, if anything."""
+        wanted.preview = preview(wanted.preview)
         request = self.open.setdefault((wanted.session, wanted.key), wanted)
-        if request is wanted:
-            request.preview = preview(request.preview)
+        if request is not wanted:
+            self.update(request)
+        is_news = any(_content(wanted)) and _content(wanted) != _content(request)
+        if is_news:
+            request.subject = wanted.subject
+            request.preview = wanted.preview
+            request.draft = wanted.draft
+        if is_news or request is wanted:
             self._changes.touch(request.session)
-        if stored:
+        if (stored and not request.stored) or (is_news and request.stored):
             self._save(request)
+        if is_news:
+            self.update(request)
         return request
+
+    def _show(self, request: Request, calls: list[Call]) -> None:
+        cards: dict[bool, Card] = {}
+        for call in calls:
+            waiter = request.waiters[call]
+            if waiter.human not in cards:
+                viewer = self._projection.for_session(call.session, waiter.human)
+                cards[waiter.human] = self.card(request, viewer)
+            call.progress(peer=waiter.pin, card=cards[waiter.human])
 
     def withdraw(self, request: Request) -> None:
         """Its card has gone. Unless it is stored or another call waits, so does the request."""
@@ -178,17 +251,17 @@ class Requests:
         self._save(request)
         self._changes.touch(request.session)
         waiters, request.waiters = request.waiters, UndoableDict()
-        for call, resume in waiters.items():
-            call.run(resume, self.kind_of(request).required(request, self._projection.of(call)))
+        kind = self.kind_of(request)
+        for call, waiter in waiters.items():
+            call.run(waiter.resume, kind.required(request, self._projection.of(call)))
 
     def close(self, request: Request, refusal: CommsError | None) -> None:
         """End the request. The calls that waited go on, or fail with the refusal."""
         del self.open[request.session, request.key]
-        if request.stored:
-            self._store.write("DELETE FROM requests WHERE id = :id", id=request.id)
+        self._unsave(request)
         self._changes.touch(request.session)
-        for call, resume in request.waiters.items():
-            call.run(resume, refusal)
+        for call, waiter in request.waiters.items():
+            call.run(waiter.resume, refusal)
 
     def close_covered(self, approved: Request | None = None) -> None:
         """Let the calls go on, oldest request first, that an approval or a grant has answered."""
@@ -212,12 +285,14 @@ class Requests:
         query = "SELECT 1 FROM refusals WHERE session = :session AND peer = :key"
         return self._store.one(query, session=session_id, key=key) is not None
 
-    def _save(self, request: Request) -> None:
+    def _unsave(self, request: Request) -> None:
         if request.stored:
-            return
+            self._store.write("DELETE FROM requests WHERE id = :id", id=request.id)
+
+    def _save(self, request: Request) -> None:
         request.stored = True
         self._store.write(
-            "INSERT INTO requests (id, session, peer, subject, preview, created_at, card)"
+            "REPLACE INTO requests (id, session, peer, subject, preview, created_at, card)"
             " VALUES (:id, :session, :key, :subject, :preview, :created_at, :card)",
             id=request.id,
             session=request.session,
@@ -231,6 +306,10 @@ class Requests:
     def _leave(self, request: Request, call: Call) -> None:
         del request.waiters[call]
         self.withdraw(request)
+
+
+def _content(request: Request) -> tuple[str, str, Card | None]:
+    return request.subject, request.preview, request.draft
 
 
 def preview(text: str) -> str:

@@ -149,7 +149,8 @@ class Asks(Undoable):
 
     def went_offline(self, peer: Session) -> None:
         for wait in self._open():
-            if wait.request.recipient == peer.id:
+            asker = self._sessions[wait.request.sender]
+            if wait.request.recipient == peer.id and peer.is_out_of_reach_of(asker):
                 self._end(wait, _gone(peer))
 
     def paused(self, session: Session) -> None:
@@ -237,7 +238,7 @@ class Asks(Undoable):
             return CommsError("INTERRUPTED", "The request was cancelled.", "Ask again if need be.")
         if (held := self._intake_held(wait)) or replied:
             return held
-        if peer.presence == "offline":
+        if peer.is_out_of_reach_of(asker):
             return _gone(peer)
         if ring := self.ring(asker, peer):
             return self.deadlock(ring, _RING)

@@ -129,7 +129,7 @@ class SendingHandlers:
         letter = Letter(said.id, me, peer, said, request, ask=isinstance(said, Ask))
         if said.corrects is not None:
             letter.exchange = self._corrected(letter, said.corrects).exchange
-        if letter.ask and peer.presence == "offline" and not self.revives(call, letter):
+        if letter.ask and peer.is_out_of_reach_of(me) and not self.revives(call, letter):
             label = self._projection.of(call).label(peer)
             raise CommsError("PEER_OFFLINE", f"{label} is offline. Nothing was sent.")
         if peer.id in ahead:

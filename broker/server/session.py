@@ -55,6 +55,17 @@ class Session(Undoable):
         return "away" if self.shell or self.awaited else "offline"
 
     @property
+    def is_persons(self) -> bool:
+        """Whether a person here reads its mail: in a terminal, with or without the console."""
+        return self.kind == "shell" and not self.agent and not self.machine
+
+    def is_out_of_reach_of(self, asker: "Session") -> bool:
+        """Whether an ask would wait in vain. A person can answer a worker in anybody's place."""
+        if asker.kind == "worker" and self.kind != "worker" and not self.machine:
+            return False
+        return self.presence == "offline"
+
+    @property
     def has_made_up_id(self) -> bool:
         return self.id.startswith("s-")
 

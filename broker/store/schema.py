@@ -13,5 +13,5 @@ def _read(number: int) -> str:
         return file.read()
 
 
-FORMAT = 3
+FORMAT = 4
 MIGRATIONS = [_read(number) for number in range(1, FORMAT + 1)]

@@ -28,14 +28,15 @@ async def while_it_stands(
     failure = None if gone.cancelled() else gone.exception()
     if not answer.cancelled():
         return answer.result()
-    raise failure or CommsError("CARD_VOID", "That request was answered or withdrawn meanwhile.")
+    cause = "That request was answered, changed or withdrawn meanwhile."
+    raise failure or CommsError("CARD_VOID", cause)
 
 
 async def _until_gone(link: Link, request_id: str) -> None:
     revision = None
     while True:
         revision = (await link.request(Watch(after=revision, all=True))).revision
-        waiting = (await link.request(ListRequests())).requests
+        waiting = (await link.request(ListRequests(human=True))).requests
         if all(card.id != request_id for card in waiting):
             return
         await asyncio.sleep(0.1)  # under heavy traffic, look no more often than this

@@ -23,6 +23,11 @@ def one_line(text: str) -> str:
     return inert(text).replace("\n", " ")
 
 
+def tail(path: str, chars: int) -> str:
+    """The end of a long path, which says more than its start."""
+    return path if len(path) <= chars else "…" + path[1 - chars :]
+
+
 def slug(text: str) -> str:
     """A label too short and plain to carry instructions to a model."""
     return re.sub(r"[^\w.-]+", "-", text).strip("-")[:SLUG_CHARS] or "unnamed"

@@ -197,6 +197,9 @@ class Card(Record):
     whole: bool = False  # a Yes approves this very text, so none of the preview may be left out
     command: Sequence[str] = ()
     facts: Sequence[Sequence[str]] = ()  # further labels and values, such as a worker's folder
+    # The work, the place and the rights, for a host that shows only four lines. It is empty
+    # where a person has to see more than that.
+    gist: Sequence[str] = ()
     created_at: float | None = None
 
     def __str__(self) -> str:

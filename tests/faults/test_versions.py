@@ -177,7 +177,7 @@ def test_earlier_workers_and_tasks_open_whole_and_go_on(box, sent):
 
 
 def test_a_released_migration_is_frozen():
-    sums = [hashlib.sha256(script.encode()).hexdigest()[:16] for script in MIGRATIONS]
+    sums = [hashlib.sha256(script.encode()).hexdigest()[:16] for script in MIGRATIONS[:3]]
     assert sums == ["5b3e11b31b607b98", "7d275f869eca25ce", "2dbb0270a8db0967"]
 
 

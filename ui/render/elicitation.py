@@ -1,12 +1,12 @@
 """An approval card as the plain text of an MCP client's own dialog."""
 
-import shlex
-
 from comms.protocol.inert import one_line
 from comms.protocol.records import Card
 
 from . import cards
-from .text import UNLIMITED, folder, paint
+from .text import UNLIMITED, cells, clip, paint
+
+_BRIEF_CELLS = 74  # what is left of 80 columns inside the host's frame
 
 
 def whole(card: Card) -> str:
@@ -14,15 +14,14 @@ def whole(card: Card) -> str:
     return paint((line[1:] for line in cards.approval(card, UNLIMITED)), colour=False)
 
 
-def brief(card: Card) -> str:
-    """For a host that shows four lines, each cut at the edge. What would run comes early."""
-    peer = card.peer
-    middle = [
-        card.command and f"Runs: {shlex.join(card.command)}",
-        "; ".join(f"{label}: {value}" for label, value in card.facts),
-        peer and not card.command and f"Peer: {peer.kind}, in {folder(peer.cwd)}",
-        card.subject and f"About: {card.subject}",
-    ]
-    title = f"{card.title} ID {peer.id}" if peer else card.title
-    lines = [title, *[line for line in middle if line][:2], f"Yes: {card.yes}"]
-    return "\n".join(one_line(str(line)) for line in lines)
+def brief(card: Card) -> str | None:
+    """For a host that shows four lines, each cut at the edge. None if they cannot say enough."""
+    if not card.gist:
+        return None
+    work, *terms = map(one_line, card.gist)
+    if any(cells(line) > _BRIEF_CELLS for line in terms):
+        return None
+    title = f"{card.title} ID {card.peer.id}" if card.peer else card.title
+    return paint(
+        [[("", title)], clip([("", work)], _BRIEF_CELLS), *([("", t)] for t in terms)], False
+    )

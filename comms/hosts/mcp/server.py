@@ -34,7 +34,7 @@ from comms.system.home import Home
 
 Context = ServerRequestContext[Any]
 Result = types.CallToolResult | types.InputRequiredResult
-DrawCard = Callable[[Card], str]
+DrawCard = Callable[[Card], str | None]  # None if the host cannot show enough of it
 
 _CARD = "card"
 # Clients end a call that has been silent for a while, commonly 30 or 60 seconds.
@@ -137,11 +137,15 @@ class _Handlers:
         progress = asyncio.create_task(_report_progress(context))
         try:
             while isinstance(step := await job.next(), Card):
+                if (drawn := self._draw(step)) is None:
+                    job.can_ask = False  # so it waits for `comms approve`
+                    job.answer(None)
+                    continue
                 form = self._form(context, conversation)
                 if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
                     conversation.calls.park(job)
-                    return self._question(step, form, job.token)
-                job.answer(await self._elicit(context, step, form))
+                    return self._question(drawn, form, job.token)
+                job.answer(await self._elicit(context, drawn, form))
         except BaseException:
             conversation.cancelled(job)
             raise
@@ -151,18 +155,16 @@ class _Handlers:
         text = "\n".join(filter(None, (step.text, job.afterword)))
         return _text(text, failed=step.error is not None)
 
-    def _question(self, card: Card, form: dialog.Form, token: str) -> Result:
-        asked = types.ElicitRequestFormParams(
-            message=self._draw(card), requested_schema=form.schema
-        )
+    def _question(self, card: str, form: dialog.Form, token: str) -> Result:
+        asked = types.ElicitRequestFormParams(message=card, requested_schema=form.schema)
         return types.InputRequiredResult(
             input_requests={_CARD: types.ElicitRequest(params=asked)}, request_state=token
         )
 
-    async def _elicit(self, context: Context, card: Card, form: dialog.Form) -> bool | None:
+    async def _elicit(self, context: Context, card: str, form: dialog.Form) -> bool | None:
         """Before 2026-07-28, the server put the question in a request of its own."""
         try:
-            asked = self._draw(card), form.schema, context.request_id
+            asked = card, form.schema, context.request_id
             return form.verdict(await context.session.elicit_form(*asked))
         except MCPError:
             return None

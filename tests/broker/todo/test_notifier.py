@@ -1,10 +1,14 @@
 """The config's `notify` command."""
 
 import asyncio
+import contextlib
 import json
 import os
 import sys
 
+import psutil
+
+from comms.broker.todo.notifier import run_bounded
 from support.clients import read, refused
 
 REPORT = "import sys; print(*sys.argv[2:], sep='|', file=open(sys.argv[1], 'w'))"
@@ -29,9 +33,10 @@ async def test_it_runs_without_a_shell_for_what_needs_the_person_and_holds_no_te
     assert await heard() == "$HOME|Mail for me from a-id (and 1 more)"
     with refused("APPROVAL_REQUIRED"):
         await (await join("headless", approve=None)).send("a", "SECRET")
-    assert await heard() == "$HOME|A card waits for you, for headless"
+    (card,) = await a.requests()
+    assert await heard() == f"$HOME|A card waits for you, for headless ({card.id})"
     await read(agent)
-    assert await heard() == "$HOME|The loop guard stopped agent"
+    assert await heard() == "$HOME|The loop guard stopped agent (agent)"
 
 
 async def test_a_command_that_cannot_run_stops_no_mail(box, join):
@@ -43,3 +48,15 @@ async def test_a_command_that_cannot_run_stops_no_mail(box, join):
     assert "hello" in box.run("me", "inbox").stdout
     while "no-such-program" not in (box.home / "broker.log").read_text():
         await asyncio.sleep(0.05)
+
+
+def test_a_command_leaves_no_child_behind_and_little_in_the_log(tmp_path):
+    script = f"sleep 600 2>/dev/null & echo $! >{tmp_path}/pid; yes | head -c 5000000 >&2; exit 3"
+    failure = run_bounded(["sh", "-c", script], 60)
+    assert failure.startswith("sh exited with 3.") and len(failure) < 600
+    child = int((tmp_path / "pid").read_text())
+    while psutil.pid_exists(child):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if psutil.Process(child).status() == psutil.STATUS_ZOMBIE:
+                break
+    assert "was ended" in run_bounded(["sh", "-c", "yes >&2"], 0.1)
