@@ -54,9 +54,9 @@ async def test_a_worker_is_spawned_steered_followed_up_and_stopped(box, host, em
     assert (done.outcome, done.result) == ("completed", "turned left"), done.reply.text
     assert host.model.count("go-left") == 1
     assert await state_of(boss, directions.id, "admitted", "cancelled") == "admitted"
-    # Only the scripted model of Claude Code reports tokens, and no host knows its price.
-    assert (done.usage is not None) == (host.kind == "claude")
-    assert not (done.usage and done.usage.cost_usd)
+    # No host knows the price of the scripted model.
+    assert done.usage.input_tokens
+    assert not done.usage.cost_usd
     assert processes.working_in(box.cwd) == []
 
     host.model.queue(Shell("echo $COMMS_WORKER > made; expr 6000 + 7"), Say("second result"))

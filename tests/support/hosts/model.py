@@ -3,6 +3,7 @@
 import contextlib
 import json
 import threading
+import time
 import traceback
 from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -77,16 +78,16 @@ class Model:
         self._server.server_close()
 
     def answer(self, path, body):
-        """Return the status, content type and text that answer a POST."""
+        """Return the status, headers and text that answer a POST."""
         if not path.partition("?")[0].endswith(self._api.PATH):
-            return _failure(Fail(404, f"no scripted model at {path}"))
+            return self._failure(Fail(404, f"no scripted model at {path}"))
         try:
             return self._answer(json.loads(body))
         except Exception:
             with self._changed:
                 self.errors.append(traceback.format_exc())
                 self._changed.notify_all()
-            return _failure(Fail())
+            return self._failure(Fail())
 
     def _answer(self, body):
         request = self._api.parse(body)
@@ -100,12 +101,19 @@ class Model:
             self._changed.notify_all()
         match self._settle(action, request):
             case Fail() as failure:
-                return _failure(failure)
-            case Say(text):
-                return _stream(self._api.say(text))
+                return self._failure(failure)
+            case Say(text, end):
+                return _stream(self._api.say(text, end), broken=end == "broken")
             case calls:
                 calls = calls if isinstance(calls, list) else [calls]
-                return _stream(self._api.call([self._resolve(call, request) for call in calls]))
+                made = [self._resolve(call, request) for call in calls]
+                return _stream(self._api.call(made, getattr(calls[0], "after", "")))
+
+    def _failure(self, failure):
+        headers, body = self._api.error(failure)
+        if failure.resets_in:
+            headers["Retry-After"] = failure.resets_in
+        return failure.status, {"Content-Type": "application/json", **headers}, json.dumps(body)
 
     def _settle(self, action, request):
         while callable(action) or isinstance(action, Hold):
@@ -133,18 +141,16 @@ class Model:
         return request.tools[call.name], call.arguments
 
 
-def _stream(events):
+def _stream(events, broken=False):
     frames = [
         (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
         for event in events
     ]
-    return 200, "text/event-stream", "".join(frames)
-
-
-def _failure(failure):
-    kind = "api_error" if failure.status >= 500 else "invalid_request_error"
-    error = {"type": "error", "error": {"type": kind, "message": failure.message}}
-    return failure.status, "application/json", json.dumps(error)
+    text = "".join(frames)
+    headers = {"Content-Type": "text/event-stream"}
+    if broken:  # more is promised than is sent
+        headers["Content-Length"] = len(text.encode()) + 1000
+    return 200, headers, text
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -154,12 +160,14 @@ class _Handler(BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):
             if len(body := self.rfile.read(length)) < length:
                 return
-            status, content_type, text = self.server.model.answer(self.path, body)
+            status, headers, text = self.server.model.answer(self.path, body)
             self.send_response(status)
-            self.send_header("Content-Type", content_type)
-            self.send_header("Content-Length", str(len(text.encode())))
+            for name, value in {"Content-Length": len(text.encode()), **headers}.items():
+                self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(text.encode())
+            if "Content-Length" in headers:
+                time.sleep(0.5)  # or else a host may drop the text along with the connection
 
     def do_GET(self):
         self.send_error(404)

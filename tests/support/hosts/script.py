@@ -9,9 +9,14 @@ from support.sandbox import PATIENCE
 
 @dataclass(frozen=True)
 class Say:
-    """End the turn with this text."""
+    """Answer with this text.
+
+    `end` is `stop`, or else `length` (cut at the token limit), `filter` (cut by the provider) or
+    `broken` (the connection drops after the text).
+    """
 
     text: str
+    end: str = "stop"
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,7 @@ class Call:
 
     name: str
     arguments: dict = field(default_factory=dict)
+    after: str = field(default="", compare=False)  # what the model says first
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,7 @@ class Shell:
     """Run a command through the host's own shell tool."""
 
     command: str
+    after: str = ""
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,7 @@ class Fail:
 
     status: int = 400
     message: str = "scripted failure"
+    resets_in: int | None = None  # seconds. With 429, it is a spent quota, as its provider says so.
 
 
 class Hold:

@@ -4,11 +4,15 @@ PATH                   where the host posts
 parse(body)            the host-neutral Request
 side_answer(request)   the text that answers a request outside the main loop, else None
 shell(command)         the Call to the host's shell tool
-say(text)              the events of a text answer
-call(calls)            the events of an answer that calls each (Tool, arguments)
+say(text, end)         the events of a text answer
+call(calls, text)      the events of an answer that says the text and calls each (Tool, arguments)
+error(failure)         the headers and the body of a Fail
 """
 
 import uuid
+
+TOKENS_IN = 100  # of every request
+TOKENS_OUT = 10
 
 
 def text_of(content):

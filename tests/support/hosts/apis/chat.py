@@ -2,7 +2,7 @@
 
 import json
 
-from support.hosts.apis import new_id, role_of, text_of
+from support.hosts.apis import TOKENS_IN, TOKENS_OUT, new_id, role_of, text_of
 from support.hosts.script import Call, Request, Tool, Turn, short_name
 
 PATH = "/chat/completions"
@@ -32,11 +32,20 @@ def shell(command):
     return Call("bash", {"command": command})
 
 
-def say(text):
-    return _events({"content": text}, "stop")
+def error(failure):
+    codes = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
+    kind = "server_error" if failure.status >= 500 else "invalid_request_error"
+    body = {"type": kind, "code": codes.get(failure.status), "message": failure.message}
+    return {}, {"error": body}
 
 
-def call(calls):
+def say(text, end="stop"):
+    if end == "broken":
+        return _events({"content": text}, None)[:1]
+    return _events({"content": text}, {"filter": "content_filter"}.get(end, end))
+
+
+def call(calls, text):
     made = [
         {
             "index": index,
@@ -46,12 +55,15 @@ def call(calls):
         }
         for index, (tool, arguments) in enumerate(calls)
     ]
-    return _events({"tool_calls": made}, "tool_calls")
+    return _events({"content": text or None, "tool_calls": made}, "tool_calls")
 
 
 def _events(delta, reason):
     chunk = {"id": new_id("chatcmpl"), "object": "chat.completion.chunk"}
+    usage = {"prompt_tokens": TOKENS_IN, "completion_tokens": TOKENS_OUT}
+    usage["total_tokens"] = TOKENS_IN + TOKENS_OUT
     return [
         {**chunk, "choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]},
         {**chunk, "choices": [{"index": 0, "delta": {}, "finish_reason": reason}]},
+        {**chunk, "choices": [], "usage": usage},
     ]

@@ -2,7 +2,7 @@
 
 import json
 
-from support.hosts.apis import new_id, text_of
+from support.hosts.apis import TOKENS_IN, TOKENS_OUT, new_id, text_of
 from support.hosts.script import Call, Request, Tool, Turn, short_name
 
 PATH = ("streamGenerateContent", "generateContent")
@@ -39,15 +39,31 @@ def shell(command):
     return Call("run_shell_command", {"command": command})
 
 
-def say(text):
-    return _events([{"text": text}])
+def error(failure):
+    states = {400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 429: "RESOURCE_EXHAUSTED"}
+    body = {"code": failure.status, "message": failure.message}
+    body["status"] = states.get(failure.status, "INTERNAL")
+    if failure.resets_in:
+        kind = "type.googleapis.com/google.rpc.RetryInfo"
+        body["details"] = [{"@type": kind, "retryDelay": f"{failure.resets_in}s"}]
+    return {}, {"error": body}
 
 
-def call(calls):
+def say(text, end="stop"):
+    reasons = {"stop": "STOP", "length": "MAX_TOKENS", "filter": "SAFETY", "broken": None}
+    return _events([{"text": text}], reasons[end])
+
+
+def call(calls, text):
     made = [{"id": new_id("call"), "name": tool.name, "args": args} for tool, args in calls]
-    return _events([{"functionCall": each} for each in made])
+    said = [{"text": text}] if text else []
+    return _events([*said, *({"functionCall": each} for each in made)], "STOP")
 
 
-def _events(parts):
-    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
-    return [{"candidates": [candidate]}]
+def _events(parts, reason):
+    candidate = {"content": {"role": "model", "parts": parts}}
+    if not reason:
+        return [{"candidates": [candidate]}]
+    usage = {"promptTokenCount": TOKENS_IN, "candidatesTokenCount": TOKENS_OUT}
+    usage["totalTokenCount"] = TOKENS_IN + TOKENS_OUT
+    return [{"candidates": [{**candidate, "finishReason": reason}], "usageMetadata": usage}]

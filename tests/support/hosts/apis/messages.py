@@ -1,8 +1,9 @@
 """Anthropic's Messages API, as Claude Code speaks it."""
 
 import json
+import time
 
-from support.hosts.apis import new_id, text_of
+from support.hosts.apis import TOKENS_IN, TOKENS_OUT, new_id, text_of
 from support.hosts.script import Call, Request, Tool, Turn, short_name
 
 PATH = "/v1/messages"
@@ -37,13 +38,30 @@ def shell(command):
     return Call("Bash", {"command": command})
 
 
-def say(text):
-    return _events(
-        [({"type": "text", "text": ""}, {"type": "text_delta", "text": text})], "end_turn"
-    )
+def error(failure):
+    kinds = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
+    body = {"type": kinds.get(failure.status, "api_error"), "message": failure.message}
+    headers = {}
+    if failure.resets_in:
+        headers = {
+            "anthropic-ratelimit-unified-status": "rejected",
+            "anthropic-ratelimit-unified-representative-claim": "five_hour",
+            "anthropic-ratelimit-unified-reset": int(time.time() + failure.resets_in),
+        }
+    return headers, {"type": "error", "error": body}
 
 
-def call(calls):
+def say(text, end="stop"):
+    reasons = {"stop": "end_turn", "length": "max_tokens", "filter": "refusal", "broken": None}
+    events = list(_events([_text(text)], reasons[end]))
+    return events[:3] if end == "broken" else events
+
+
+def _text(text):
+    return {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
+
+
+def call(calls, text):
     blocks = [
         (
             {"type": "tool_use", "id": new_id("toolu"), "name": tool.name, "input": {}},
@@ -51,16 +69,17 @@ def call(calls):
         )
         for tool, arguments in calls
     ]
-    return _events(blocks, "tool_use")
+    return _events([_text(text), *blocks] if text else blocks, "tool_use")
 
 
 def _events(blocks, reason):
-    usage = {"input_tokens": 1, "output_tokens": 1}
+    usage = {"input_tokens": TOKENS_IN, "output_tokens": 1}
     message = {"id": new_id("msg"), "type": "message", "role": "assistant", "model": "scripted"}
     yield {"type": "message_start", "message": {**message, "content": [], "usage": usage}}
     for index, (block, delta) in enumerate(blocks):
         yield {"type": "content_block_start", "index": index, "content_block": block}
         yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
+    usage = {"output_tokens": TOKENS_OUT}
     yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage}
     yield {"type": "message_stop"}

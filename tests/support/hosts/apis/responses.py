@@ -1,8 +1,9 @@
 """OpenAI's Responses API, as Codex speaks it."""
 
 import json
+import time
 
-from support.hosts.apis import new_id, role_of, text_of
+from support.hosts.apis import TOKENS_IN, TOKENS_OUT, chat, new_id, role_of, text_of
 from support.hosts.script import Call, Request, Tool, Turn, short_name
 
 PATH = "/responses"
@@ -43,15 +44,37 @@ def shell(command):
     return Call("exec_command", {"cmd": command, "login": False, "yield_time_ms": 30_000})
 
 
-def say(text):
+def error(failure):
+    if not failure.resets_in:
+        return chat.error(failure)
+    resets_at = int(time.time() + failure.resets_in)
+    body = {"type": "usage_limit_reached", "message": failure.message, "resets_at": resets_at}
+    headers = {
+        "x-codex-primary-used-percent": 100,
+        "x-codex-primary-window-minutes": 300,
+        "x-codex-primary-reset-at": resets_at,
+    }
+    return headers, {"error": body}
+
+
+def say(text, end="stop"):
+    *events, last = _events([_message(text)])
+    if end == "broken":
+        return events
+    if end != "stop":
+        reason = {"length": "max_output_tokens", "filter": "content_filter"}[end]
+        response = {**last["response"], "incomplete_details": {"reason": reason}}
+        last = {"type": "response.incomplete", "response": response}
+    return [*events, last]
+
+
+def _message(text):
     content = [{"type": "output_text", "text": text}]
-    return _events(
-        [{"type": "message", "id": new_id("msg"), "role": "assistant", "content": content}]
-    )
+    return {"type": "message", "id": new_id("msg"), "role": "assistant", "content": content}
 
 
-def call(calls):
-    return _events(
+def call(calls, text):
+    made = [
         {
             "type": "function_call",
             "id": new_id("fc"),
@@ -61,7 +84,8 @@ def call(calls):
             "arguments": json.dumps(arguments),
         }
         for tool, arguments in calls
-    )
+    ]
+    return _events([_message(text), *made] if text else made)
 
 
 def _events(items):
@@ -69,4 +93,6 @@ def _events(items):
     yield {"type": "response.created", "response": response}
     for item in items:
         yield {"type": "response.output_item.done", "item": item}
-    yield {"type": "response.completed", "response": response}
+    usage = {"input_tokens": TOKENS_IN, "output_tokens": TOKENS_OUT}
+    usage["total_tokens"] = TOKENS_IN + TOKENS_OUT
+    yield {"type": "response.completed", "response": {**response, "usage": usage}}
