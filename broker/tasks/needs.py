@@ -1,5 +1,7 @@
 """Whether a task needs a person, and for what. `task wait` returns on any of these."""
 
+from typing import Any
+
 from comms.protocol.task_records import Need
 
 from ..server.connection import Call
@@ -82,5 +84,5 @@ class Needs:
         return "Its spawn failed."
 
 
-def _need(row: Row, reason: str, detail: str, next_action: str = "") -> Need:
+def _need(row: Row, reason: Any, detail: str, next_action: str = "") -> Need:
     return Need(task=row.id, reason=reason, detail=f"{row.id} {detail}", next_action=next_action)

@@ -13,6 +13,7 @@ accepted, and `running` while a worker is at work on it.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
+from typing import Any
 
 from comms.protocol.errors import CommsError
 
@@ -44,7 +45,7 @@ class Row:
     creator: str | None
     project: str | None
     authors: list[str] = field(default_factory=list)  # those that wrote its text with no person
-    state: str = "open"
+    state: Any = "open"
     assignee: str | None = None
     revision: int = 0
     updated_at: float = 0.0
@@ -52,7 +53,7 @@ class Row:
     title: str = ""
     criteria: list[str] = field(default_factory=list)
     description: str = ""
-    verdict: str | None = None
+    verdict: Any = None
 
     @property
     def id(self) -> str:

@@ -2,32 +2,77 @@
 
 from __future__ import annotations
 
-from comms.protocol.records import Record, Who
-from comms.protocol.worker_records import Worktree
+from comms.protocol.hints import Hint
+from comms.protocol.records import Message, Record, Who
+from comms.protocol.work_records import Command, Snapshot, Worktree
+from comms.protocol.worker_records import Charter, Removal, Terms, Usage, Worker
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from typing import Literal
+
+    State = Literal["open", "blocked", "claimed", "running", "review", "accepted", "cancelled"]
+    Verdict = Literal["approve", "changes"]
+    Checked = Literal["passed", "failed", "unchecked"]
+    # broker/tasks/stages.py says what each means, and what leads from one to another.
+    Stage = Literal[
+        "prepare", "work", "check", "review", "fix", "paused", "attached", "ready", "stuck", "land"
+    ]
+    ProblemKind = Literal["failed", "check", "fault", "conflict", "changes", "unclear", "refused"]
+    Reason = Literal[
+        "review",
+        "accepted",
+        "cancelled",
+        "failed",
+        "sent_back",
+        "conflict",
+        "question",
+        "unscheduled",
+        "unmerged",
+        "blocked",
+        "assignee_gone",
+    ]
 
 STATES = ("open", "blocked", "claimed", "running", "review", "accepted", "cancelled")
 FINISHED = ("accepted", "cancelled")
 VERDICTS = ("approve", "changes")
 TEXT_CHARS = 50_000  # of a description or a note
 ITEMS = 64  # criteria, or dependencies
-SCHEDULED = 200  # tasks under one card
+SCHEDULED = 200  # tasks under one card, or in one batch
 
 
 class Merged(Record):
-    """What `accept --merge` did."""
+    """What a landing did."""
 
-    tree: str
-    into: str  # the branch that is checked out there
-    commit: str  # its HEAD afterwards
-    changed: bool  # false if the tree had them already
+    tree: str  # the working tree that has the target checked out, or else the task's own origin
+    into: str  # the target
+    commit: str  # its tip afterwards
+    changed: bool  # false if the target had the change already
+    removal: Removal | None = None  # what became of the worktree
+
+
+class Problem(Record):
+    """Why an attempt goes no further as it is.
+
+    failed    its worker did not complete
+    check     set-up, a check or a hook failed: the last of the attempt's `commands`
+    fault     it holds something that cannot land whole
+    conflict  it conflicts with the target, in `files`
+    changes   it was sent back
+    unclear   its reviewer gave no verdict
+    refused   a step could not be done, or was cut short, and only a person can mend that
+    """
+
+    kind: ProblemKind
+    detail: str  # it may name files
+    code: str = "TASK_STATE"  # of the error that says so
+    hint: Hint | None = None
+    files: Sequence[str] = ()
 
 
 class Attempt(Record):
-    """One generation of a worker that was given the task."""
+    """One generation of a worker that was given the task, or a later commit in its worktree."""
 
     worker: Who
     generation: int
@@ -39,6 +84,16 @@ class Attempt(Record):
     stands: bool = False  # its result and its change are the task's
     worktree: Worktree | None = None
     moved_on: bool = False  # its worker has run again since, so its branch may hold later work
+    made_by: Literal["worker", "person", "hook"] = "worker"
+    usage: Usage | None = None
+    check: Checked | None = None  # None while there is no commit to check
+    verdict: Verdict | None = None
+    # Left out if the task is withheld:
+    snapshot: Snapshot | None = None  # its commit and diffstat
+    commands: Sequence[Command] = ()  # those of its latest check or landing
+    verdict_note: str = ""
+    problem: Problem | None = None
+    merged: Merged | None = None
 
 
 class Change(Record):
@@ -48,12 +103,27 @@ class Change(Record):
     note: str | None  # None if it is withheld
 
 
+class Need(Record):
+    """Why a task will go no further by itself."""
+
+    task: str
+    reason: Reason
+    detail: str  # one sentence, in comms' own words
+    next_action: str = ""
+    hint: Hint | None = None
+    question: Message | None = None  # its worker's, if the caller may read that
+
+    @property
+    def good(self) -> bool:
+        return self.reason in ("review", "accepted")
+
+
 class Task(Record):
-    """If `withheld`, the title, description and criteria are empty."""
+    """If `withheld`, the title, description and criteria are empty, and so is all of its work."""
 
     id: str
     scope: str
-    state: str
+    state: State
     revision: int
     creator: Who | None
     assignee: Who | None
@@ -65,11 +135,29 @@ class Task(Record):
     project: str | None = None  # its repository; None shows throughout the scope
     assignee_gone: bool = False  # it is claimed by a session that is offline
     scheduled: bool = False  # a runner starts it once it is ready
-    verdict: str | None = None  # the latest on the work that is in review
+    verdict: Verdict | None = None  # the latest on the work that is in review
     branch: str | None = None  # of its work, if that had a worktree
+    stage: Stage | None = None  # None before a worker has it, and once it is finished
+    round: int = 0  # how often it has gone back to its worker by itself
+    commit: str | None = None  # of its work
+    check: Checked | None = None
+    problem: ProblemKind | None = None
+    landed: str | None = None  # the target's commit that holds its work
+    unmerged: bool = False  # it is accepted, and the target is not known to have its change
+    dependents: Sequence[str] = ()
+    usage: Usage | None = None  # of all its attempts and reviews
+    started_at: float | None = None
+    ended_at: float | None = None  # of the last of them, unless one is at work
+    terms: Terms | None = None
+    charter: Charter | None = None
+    need: Need | None = None
+    # What this viewer can do with it now: any action of `task_change`, and `run`, `fix`, `merge`,
+    # `diff`, `resume` and `unschedule`.
+    offers: Sequence[str] = ()
     # Left out of a `brief` list:
     description: str = ""
     criteria: Sequence[str] = ()
+    report: str | None = None  # its worker's result, or the start of it; for the parent or a person
     attempts: Sequence[Attempt] = ()
     history: Sequence[Change] = ()
 
@@ -78,18 +166,11 @@ class Task(Record):
         return next((attempt for attempt in self.attempts if attempt.stands), None)
 
 
-class Need(Record):
-    """Why a task will go no further by itself."""
+class Waited(Record):
+    """What ended a wait for any of several workers and tasks."""
 
-    task: str
-    # review, accepted, cancelled, failed, sent_back, unscheduled, unmerged, blocked, assignee_gone
-    reason: str
-    detail: str  # one sentence, in comms' own words
-    next_action: str = ""
-
-    @property
-    def good(self) -> bool:
-        return self.reason in ("review", "accepted")
+    workers: Sequence[Worker] = ()  # each has ended, or has a `question`
+    needs: Sequence[Need] = ()
 
 
 def authorship(strangers: Sequence[str]) -> list[tuple[str, str]]:

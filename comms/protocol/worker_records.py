@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Message, Record, Who
+from comms.protocol.work_records import Checkout, Snapshot, Step
 from comms.protocol.work_records import Worktree as Worktree
 
 TYPE_CHECKING = False
@@ -13,6 +14,12 @@ if TYPE_CHECKING:
 
     class Home(Protocol):
         def __truediv__(self, name: str) -> str: ...
+
+    WorkerState = Literal["queued", "running", "stopping", "unconfirmed", "parked"]
+    Outcome = Literal["completed", "failed", "timeout", "stopped", "invalid", "lost"]
+    Halt = Literal[
+        "tokens", "cost", "usage_limit", "login", "failures", "runner", "reboot", "restore"
+    ]
 
 
 EFFORTS = ("quick", "standard", "deep")
@@ -76,6 +83,49 @@ class Trouble(Record):
     resets_at: float | None = None  # of a usage limit, if the host says
 
 
+class Terms(Record):
+    """What a card pins. Follow-ups, fixes and nested spawns inherit it."""
+
+    checkout: Checkout | None = None  # set-up, checks and target, for work in a worktree
+    reviewer: str | None = None  # the profile that reads each attempt that passed
+    rounds: int = 0  # how often an attempt goes back to its worker by itself
+    land: bool = False  # an attempt that passed lands with nobody there
+    max_tokens: int | None = None
+    max_cost: float | None = None
+    together: bool = False  # only the last result wakes its reader
+
+
+class Charter(Record):
+    """All that one card allowed, which people know as a run, and what it has used."""
+
+    id: str
+    tokens: int = 0
+    cost_usd: float = 0.0
+    max_tokens: int | None = None  # each `task resume` at a limit allows the card's amount again
+    max_cost: float | None = None
+    halt: Halt | None = None  # why it starts nothing more until a person approves it again
+    paused_until: float | None = None  # it waits out a host's usage limit
+
+
+class Errand(Record):
+    """Steps in one worktree, which one process performs while nothing else works there."""
+
+    id: str
+    number: int  # of this step, so that its report is safe to repeat
+    step: Step | None  # None: it only holds a worker that has no worktree
+
+
+class Removal(Record):
+    """What became of a worktree that was to go."""
+
+    worker: str
+    worktree: Worktree
+    removed: bool
+    reason: str = ""  # why it stays
+    files: Sequence[str] = ()  # ignored files that its worker made,
+    kept: str | None = None  # and the folder that they were moved to
+
+
 class Worker(Record):
     """One generation of a worker. What a viewer may not read is left out."""
 
@@ -86,8 +136,8 @@ class Worker(Record):
     profile: str
     depth: int
     generation: int
-    state: str
-    outcome: str | None
+    state: WorkerState
+    outcome: Outcome | None
     detail: str  # why it waits or how it ended, in comms' own words
     exit_status: int | None
     queued_at: float
@@ -100,7 +150,10 @@ class Worker(Record):
     tool: str | None = None
     transcript: str | None = None
     worktree: Worktree | None = None
+    task: str | None = None  # the one that this generation attempts or reviews
+    trouble: Trouble | None = None
     # Only where one worker is asked for:
+    question: Message | None = None  # the ask that ended a wait for it while it was at work
     reply: Message | None = None
     claimed: bool = False  # this call took the reply, so that it does not come as mail
     result: str | None = None  # of a completed one; the start of it, if `cut`
@@ -132,12 +185,15 @@ class Job(Record):
     worktree: Worktree | None = None
     siblings: Sequence[Who] = ()  # the other workers that it may message
     duty: Duty | None = None
+    checkout: Checkout | None = None  # whenever it works in a worktree, its own or another's
+    number: int = 0  # of its own worktree
+    merge: bool = False  # a merge of the target is to be started there first
 
 
 class Ending(Record):
     """How a generation ended."""
 
-    outcome: str
+    outcome: Outcome
     detail: str = ""
     text: str = ""  # the result or its start; or else the program's own words on what went wrong
     partial: str = ""  # if it did not complete: what it had said by then, or the start of that
@@ -147,6 +203,7 @@ class Ending(Record):
     exit_status: int | None = None
     leftover: Sequence[int] = ()
     head: str | None = None
+    snapshot: Snapshot | None = None
     spared: Sequence[str] = ()
 
 

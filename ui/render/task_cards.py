@@ -49,7 +49,7 @@ def lines(tasks: Sequence[Task], width: int, ages: bool = True) -> list[Line]:
     for task in tasks:
         style, mark = _LOOKS.get(task.state, ("", "?"))
         title: Span = ("warn", "withheld") if task.withheld else ("", task.title)
-        row = [
+        row: list[list[Span]] = [
             [(style, f"{mark} "), ("key", task.id)],
             [(style, task.state)],
             clip([title], max(width * 2 // 5, min(30, width - 22))),
@@ -160,7 +160,7 @@ def changed(task: Task, action: str = "") -> str:
     """What a change has led to."""
     if action == "comment":
         return f"Commented on {task.id}."
-    state = task.state
+    state: str = task.state
     if state == "review":
         state = "in review"
     if task.verdict == "approve":

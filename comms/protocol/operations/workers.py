@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from comms.protocol.operations import Done, Operation
 from comms.protocol.records import Receipt, Record
+from comms.protocol.work_records import Checkout, Snapshot
 from comms.protocol.worker_records import BATCH, Job, Plan, Trouble, Worker
 
 TYPE_CHECKING = False
@@ -31,12 +32,10 @@ class ForTask(Record):
 
 
 class Order(Record):
-    """One worker of a spawn. The client makes both IDs, so that the call is safe to repeat."""
+    """One worker, and the terms that it is to work under, as a front end asks for them."""
 
-    id: Annotated[str, {"pattern": r"^w-[0-9a-f]{8}$"}]
-    assignment: MessageId
     profile: Word
-    text: str
+    text: str = ""  # a task's worker is given the task
     name: Word | None = None
     cwd: Path | None = None
     effort: Word | None = None
@@ -47,9 +46,22 @@ class Order(Record):
     model: Word | None = None
     skills: Annotated[Sequence[Word], {"max_length": 16}] = ()
     worktree: bool | None = None
-    base: Annotated[str, {"pattern": r"^[0-9a-f]{40,64}$"}] | None = None  # a worktree's commit
     fork: bool = False  # it starts from a copy of the spawner's conversation
     siblings: bool = False  # it may message the spawner's other workers that have this too
+    together: bool = False
+    into: Word | None = None
+    setup: list[str] | None = None  # shell lines, in place of the project's
+    check: list[str] | None = None
+    reviewer: Word | None = None
+    rounds: Annotated[int, {"ge": 0, "le": 20}] | None = None
+    land: bool = False
+    max_tokens: Annotated[int, {"gt": 0, "lt": 2**62}] | None = None
+    max_cost: Annotated[float, {"gt": 0, "le": 10**9}] | None = None
+    # The client adds the rest. It makes both IDs, so that the call is safe to repeat.
+    id: Annotated[str, {"pattern": r"^w-[0-9a-f]{8}$"}] = ""
+    assignment: MessageId = ""
+    checkout: Checkout | None = None  # what it found in the person's checkout
+    base: Annotated[str, {"pattern": r"^[0-9a-f]{40,64}$"}] | None = None  # a worktree's commit
 
 
 class PlanWorker(Operation[Plan], Order, name="worker_plan"):
@@ -134,6 +146,7 @@ class ReportProgress(Operation[Done], OwnRun, name="worker_progress"):
     context: Word | None = None
     usage: dict[Literal["input_tokens", "output_tokens", "cost_usd"], int | float | None] | None
     trouble: Trouble | None = None  # None once it has passed
+    preparing: bool = False  # its worktree is being made and set up
 
 
 class WaitForChildren(Operation[Done], OwnRun, name="worker_children"):
@@ -157,4 +170,5 @@ class EndWorker(Operation[Done], OwnRun, name="worker_end"):
     partial: str = ""
     trouble: Trouble | None = None
     head: Word | None = None  # of its worktree, with all its work committed
+    snapshot: Snapshot | None = None
     spared: Sequence[Word] = ()  # processes that were left running, since they may serve a person
