@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from comms.protocol.errors import CommsError
 from comms.protocol.worker_records import Ending, Job, Worktree
+from comms.system import processes
 from comms.system.config import ConfigFile
 from comms.system.home import Home
 
@@ -213,10 +214,17 @@ class Workers:
         self._guard(run, self._cycle.later(seconds, self.unlaunched, run))
 
     def _watch(self, run: Run, witnessed: bool) -> None:
-        if watch := self._watches.on_exit(run.supervisor, self.sweep, run, True):
+        if watch := self._watches.on_exit(self._own_supervisor(run), self.sweep, run, True):
             self._guard(run, watch)
         else:
             self.sweep(run, witnessed)
+
+    def _own_supervisor(self, run: Run) -> str | None:
+        """None if it works for the home that this one was copied or restored from."""
+        if not run.supervisor:
+            return None
+        variables = processes.current().environment(pid_of(run.supervisor))
+        return None if self._home.is_foreign(variables) else run.supervisor
 
     def _insist(self, run: Run) -> None:
         self._guard(run, self._cycle.later(STOP_SECONDS, self.sweep, run, True))
@@ -236,9 +244,11 @@ class Workers:
         self._sweeping[run.id] = None
         leader = pid_of(run.supervisor)
         now = identify(leader)
+        is_ours = now in (None, self._own_supervisor(run))  # its pid may have been reused, too
         family = Family(
+            self._home,
             run.id,
-            leader if now in (None, run.supervisor) else None,  # or else the pid has been reused
+            leader if is_ours else None,
             certain=witnessed or now == run.supervisor,
             since=run.queued_at,
         )

@@ -130,7 +130,11 @@ CODES: dict[str, tuple[int, str | None, Hint | str]] = {
     "START_FAILED": (1, None, Hint("Read broker.log in the comms home, or run {}.", _DOCTOR)),
     "BROKER_UNREACHABLE": (1, None, Hint("Try again; {} checks the broker.", _DOCTOR)),
     "STORE_FAILED": (1, None, "Free some disk space or make the home writable, then try again."),
-    "STORE_DAMAGED": (1, None, "Move it and its -wal file away, then restore a backup if any."),
+    "STORE_DAMAGED": (
+        1,
+        None,
+        Hint("Run {}. With no backup, move it and its -wal file away.", Do("restore", "FILE")),
+    ),
     "STORE_TOO_NEW": (1, None, "Upgrade comms, or set COMMS_HOME to another folder."),
     "BROKER_BUSY": (1, None, "Close some sessions or wait for some calls, then try again."),
     "BROKER_OUTDATED": (1, None, "Connect again: that starts a current broker."),

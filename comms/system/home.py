@@ -34,6 +34,10 @@ class Home:
     def __truediv__(self, name: str) -> str:
         return os.path.join(self.path, name)
 
+    def is_foreign(self, environment: dict[str, str]) -> bool:
+        """Whether a process that comms started with these variables works for another home."""
+        return environment.get("COMMS_HOME", self.path) != self.path
+
     def check_owner(self) -> None:
         """Refuse root a user's home: the files that it made there would lock the user out."""
         if os.geteuid() != 0:

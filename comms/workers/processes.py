@@ -1,8 +1,9 @@
 """Find and end the processes of a worker. Its supervisor does this, or else the broker.
 
 Hosts give their shell commands process groups of their own, so one group is not enough. A process
-is proved to be the worker's if it is in the supervisor's process session, has the worker's ID in
-its environment, or descends from such a process. Nothing else is ever signalled.
+is proved to be the worker's if it is in the supervisor's process session, has the worker's ID and
+home in its environment, or descends from such a process. Nothing else is ever signalled. The home
+matters because one that was copied or restored from another has the same workers.
 
 One kind is spared even so. A process that has left the session and listens on a Unix socket may
 be serving the person by now: it is the tmux server that holds their panes, or their ssh-agent.
@@ -16,6 +17,7 @@ from dataclasses import dataclass, field
 
 from comms.protocol.inert import one_line
 from comms.system import processes, tmux
+from comms.system.home import Home
 from comms.system.identity import WORKER as WORKER
 from comms.system.processes.table import Process, Table
 
@@ -24,6 +26,7 @@ GRACE_SECONDS = 3.0  # after SIGTERM, and again after SIGKILL
 
 @dataclass
 class Family:
+    home: Home
     worker_id: str
     leader: int | None  # the supervisor's pid, which names the process session
     # False if the supervisor went unwatched for a while: its pid may have served another since.
@@ -73,7 +76,8 @@ class Family:
     def _is_marked(self, process: Process) -> bool:
         if process.name in self._known:
             return True
-        return self.table.environment(process.pid).get(WORKER) == self.worker_id
+        variables = self.table.environment(process.pid)
+        return variables.get(WORKER) == self.worker_id and not self.home.is_foreign(variables)
 
     def _spare(self, detached: set[Process]) -> set[Process]:
         """The servers among these, and all that they have started."""

@@ -78,7 +78,7 @@ class Supervisor:
             asyncio.get_running_loop().add_signal_handler(number, self._signalled.set)
         self._session.link.tell(StartTurn())  # to peers, the whole generation is one turn
         reporting = asyncio.create_task(self._keep_reporting(work))
-        family = Family(self._session.id, os.getpid(), certain=True, since=0)
+        family = Family(work.home, self._session.id, os.getpid(), certain=True, since=0)
         try:
             cut_short = await self._race(work, job.plan.timeout)
             status = work.child.status

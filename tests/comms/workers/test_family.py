@@ -8,6 +8,7 @@ import time
 import psutil
 import pytest
 
+from comms.system.home import Home
 from comms.workers import processes
 from comms.workers.processes import Family
 from support.macos import Mac
@@ -38,7 +39,7 @@ def test_on_macos_only_the_workers_own_processes_end(mac, monkeypatch):
     mac.run(pid + 4, parent=1, session=pid + 4, environment=MARKED, address="/tmp/t", name="tmux")
     mac.run(pid + 5, parent=pid + 4, session=pid + 5, environment=MARKED)
     mac.clock_step = 3600
-    family = Family("w-1", me, certain=True, since=0)
+    family = Family(Home(), "w-1", me, certain=True, since=0)
     assert family.end() == []
     assert set(mac.programs) == strangers | {pid + 4, pid + 5}
     assert {signalled for signalled, _ in mac.signals} == {pid, pid + 1, pid + 2, pid + 3}
@@ -47,9 +48,9 @@ def test_on_macos_only_the_workers_own_processes_end(mac, monkeypatch):
 
 def test_a_session_whose_number_may_have_been_reused_is_reported_and_not_signalled(mac):
     mac.run(5_000_001, parent=1, session=5_000_000)
-    assert Family("w-1", 5_000_000, certain=False, since=10).end() == [5_000_001]
+    assert Family(Home(), "w-1", 5_000_000, certain=False, since=10).end() == [5_000_001]
     mac.clock_step = 20  # it has booted since
-    assert Family("w-1", 5_000_000, certain=False, since=10).end() == []
+    assert Family(Home(), "w-1", 5_000_000, certain=False, since=10).end() == []
     assert mac.signals == []
 
 
@@ -65,7 +66,7 @@ def test_a_tmux_server_and_its_panes_are_spared_while_other_daemons_end(box):
             time.sleep(0.01)
         kept.append(psutil.Process(int(job.read_text())))
         daemon = box.spawn("sleep", "600", env=worker)
-        family = Family(worker["COMMS_WORKER"], None, certain=False, since=time.time())
+        family = Family(Home(), worker["COMMS_WORKER"], None, certain=False, since=time.time())
         assert family.end() == []
         assert daemon.wait(30) == -signal.SIGTERM
         assert all(process.status() != psutil.STATUS_ZOMBIE for process in kept)
