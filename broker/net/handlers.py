@@ -81,7 +81,7 @@ class NetHandlers:
     @handles(ops.Attach)
     def attach(self, call: Call, request: ops.Attach) -> None:
         _refuse_agents(call, "carry mail between machines")
-        self._network.links.attach(call, request.link)
+        self._network.links.attach(call, request)
 
     @handles(ops.Carrying)
     def carrying(self, call: Call, report: ops.Carrying) -> Done:

@@ -11,11 +11,11 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from comms.net import files
+from comms.net import files, twins
 from comms.net.sequence import Seq
 from comms.protocol.errors import CommsError
 from comms.protocol.operations import Done
-from comms.protocol.operations.net import RELAY
+from comms.protocol.operations.net import RELAY, Attach
 from comms.system import interpreter
 from comms.system.home import Home
 
@@ -35,6 +35,8 @@ _STOP_SECONDS = 15.0
 @dataclass(eq=False, slots=True)
 class _Attached(Undoable):
     call: Call
+    token: str
+    place: str
     up: bool = False
 
 
@@ -73,13 +75,20 @@ class Links:
 
     # Attached links
 
-    def attach(self, call: Call, name: str) -> None:
+    def attach(self, call: Call, request: Attach) -> None:
+        name = request.link
         machine = self._machines.find(name)
         if name != RELAY and not (machine and link_of(machine) == name):
             cause = "The machine that runs this command is not paired here, or was removed."
             raise CommsError("UNKNOWN_MACHINE", cause)
+        earlier = self._attached.get(name)
+        if machine and machine.route == "inbound" and earlier and earlier.token != request.token:
+            if request.place != earlier.place:
+                self._set_problem(name, twins.noticed(request.place))
+            cause = "Another home is connected with that machine's key."
+            return call.fail(CommsError("NET_FAILED", cause, twin=earlier.place))
         self.stop(name)
-        self._attached[name] = _Attached(call)
+        self._attached[name] = _Attached(call, request.token, request.place)
         if child := self._children.get(name):
             child.attached = self._attached[name]
         call.park(lambda: self._detach(name))

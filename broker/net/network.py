@@ -75,6 +75,9 @@ class Network(Undoable):
             cause = "The other end is this same machine, or has a copy of its home."
             raise CommsError("BAD_INPUT", cause, "Give it a home of its own with COMMS_HOME.")
         machine = self.machines.by_id.get(machine_id) or Machine(machine_id, terms.keys)
+        if machine.paired_as not in ("", own_id):
+            # It has never heard from this key, and would ask for all that the old one had sent.
+            self._traffic[machine_id].outbox.drop_history()
         self.machines.save(
             machine,
             label=self.machines.free_label(terms.label, machine_id),
@@ -233,11 +236,13 @@ class Network(Undoable):
         sessions = self._remote.on(machine)
         unstored = f"state IN ('queued', 'relayed') AND {WAITING}"
         count = f"SELECT count(*) FROM messages WHERE recipient = :id AND {unstored}"
-        problem = self.links.problems.get(machine.id) if machine.route == "command" else None
+        problem = self.links.problems.get(machine.id) if machine.route != "relay" else None
         if own_id and own_id != machine.paired_as:
             problem = "It was paired with a key that this machine no longer has. Pair them again."
         elif machine.route == "relay" and not self.links.is_wanted(ops.RELAY):
             problem = "This machine is on no relay. Pair them again, or remove it."
+        elif self._traffic[machine.id].version != contents.VERSION:
+            problem = "It runs another version of comms, so mail may stall. Upgrade the older one."
         return ops.Machine(
             id=machine.id,
             label=machine.label,

@@ -9,9 +9,10 @@ from collections.abc import Iterable
 
 import msgpack
 
-from comms.net.contents import BATCH_BYTES, BATCH_ITEMS, Item, Mail, Member, Receipt
+from comms.net.contents import BATCH_BYTES, BATCH_ITEMS, Item, Mail, Member, Report
 from comms.net.sequence import ORIGIN, Seq
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 
 from ..mail import observed, rows
 from ..mail.rows import BARE, WAITING, Row
@@ -19,7 +20,7 @@ from ..server.connection import Call
 from ..store.database import unpack_words
 from ..store.undo import Undoable, UndoableDict
 from .machines import Machine, Machines, unqualified
-from .outbox import Entry, Outbox
+from .outbox import Outbox, Owed
 from .parts import Parts
 from .rosters import OwnRoster
 
@@ -59,7 +60,7 @@ class Outbound(Undoable):
                 break
         return items, size
 
-    def _item(self, entry: Entry, senders: dict[str, Member]) -> Item:
+    def _item(self, entry: Owed, senders: dict[str, Member]) -> Item:
         if entry.note is not None:
             note = msgpack.unpackb(entry.note)
             if isinstance(note, str):
@@ -115,7 +116,7 @@ class Outbound(Undoable):
         )
         self._observe(queued, "relayed", by="relay")
 
-    def take_receipts(self, receipts: list[Receipt]) -> None:
+    def take_receipts(self, receipts: list[Report]) -> None:
         """Of several states for one message, only the last is recorded."""
         states = {id: (state, reason) for id, state, reason in receipts if state not in _REMARKS}
         groups: dict[tuple[str, str], list[Row]] = {}
@@ -175,7 +176,7 @@ class Outbound(Undoable):
     def _unconfirmed(self, call: Call) -> None:
         if row := self._withdrawing.pop(call, None):
             cause = f"The withdrawal is on its way, and {self._machine.label} has yet to answer."
-            fix = f"comms inspect {row.id} will show whether it came in time."
+            fix = Hint("{} will show whether it came in time.", Do("inspect", row.id))
             call.fail(CommsError("OUTCOME_UNKNOWN", cause, fix, id=row.id))
 
     def _answer_withdrawal(self, call: Call, row: Row, state: str) -> None:

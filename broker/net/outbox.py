@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgpack
 
-from comms.net.contents import RECEIPTS, Receipt, State
+from comms.net.contents import RECEIPTS, Report, State
 from comms.net.sequence import Sender, Seq
 
 from ..mail.rows import Row
@@ -21,7 +21,7 @@ from .machines import Machine
 _KEPT_NOTES = 20_000  # entries of the history that are not mail
 
 
-class Entry(NamedTuple):
+class Owed(NamedTuple):
     seq: Seq
     message: int | None
     note: bytes | None  # msgpack: a list of receipts, or the ID of a message to withdraw
@@ -38,10 +38,10 @@ class Outbox(Undoable):
         self._store, self._id, self._on_entry = store, machine.id, on_entry
         (last,) = store.one("SELECT max(seq) FROM outbox WHERE machine = :id", id=machine.id)
         self.sender = _Sender(self, machine.base, last or machine.base)
-        self._receipts: UndoableDict[str, Receipt] = UndoableDict()
+        self._receipts: UndoableDict[str, Report] = UndoableDict()
         self._notes_since_trim = _KEPT_NOTES
         # The end of the log, which the next envelope then need not read back.
-        self._at_hand: tuple[Entry, ...] = ()
+        self._at_hand: tuple[Owed, ...] = ()
         self._at_hand_after = machine.base
 
     def add_mail(self, row: Row) -> None:
@@ -71,15 +71,15 @@ class Outbox(Undoable):
             for start in range(0, len(receipts), RECEIPTS):
                 self._append(msgpack.packb(receipts[start : start + RECEIPTS]))
 
-    def after(self, seq: Seq, limit: int) -> list[Entry]:
+    def after(self, seq: Seq, limit: int) -> list[Owed]:
         if self._at_hand and seq == self._at_hand_after:
             return list(self._at_hand[:limit])
         return self._read(seq, limit)
 
-    def _read(self, seq: Seq, limit: int) -> list[Entry]:
+    def _read(self, seq: Seq, limit: int) -> list[Owed]:
         query = "SELECT seq, message, note FROM outbox WHERE machine = :id AND seq > :seq"
         found = self._store.read(f"{query} ORDER BY seq LIMIT :n", id=self._id, seq=seq, n=limit)
-        return [Entry(*columns) for columns in found]
+        return [Owed(*columns) for columns in found]
 
     def drop_at_hand(self) -> None:
         """The latest entries have been sent, or cannot be now, or may be out of date."""
@@ -106,6 +106,10 @@ class Outbox(Undoable):
         update = "UPDATE outbox SET seq = :new WHERE machine = :id AND seq = :old"
         self._store.write_many(update, moves)
 
+    def drop_history(self) -> None:
+        query = "DELETE FROM outbox WHERE machine = :id AND seq <= :seq"
+        self._store.write(query, id=self._id, seq=self.sender.base)
+
     def trim(self) -> None:
         """Drop old receipts from the history, or a machine's refused mail could fill the disk."""
         if self._notes_since_trim < _KEPT_NOTES:
@@ -125,7 +129,7 @@ class Outbox(Undoable):
             self._notes_since_trim += 1
         if not self._at_hand:
             self._at_hand_after = self.sender.last
-        entry = Entry(self.sender.number(), row.seq if row else None, note, row)
+        entry = Owed(self.sender.number(), row.seq if row else None, note, row)
         self._at_hand += (entry,)
         self._store.write(
             "INSERT INTO outbox VALUES (:id, :seq, :message, :note)",

@@ -31,7 +31,7 @@ _TAKEN_SECONDS = 0.2
 _ROSTER_SECONDS = 0.1
 _PROBE_SECONDS = (1.0, 2.0, 4.0, 8.0)
 _ENVELOPES = 4  # in one cycle, so that a backlog does not hold up local mail
-_LIVE_BYTES, _LIVE_ITEMS = 16 << 10, 200  # in one envelope, and on the way at once
+_LITTLE_BYTES = 16 << 10  # on the way at once; nothing slows live mail down for a slow receiver
 _FIRST_BEAT_SECONDS = 2.0
 _RECONNECT_SECONDS = 3.0
 # A machine that sends mail and takes no receipts is not listened to beyond this many entries.
@@ -53,6 +53,7 @@ class Traffic(Undoable):
         store, cycle = parts.store, parts.cycle
         self._cycle, self._machines, self._links, self._on_due = cycle, machines, links, on_due
         self.machine = machine
+        self.version = contents.VERSION  # in its latest envelope
         self.outbox = Outbox(store, machine, self._added)
         self.outbound = Outbound(parts, machines, own, machine, self.outbox)
         self.inbound = Inbound(parts, remote, machine, self.outbox)
@@ -69,6 +70,7 @@ class Traffic(Undoable):
     # Arrivals
 
     def receive(self, body: Body, size: int) -> None:
+        self.version = body.version
         base, could_send = self._sender.base, self._sender.can_send
         round_before = self._sender.round
         self._sender.hear(body.have, body.verdict, body.judged)
@@ -172,7 +174,11 @@ class Traffic(Undoable):
             if not items:
                 break
             # The beat rides with the mail, so that its sender is known to be present on arrival.
-            riding, beat = (beat, None) if size < contents.BATCH_BYTES else (None, beat)
+            # Behind a backlog it would come too late, so then it goes by itself.
+            riding = None
+            if self._is_little(size):
+                riding = beat
+                beat = None
             last = items[-1].seq
             if self._can_go_live(size):
                 self._live_through = last
@@ -192,8 +198,10 @@ class Traffic(Undoable):
         """Never behind mail that the relay is keeping, which it would overtake."""
         if self.machine.route != "relay" or not self.presence.reachable or self._cycle.stopping:
             return False
-        is_little = size < _LIVE_BYTES and self._sender.items_in_flight < _LIVE_ITEMS
-        return is_little and self._kept_through <= self._sender.base
+        return self._is_little(size) and self._kept_through <= self._sender.base
+
+    def _is_little(self, size: int) -> bool:
+        return self._sender.bytes_in_flight + size < _LITTLE_BYTES
 
     def keep_at_relay(self) -> bool:
         """Send again what went live and has no receipt. False if there is no such mail."""
@@ -207,6 +215,7 @@ class Traffic(Undoable):
     def _send(self, prev: Seq, items: list[Item], beat: Beat | None, through: Seq | None) -> None:
         """With `through`, the relay keeps it. Such envelopes stay in order among themselves."""
         body = Body(self._sender.round, self._sender.base, prev, self._have, items, beat=beat)
+        body.version = contents.VERSION
         if self._verdict:
             body.verdict, body.judged = self._verdict
         self._verdict, self._owes_word = None, False

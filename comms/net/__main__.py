@@ -15,6 +15,7 @@ import uvloop
 
 from comms.client import launch
 from comms.net import files, program
+from comms.net.twins import Holder
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.net import RELAY
 from comms.system.home import Home
@@ -26,7 +27,8 @@ def carry_over_pipe(home: Home, machine: str) -> None:
     from comms.net import keys, link, pipe
 
     try:
-        asyncio.run(link.Link(home, keys.load(home), machine).run(pipe.carry))
+        carried = link.MachineLink(home, keys.load(home), machine, Holder.new(home))
+        asyncio.run(carried.run(pipe.carry))
     except link.BrokerGone:
         revive(home)
 
@@ -35,14 +37,15 @@ def carry_over_relay(home: Home) -> None:
     from comms.net import jetstream, keys, link, relay
     from comms.net.server import Server
 
-    own, settings = keys.load(home), relay.load(home)
+    own = keys.load(home)
+    settings = relay.load(home)
     if not settings:
         return
     server = Server(home, own.id) if settings.listen else None
     carrier = functools.partial(jetstream.carry, settings=settings, server=server)
     gc.freeze()
     try:
-        uvloop.run(link.Link(home, own, RELAY).run(carrier))
+        uvloop.run(link.MachineLink(home, own, RELAY, Holder.new(home)).run(carrier))
     except link.BrokerGone:
         if revive(home):
             return  # the new broker's link takes the server over

@@ -15,6 +15,7 @@ from comms.net.sequence import CEILING, Verdict
 from comms.protocol import limits
 from comms.protocol.fields import MESSAGE_ID
 
+VERSION = 2  # machines that talk must have the same
 ROSTER = 1_000  # sessions that one machine can list
 BATCH_ITEMS = 256
 BATCH_BYTES = 256 << 10  # an envelope ends with the item that takes it past this
@@ -30,7 +31,7 @@ SessionId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.@-]{0,127}$")
 # The last two are no states: a withdrawal came too late, or an agent stopped without a reply.
 State = Literal["stored", "held", "admitted", "cancelled", "refused", "too_late", "unanswered"]
 # A message, the state that it has reached at the recipient's broker, and the reason for a refusal.
-Receipt = tuple[MessageId, State, Code]
+Report = tuple[MessageId, State, Code]
 
 
 @dataclass
@@ -73,7 +74,7 @@ class Item:
 
     seq: Seq
     mail: Mail | None = None
-    receipts: Annotated[list[Receipt], Field(max_length=RECEIPTS)] | None = None
+    receipts: Annotated[list[Report], Field(max_length=RECEIPTS)] | None = None
     withdraw: MessageId | None = None
     pruned: bool = False  # mail that should be resent, and is no longer in the history
 
@@ -100,6 +101,7 @@ class Body:
     verdict: Verdict | None = None
     judged: Token | None = None  # the round that the verdict is about
     beat: Beat | None = None
+    version: int = 1
 
 
 _BODY = TypeAdapter(Body)

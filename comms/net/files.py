@@ -2,24 +2,24 @@
 
 key           this machine's key pairs
 relay.json    where the relay is, and this machine's login
+bin/ssh       the launcher that a link's command finds in place of ssh
 server/       on the machine that runs the relay: its certificate, logins and waiting mail
 """
 
 import base64
-import contextlib
 import hashlib
 import json
-import os
-import tempfile
 from typing import Any
 
 from comms.protocol.errors import CommsError
+from comms.system import durable
 from comms.system.home import Home
 
 FOLDER = "net"
 KEY = "net/key"
 RELAY = "net/relay.json"
 SERVER = "net/server"
+SSH = "net/bin/ssh"
 
 
 def machine_id(public_keys: bytes) -> str:
@@ -61,23 +61,8 @@ def damaged(path: str) -> CommsError:
 
 
 def write(path: str, text: str, replace: bool = True) -> None:
-    """Write a file that only its owner can read: all of it or none, whenever the writer dies."""
-    folder = os.path.dirname(path)
+    """Write a file that only its owner can read: all of it or none, even in a power cut."""
     try:
-        os.makedirs(folder, 0o700, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=folder, prefix=".draft-")
-        try:
-            with open(descriptor, "w", encoding="utf-8") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(descriptor)
-            if replace:
-                os.replace(draft, path)
-            else:
-                with contextlib.suppress(FileExistsError):
-                    os.link(draft, path)
-        finally:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(draft)
+        durable.write(path, text.encode(errors="surrogateescape"), replace=replace)
     except OSError as error:
         raise CommsError("HOME_UNUSABLE", f"Cannot write {path}: {error.strerror}.") from None

@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from comms.net import addresses
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 
 PREFIX = "comms1_"
 _LONGEST = 1_000
@@ -64,7 +65,8 @@ def parse(code: str) -> Invite:
     _, found, rest = "".join(code.split()).partition(PREFIX)
     if not found:
         cause = f"That is not an invite: one starts with {PREFIX}."
-        raise CommsError("BAD_INVITE", cause, "Run comms net invite on the other machine.")
+        fix = Hint("Run {} on the other machine.", Do("net invite"))
+        raise CommsError("BAD_INVITE", cause, fix)
     letters = re.sub(r"[^A-Za-z0-9_-]", "", rest[:_LONGEST])
     try:
         return _decode(base64.urlsafe_b64decode(letters + "=="))

@@ -1,12 +1,13 @@
 """The carrier over NATS: one work-queue stream, and a durable pull consumer for each machine.
 
-The relay keeps an envelope until its recipient's broker has committed it. None carries a
+The relay keeps each piece of an envelope until its recipient has taken it. None carries a
 `Nats-Msg-Id`, because the server's duplicate window would swallow a resend that is needed. After
 any failure the connection is made afresh, with the stream and the consumer if they have gone, and
 the broker sends again what has no receipt.
 """
 
 import asyncio
+import contextlib
 import itertools
 import json
 from typing import Any
@@ -15,11 +16,13 @@ import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
-from comms.net import relay
-from comms.net.link import Link, first_of
+from comms.net import pieces, relay, twins
+from comms.net.keys import Forged
+from comms.net.link import MachineLink, Outgoing, first_of
 from comms.net.relay import STREAM, Settings
 from comms.net.server import Server
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 
 _DAY_NANOSECONDS = 24 * 3600 * 10**9
 _STREAM = {
@@ -36,15 +39,17 @@ _STREAM = {
 }
 _STREAM_EXISTS = 10058  # with other limits, which its administrator may choose
 _NO_ROOM = 10047
-_UNACKNOWLEDGED = 32  # of the largest envelopes, this many just fit a server's buffer for a client
-_PULL_BATCH = 1_000
+_UNACKNOWLEDGED = 2_000  # only a backstop: the size of a pull is what limits the flow
 _PULL_SECONDS = 5
 # Acknowledgements wait this long, so that they do not compete with the reply to an ask.
 _SETTLE_SECONDS = 0.1
 _TEND_SECONDS = 60
+_TWIN_SECONDS = 3  # for an answer, where the server says that somebody is listening
+_ECHO_SECONDS = 60
+_QUICK_LOGINS = 3  # a server that is reloading its logins may refuse a good one
 
 
-async def carry(link: Link, settings: Settings, server: Server | None) -> None:
+async def carry(link: MachineLink, settings: Settings, server: Server | None) -> None:
     """`server` is given on the machine that runs the relay."""
     if server:
         await first_of(_keep_connected(link, settings, server), _tend(link, server))
@@ -52,7 +57,8 @@ async def carry(link: Link, settings: Settings, server: Server | None) -> None:
         await _keep_connected(link, settings, None)
 
 
-async def _keep_connected(link: Link, settings: Settings, server: Server | None) -> None:
+async def _keep_connected(link: MachineLink, settings: Settings, server: Server | None) -> None:
+    refused_logins = 0
     while True:
         try:
             if server:
@@ -62,12 +68,15 @@ async def _keep_connected(link: Link, settings: Settings, server: Server | None)
             failure = error
         except relay.FAILURES as error:
             failure = relay.explain(settings.urls[0], error)
-        if server:
+        refused_logins = refused_logins + 1 if failure.details.get("login") else 0
+        if refused_logins >= _QUICK_LOGINS:
+            failure.details["retry"] = "later"
+        if server and "retry" not in failure.details:
             failure = server.failure() or failure
-        await link.down(str(failure))
+        await link.down(failure)
 
 
-async def _tend(link: Link, server: Server) -> None:
+async def _tend(link: MachineLink, server: Server) -> None:
     while True:
         link.machines_changed.clear()
         server.keep_only(link.machines)
@@ -78,14 +87,11 @@ async def _tend(link: Link, server: Server) -> None:
 async def prepare(client: Client, settings: Settings, machine: str) -> None:
     """Make the stream and this machine's consumer, where they are missing."""
     url = settings.urls[0]
-    if client.max_payload < relay.PAYLOAD_BYTES:
-        cause = f"The relay at {url} takes messages of up to {client.max_payload:,} bytes only."
-        raise CommsError("NET_FAILED", cause, "Set max_payload: 2MB in its configuration.")
     consumer = {
         "durable_name": machine,
         "filter_subject": f"comms.mail.{machine}.*",
         "ack_policy": "explicit",
-        "ack_wait": 10 * 10**9,
+        "ack_wait": 30 * 10**9,
         "max_ack_pending": _UNACKNOWLEDGED,
         "inactive_threshold": 30 * _DAY_NANOSECONDS,  # so that a removed machine's goes too
     }
@@ -100,7 +106,8 @@ async def prepare(client: Client, settings: Settings, machine: str) -> None:
         raise CommsError("NET_FAILED", cause, "Start nats-server with --jetstream.") from None
     if error:
         cause = f"The relay at {url} cannot keep mail: {error.get('description')}."
-        raise CommsError("NET_FAILED", cause, "Run comms net status on the relay's machine.")
+        fix = Hint("Run {} on the relay's machine.", Do("net status"))
+        raise CommsError("NET_FAILED", cause, fix)
 
 
 async def _make_stream(client: Client, settings: Settings) -> dict[str, Any] | None:
@@ -131,23 +138,29 @@ def _status(message: Msg) -> str | None:
 
 
 class _Connection:
-    def __init__(self, link: Link, settings: Settings) -> None:
-        self._link, self._settings, self._me = link, settings, link.keys.id
-        self._ended: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+    def __init__(self, link: MachineLink, settings: Settings) -> None:
+        self._link = link
+        self._settings = settings
+        self._me = link.keys.id
+        self._ended: asyncio.Future[CommsError] = asyncio.get_running_loop().create_future()
+        self._answered = asyncio.Event()  # the server says that no twin listens
         self._pull_over = asyncio.Event()
-        self._pulled = 0
-        self._publishing: dict[str, tuple[str, tuple[bytes, bytes]]] = {}  # by reply subject
+        self._unpulled = 0  # of the open request
+        self._numbers = itertools.count()
+        self._publishing: dict[str, Outgoing] = {}  # by reply subject
+        self._spoiled = 0  # the latest envelope of which the relay has refused a piece
         self._to_acknowledge: list[str] = []
         self._relayed: dict[str, list[tuple[bytes, bytes]]] = {}  # runs of items, by machine
         self._unsettled = asyncio.Event()
-        self._crowded = asyncio.Event()
         self._refusing = False
+        self._denial: str | None = None
 
     async def run(self) -> None:
         """Carry until something fails, and raise that."""
-        async with relay.connect(self._settings, self._me, self._closed) as client:
+        connection = relay.connect(self._settings, self._me, self._closed, self._denied)
+        async with connection as client:
             self._client = client
-            await first_of(self._carry(), self._raise_end())
+            await first_of(self._raise_end(), self._carry())
 
     async def _carry(self) -> None:
         client = self._client
@@ -155,45 +168,89 @@ class _Connection:
         self._inbox = client.new_inbox()
         await client.subscribe(f"{self._inbox}.pull", cb=self._on_pulled)
         await client.subscribe(f"{self._inbox}.put.*", cb=self._on_published)
+        await client.subscribe(f"{self._inbox}.twin", cb=self._on_no_twin)
         await client.subscribe(f"comms.live.{self._me}.*", cb=self._on_live)
+        await self._tell_twins(reply=f"{self._inbox}.twin")
+        await first_of(self._answered.wait(), asyncio.sleep(_TWIN_SECONDS))
+        if self._ended.done():
+            return
         self._link.up()
-        await first_of(self._publish(), self._pull(), self._settle())
+        await self._tell_twins()
+        if self._denial:
+            self._link.report(self._denial)
+        sending = self._link.send_through(self._publish, lambda: client.flush(_ECHO_SECONDS))
+        await first_of(sending, self._pull(), self._settle())
 
     async def _closed(self) -> None:
-        self._end("closed the connection")
+        self._relay_failed("closed the connection")
 
-    def _end(self, why: str) -> None:
+    def _denied(self, denial: CommsError) -> None:
+        """The server keeps the connection, so whatever else the login may do goes on."""
+        self._denial = str(denial)
+        self._link.report(self._denial)
+
+    def _relay_failed(self, how: str) -> None:
+        cause = f"The relay at {self._settings.urls[0]} {how}."
+        self._end(CommsError("NET_FAILED", cause, "The link is connecting again."))
+
+    def _end(self, failure: CommsError) -> None:
         if not self._ended.done():
-            self._ended.set_result(why)
+            self._ended.set_result(failure)
 
     async def _raise_end(self) -> None:
-        cause = f"The relay at {self._settings.urls[0]} {await self._ended}."
-        raise CommsError("NET_FAILED", cause, "The link is connecting again.")
+        raise await self._ended
 
-    async def _publish(self) -> None:
-        for number in itertools.count():
-            machine, envelope, span = await self._link.outgoing()
-            if span is None:
-                await self._client.publish(f"comms.live.{machine}.{self._me}", envelope)
-                continue
-            reply = f"{self._inbox}.put.{number}"
-            self._publishing[reply] = machine, span
-            await self._client.publish(f"comms.mail.{machine}.{self._me}", envelope, reply)
+    # Other homes with this key
+
+    async def _tell_twins(self, reply: str = "") -> None:
+        keys = self._link.keys
+        note = twins.Note(self._link.holder, self._link.is_up)
+        sealed = keys.seal(keys.public, note.pack(), twins.PURPOSE)
+        await self._client.publish(f"comms.live.{self._me}.{self._me}", sealed, reply)
+
+    async def _on_no_twin(self, _: Msg) -> None:
+        self._answered.set()
+
+    async def _on_twin(self, sealed: bytes) -> None:
+        link = self._link
+        note = twins.Note.unpack(link.keys.open(link.keys.public, sealed, twins.PURPOSE))
+        if note.holder == link.holder:
+            return
+        if link.is_up and note.carrying:
+            self._relay_failed("has another link with this machine's key")
+        elif link.is_up or (not note.carrying and link.holder.token < note.holder.token):
+            link.report(twins.noticed(note.holder.place))
+            await self._tell_twins()
+        else:
+            self._end(twins.kept_out(link.holder, note.holder.place))
+
+    # Mail
+
+    async def _publish(self, outgoing: Outgoing) -> None:
+        route = f"{outgoing.machine}.{self._me}"
+        if outgoing.span is None:
+            return await self._client.publish(f"comms.live.{route}", outgoing.piece)
+        reply = f"{self._inbox}.put.{next(self._numbers)}"
+        self._publishing[reply] = outgoing
+        await self._client.publish(f"comms.mail.{route}", outgoing.piece, reply)
 
     async def _on_published(self, answer: Msg) -> None:
         if not (published := self._publishing.pop(answer.subject, None)):
             return
         if _status(answer):
-            return self._end("has lost its stream")
+            return self._relay_failed("has lost its stream")
         if error := _error_in(answer):
             self._refusing = True
+            self._spoiled = published.envelope
             reason = str(error.get("description"))[:200]
             return self._link.report(f"The relay refuses mail ({reason}), so it waits here.")
         if self._refusing:
             self._refusing = False
-            self._link.report(None)
-        machine, (after, through) = published
-        earlier = self._relayed.setdefault(machine, [])
+            self._link.report(self._denial)
+        if not (published.span and published.last) or published.envelope == self._spoiled:
+            return
+        after, through = published.span
+        earlier = self._relayed.setdefault(published.machine, [])
         if earlier and earlier[-1][1] == after:
             after = earlier.pop()[0]
         earlier.append((after, through))
@@ -201,47 +258,47 @@ class _Connection:
 
     async def _pull(self) -> None:
         """Keep one request for mail open. Each has an expiry, so silence means a fault."""
-        request = json.dumps({"batch": _PULL_BATCH, "expires": _PULL_SECONDS * 10**9}).encode()
         subject = f"$JS.API.CONSUMER.MSG.NEXT.{STREAM}.{self._me}"
+        pace = pieces.Pace()
         while True:
-            self._pulled = 0
+            self._unpulled = pace.bytes // pieces.PIECE_BYTES
             self._pull_over.clear()
-            await self._client.publish(subject, request, f"{self._inbox}.pull")
+            request = json.dumps({"batch": self._unpulled, "expires": _PULL_SECONDS * 10**9})
+            await self._client.publish(subject, request.encode(), f"{self._inbox}.pull")
             while not self._pull_over.is_set():
-                before = self._pulled
-                await first_of(self._pull_over.wait(), asyncio.sleep(2 * _PULL_SECONDS))
-                if not self._pull_over.is_set() and self._pulled == before:
+                before = self._unpulled
+                await first_of(self._pull_over.wait(), asyncio.sleep(3 * _PULL_SECONDS))
+                if not self._pull_over.is_set() and self._unpulled == before:
                     raise TimeoutError
+            pace.arrived()
 
     async def _on_pulled(self, message: Msg) -> None:
         if status := _status(message):
             if status != "408":  # the expiry
-                self._end("has lost this machine's consumer")
+                self._relay_failed("has lost this machine's consumer")
             return self._pull_over.set()
-        self._pulled += 1
-        if self._pulled >= _PULL_BATCH:
+        self._unpulled -= 1
+        if self._unpulled <= 0:
             self._pull_over.set()
         await self._link.arrived(message.data, lambda: self._taken(message.reply))
 
     async def _on_live(self, message: Msg) -> None:
-        await self._link.arrived(message.data)
+        if message.subject.endswith(f".{self._me}"):
+            with contextlib.suppress(Forged):
+                await self._on_twin(message.data)
+        elif self._link.is_up and not self._ended.done():
+            await self._link.arrived(message.data)
 
     def _taken(self, reply: str) -> None:
         self._to_acknowledge.append(reply)
         self._unsettled.set()
-        if len(self._to_acknowledge) >= _UNACKNOWLEDGED // 2:
-            self._crowded.set()
 
     async def _settle(self) -> None:
         """Tell the relay what has been taken, and the broker what has been relayed."""
-        loop = asyncio.get_running_loop()
         while True:
             await self._unsettled.wait()
-            timer = loop.call_later(_SETTLE_SECONDS, self._crowded.set)
-            await self._crowded.wait()
-            timer.cancel()
+            await asyncio.sleep(_SETTLE_SECONDS)
             self._unsettled.clear()
-            self._crowded.clear()
             replies, self._to_acknowledge = self._to_acknowledge, []
             relayed, self._relayed = self._relayed, {}
             for machine, spans in relayed.items():

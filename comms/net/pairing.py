@@ -31,7 +31,7 @@ from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
-from comms.net import relay
+from comms.net import relay, setup
 from comms.net.channel import Frame
 from comms.net.invites import Invite
 from comms.net.keys import Forged, Keys
@@ -41,11 +41,13 @@ from comms.net.relay import Settings
 from comms.net.server import Server
 from comms.net.words import check_words
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.system.home import Home
 
 CARD_SECONDS = 600  # for both people to answer
 _STEP_SECONDS = 10
 _HELLOS = 8  # one a second
+_AGAIN = Hint("Start again with {}.", Do("net invite"))
 
 
 class Side(NamedTuple):
@@ -75,7 +77,7 @@ async def invite(
                 hello = await talk.hear("hello", seconds)
             except TimeoutError:
                 cause = "Nobody used the invite in time, and it has expired."
-                raise CommsError("TIMEOUT", cause, "Run comms net invite again.") from None
+                raise CommsError("TIMEOUT", cause, _AGAIN) from None
             stranger = talk.meet(hello)
             talk.peer = made.user if server else stranger.keys.id
             nonce = os.urandom(32)
@@ -116,7 +118,8 @@ async def join(side: Side, made: Invite, login: tuple[str, str], url: str | None
     """
     if made.inviter == side.keys.id:
         cause = "This invite was made on this machine."
-        raise CommsError("BAD_INVITE", cause, "Run comms net join on the other machine.")
+        fix = Hint("Run {} on the other machine.", Do("net join", "CODE"))
+        raise CommsError("BAD_INVITE", cause, fix)
     known = relay.load(side.home)
     settings = await _way_in(made, known, login, url)
     name = made.user if made.has_login else side.keys.id
@@ -149,8 +152,7 @@ async def _way_in(
     else:
         same_relay = not known or made.url in known.urls or url in known.urls
     if not same_relay:
-        cause = "This machine is on another relay, and can be on one only."
-        raise CommsError("BAD_INVITE", cause, "Run comms net leave first.")
+        raise setup.on_another("BAD_INVITE")
     if known and not made.has_login:
         return known
     user, password = (made.user, made.password) if made.has_login else login
@@ -258,7 +260,7 @@ class _Conversation:
 async def _conversation(
     keys: Keys, made: Invite, settings: Settings, name: str
 ) -> AsyncIterator[_Conversation]:
-    talk, again = _Conversation(keys, made), "Start again with comms net invite."
+    talk = _Conversation(keys, made)
     async with contextlib.AsyncExitStack() as stack:
         try:
             connection = relay.connect(settings, name, talk.on_closed, tries=3)
@@ -276,12 +278,12 @@ async def _conversation(
                 with contextlib.suppress(*relay.FAILURES):
                     await asyncio.wait_for(talk.say("no"), 1)
             if isinstance(error, TimeoutError):
-                raise CommsError("TIMEOUT", "The other machine fell silent.", again) from None
+                raise CommsError("TIMEOUT", "The other machine fell silent.", _AGAIN) from None
             if isinstance(error, relay.FAILURES):
-                raise CommsError("NET_FAILED", "The relay closed the connection.", again) from None
+                raise CommsError("NET_FAILED", "The relay closed the connection.", _AGAIN) from None
             if isinstance(error, ValueError):
                 cause = "The other machine broke the rules of pairing. Was the invite intercepted?"
-                raise CommsError("BAD_INVITE", cause, again) from None
+                raise CommsError("BAD_INVITE", cause, _AGAIN) from None
             raise
 
 

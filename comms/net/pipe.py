@@ -3,9 +3,12 @@
 The near end runs the command, and again whenever it ends. The far end prints a greeting, and from
 there on both write msgpack maps:
 
-    near: {keys}                far: {keys}, or {error}       then {envelope} and {} both ways
+    near: {keys, place, token}  far: {keys}, or {error}       to carry
     near: {keys, label, pair}   far: {keys, label}            to pair, from `comms net connect`
     near: {yes}                 far: {paired}, or {error}     once the person has said Yes
+
+While carrying, each end writes {envelope} for an envelope or a piece of one, {} to show life, and
+{echo} after a burst, which the other answers with {echoed}.
 
 A pipe stores nothing, so mail waits at its sender while the pipe is down. The far end never pairs
 on an ordinary connection, so a machine that was removed there stays removed.
@@ -19,16 +22,19 @@ import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import NamedTuple
 
+from comms.net import ssh, twins
 from comms.net.channel import Channel, Frame
 from comms.net.keys import Keys, PublicKeys
-from comms.net.link import BrokerGone, Link, first_of
+from comms.net.link import BrokerGone, MachineLink, Outgoing, first_of
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.protocol.inert import one_line
 from comms.protocol.operations.net import LABEL
 from comms.system.home import Home
 
 GREETING = b"\ncomms net stdio 1\n"
 _START_SECONDS = 60
+_NOT_FOUND = 127  # a shell's exit status
 _PING_SECONDS = 5
 _SILENT_SECONDS = 15
 _PATIENCE = 6  # each try starts ssh and a process at the far end, so wait up to 30 s between them
@@ -37,7 +43,7 @@ _VARIABLES = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "TMPDIR", "SSH_AUTH_SOC
 _VARIABLE_PREFIXES = ("DOCKER_", "CONTAINER_", "KRB5", "XDG_")
 
 
-class Command(NamedTuple):
+class FarCommand(NamedTuple):
     argv: Sequence[str]
     env: Sequence[str]  # NAME=VALUE
     cwd: str
@@ -69,49 +75,66 @@ def stranger_in(frame: Frame) -> Stranger:
 # The near end
 
 
-async def carry(link: Link) -> None:
-    command = Command(link.terms["command"], link.terms["env"], link.terms["cwd"])
+async def carry(link: MachineLink) -> None:
+    command = FarCommand(link.terms["command"], link.terms["env"], link.terms["cwd"])
     while True:
         try:
-            async with _started(command) as far:
-                far.send({"keys": link.keys.public.raw})
+            async with _started(link.home, command) as far:
+                far.send({"keys": link.keys.public.raw, **link.holder._asdict()})
                 if (await _answer(far)).get("keys") != link.machines[link.name].raw:
                     raise _other_key()
                 await _pump(link, far)
         except CommsError as error:
-            await link.down(str(error), _PATIENCE)
+            twin = error.details.get("twin")
+            await link.down(twins.kept_out(link.holder, twin) if twin else error, _PATIENCE)
 
 
 async def pair(
-    command: Command, keys: Keys, label: str, confirm: Callable[[Stranger], Awaitable[bool]]
+    home: Home,
+    command: FarCommand,
+    keys: Keys,
+    label: str,
+    confirm: Callable[[Stranger, FarCommand], Awaitable[bool]],
 ) -> Stranger | None:
-    """Have the far end pair with this machine, if the person here says Yes."""
-    async with _started(command) as far:
-        far.send({"keys": keys.public.raw, "label": label, "pair": True})
-        stranger = stranger_in(await _answer(far))
-        if not await confirm(stranger):
-            return None
-        far.send({"yes": True})
-        await _answer(far)
-        return stranger
+    """Have the far end pair with this machine, if the person here says Yes.
+
+    `confirm` is given the command that has worked, which is the one to keep.
+    """
+    try:
+        async with _started(home, command) as far:
+            far.send({"keys": keys.public.raw, "label": label, "pair": True})
+            stranger = stranger_in(await _answer(far))
+            if not await confirm(stranger, command):
+                return None
+            far.send({"yes": True})
+            await _answer(far)
+            return stranger
+    except CommsError as error:
+        if error.details.get("not_found") and (argv := ssh.in_local_bin(command.argv)):
+            return await pair(home, command._replace(argv=argv), keys, label, confirm)
+        raise
 
 
 def _other_key() -> CommsError:
     cause = "The command now reaches a machine with another key, which is a stranger."
-    return CommsError("NET_FAILED", cause, "If that is as it should be, run comms net connect.")
+    fix = Hint("If that is as it should be, run {} again.", Do("net connect"))
+    return CommsError("NET_FAILED", cause, fix, retry="later")
 
 
 async def _answer(far: Channel) -> Frame:
     async with asyncio.timeout(_START_SECONDS):
         frame = await far.receive()
+    if "twin" in frame:
+        twin = twins.plain_place(frame["twin"])
+        raise CommsError("NET_FAILED", "Another home runs from this machine's key.", twin=twin)
     if "error" in frame:
         cause = f"The far end says: {one_line(str(frame['error']))[:400]}"
-        raise CommsError("NET_FAILED", cause, "Then run comms net connect here.")
+        raise CommsError("NET_FAILED", cause, Hint("Then run {} here.", Do("net connect")))
     return frame
 
 
 @contextlib.asynccontextmanager
-async def _started(command: Command) -> AsyncIterator[Channel]:
+async def _started(home: Home, command: FarCommand) -> AsyncIterator[Channel]:
     """Run the command up to its greeting. Whatever goes wrong is raised with its last words."""
     with contextlib.ExitStack() as ours:
         with contextlib.ExitStack() as theirs:
@@ -119,7 +142,7 @@ async def _started(command: Command) -> AsyncIterator[Channel]:
             for owner, ends in ((ours, (to_far, from_far)), (theirs, (stdin, stdout))):
                 for end in ends:
                     owner.callback(os.close, end)
-            child = await _spawn(command, stdin, stdout)
+            child = await _spawn(home, command, stdin, stdout)
         far, said = Channel(from_far, to_far), bytearray()
         ours.callback(far.detach)
         listening = asyncio.create_task(_keep_last_words(child, said))
@@ -128,25 +151,30 @@ async def _started(command: Command) -> AsyncIterator[Channel]:
                 await far.skip_to(GREETING)
             yield far
         except TimeoutError:
-            raise _failed(command, "does not answer", said) from None
+            raise _failed(command, "does not answer", said, None) from None
         except (OSError, ValueError):
             await asyncio.wait([listening], timeout=1)
-            raise _failed(command, "ended", said) from None
+            raise _failed(command, "ended", said, child.returncode) from None
         finally:
             ours.close()
             await _end(child)
             listening.cancel()
 
 
-async def _spawn(command: Command, stdin: int, stdout: int) -> asyncio.subprocess.Process:
+async def _spawn(
+    home: Home, command: FarCommand, stdin: int, stdout: int
+) -> asyncio.subprocess.Process:
+    argv = list(command.argv)
+    env = dict(entry.split("=", 1) for entry in command.env)
+    ssh.launch_through(home, argv, env)
     try:
         # With no terminal, as it will be later, so that a prompt for a password fails now.
         return await asyncio.create_subprocess_exec(
-            *command.argv,
+            *argv,
             stdin=stdin,
             stdout=stdout,
             stderr=asyncio.subprocess.PIPE,
-            env=dict(entry.split("=", 1) for entry in command.env),
+            env=env,
             cwd=command.cwd if os.path.isdir(command.cwd) else "/",
             start_new_session=True,
         )
@@ -159,6 +187,7 @@ async def _keep_last_words(child: asyncio.subprocess.Process, said: bytearray) -
     assert child.stderr
     while data := await child.stderr.read(4096):
         said[:] = (said + data)[-400:]
+    await child.wait()
 
 
 async def _end(child: asyncio.subprocess.Process) -> None:
@@ -170,12 +199,19 @@ async def _end(child: asyncio.subprocess.Process) -> None:
             os.killpg(child.pid, signal.SIGKILL)
 
 
-def _failed(command: Command, how: str, said: bytearray) -> CommsError:
+def _failed(command: FarCommand, how: str, said: bytearray, status: int | None) -> CommsError:
     cause = f"The command {command.argv[0]} {how}."
     if words := one_line(said.decode(errors="replace")).strip():
         cause += f" It said: {words}"
-    fix = "It has to reach comms net stdio with no prompt and no terminal: try it by hand."
-    return CommsError("NET_FAILED", cause, fix)
+    if ssh.login_failed(words):
+        fix = "It has to log in with no prompt: load your key with ssh-add, and try it by hand."
+        return CommsError("NET_FAILED", cause, fix, retry="later")
+    if status == _NOT_FOUND:
+        fix = "Install comms with its net extra there, or give its whole path in the command."
+        return CommsError("NET_FAILED", cause, fix, retry="later", not_found=True)
+    far_end = Do("net stdio")
+    hint = Hint("It has to reach {} with no prompt and no terminal: try it by hand.", far_end)
+    return CommsError("NET_FAILED", cause, hint)
 
 
 # The far end
@@ -186,7 +222,7 @@ async def serve(home: Home, keys: Keys, label: str, add: Callable[[Stranger], ob
     near = Channel(0, 1)
     near.write(GREETING)
 
-    async def carry_inbound(link: Link) -> None:
+    async def carry_inbound(link: MachineLink) -> None:
         near.send({"keys": keys.public.raw})
         await _pump(link, near)
 
@@ -194,13 +230,14 @@ async def serve(home: Home, keys: Keys, label: str, add: Callable[[Stranger], ob
         hello = await near.receive()
         stranger = stranger_in({"label": "unsaid", **hello})
         if not hello.get("pair"):
-            return await Link(home, keys, stranger.keys.id).run(carry_inbound)
+            holder = twins.Holder(twins.plain_place(hello.get("place")), str(hello.get("token")))
+            return await MachineLink(home, keys, stranger.keys.id, holder).run(carry_inbound)
         near.send({"keys": keys.public.raw, "label": label})
         if (await near.receive()).get("yes") is True:
             add(stranger)
             near.send({"paired": True})
     except CommsError as error:
-        near.send({"error": error.message})
+        near.send({"error": error.message, **error.details})
     except (OSError, ValueError, BrokerGone):
         return  # the near end finds the pipe closed, and starts another
     finally:
@@ -210,18 +247,28 @@ async def serve(home: Home, keys: Keys, label: str, add: Callable[[Stranger], ob
 # Both ends
 
 
-async def _pump(link: Link, other: Channel) -> None:
+async def _pump(link: MachineLink, other: Channel) -> None:
     """Carry until the pipe closes or falls silent, and raise that."""
 
-    async def send() -> None:
-        while True:
-            other.send({"envelope": (await link.outgoing()).envelope})
-            await other.drain()
+    echoed = asyncio.Event()
+
+    async def send(outgoing: Outgoing) -> None:
+        other.send({"envelope": outgoing.piece})
+
+    async def echo() -> None:
+        echoed.clear()
+        other.send({"echo": True})
+        await echoed.wait()
 
     async def receive() -> None:
         while True:
-            if isinstance(envelope := (await other.receive()).get("envelope"), bytes):
-                await link.arrived(envelope)
+            frame = await other.receive()
+            if isinstance(piece := frame.get("envelope"), bytes):
+                await link.arrived(piece)
+            elif "echo" in frame:
+                other.send({"echoed": True})
+            elif "echoed" in frame:
+                echoed.set()
 
     async def watch() -> None:
         other.heard_at = asyncio.get_running_loop().time()
@@ -231,4 +278,4 @@ async def _pump(link: Link, other: Channel) -> None:
         raise TimeoutError
 
     link.up()
-    await first_of(send(), receive(), watch())
+    await first_of(link.send_through(send, echo), receive(), watch())

@@ -2,6 +2,7 @@
 
     comms.mail.TO.FROM     envelopes that JetStream keeps until machine TO has taken them
     comms.live.TO.FROM     envelopes for a machine that is listening now, which are not kept
+    comms.live.ME.ME       notes between homes that have the same key
     comms.pair.TO.TOPIC    a pairing in progress
 
 A login can publish only as its own machine, and read only what is addressed to it.
@@ -26,10 +27,11 @@ from pydantic import TypeAdapter
 
 from comms.net import addresses, files
 from comms.protocol.errors import CommsError
+from comms.protocol.inert import one_line
+from comms.system import durable
 from comms.system.home import Home
 
 STREAM = "COMMS"
-PAYLOAD_BYTES = 2 << 20  # a sealed 1 MiB text is over the server's default
 CONNECT_SECONDS = 5
 PING_SECONDS = 5
 FAILURES = (OSError, nats.errors.Error)  # asyncio's timeouts and TLS errors are OSErrors too
@@ -86,6 +88,7 @@ def forget(home: Home) -> bool:
         os.unlink(home / files.RELAY)
     except FileNotFoundError:
         return False
+    durable.sync(home / files.FOLDER)
     return True
 
 
@@ -125,17 +128,25 @@ async def connect(
     settings: Settings,
     name: str,
     on_closed: Callable[[], Awaitable[None]] | None = None,
+    on_denied: Callable[[CommsError], None] | None = None,
     tries: int = 1,
 ) -> AsyncIterator[Client]:
     """A connection to the first server that answers. It does not mend itself once lost.
 
     A server that reloads its logins drops the connections that are being made, and a new login
     takes it a moment. A caller that does not try again by itself gives `tries`.
+
+    A server tells of a subject that the login may not use only on the side, and the caller would
+    just wait in vain. So `on_denied` hears of it, and it is raised in place of a later failure.
     """
 
     async def note(error: Exception) -> None:
         """The library gives the reason for a failed connection only here, and would log it."""
         reasons[:] = [error]
+        if "permissions violation" in str(error).lower():
+            denials[:] = [_denial(url, error)]
+            if on_denied:
+                on_denied(denials[0])
 
     async def report_closing(closed: Client) -> None:
         if on_closed and closed is connected:
@@ -143,8 +154,9 @@ async def connect(
 
     failures: list[CommsError] = []
     reasons: list[Exception] = []
+    denials: list[CommsError] = []
     connected = None
-    for url in settings.urls * tries:
+    for url in [_guarded(url, settings) for url in settings.urls] * tries:
         if len(failures) >= len(settings.urls):
             await asyncio.sleep(0.2)
         client = Client()
@@ -158,6 +170,7 @@ async def connect(
                     password=settings.password if settings.user else None,
                     token=None if settings.user else settings.password or None,
                     inbox_prefix=f"_INBOX.{name}",
+                    no_echo=True,  # so that a link does not count as a listener to its own notes
                     allow_reconnect=False,
                     max_reconnect_attempts=1,  # or it would dial a dead server for two minutes
                     reconnect_time_wait=0,
@@ -174,12 +187,30 @@ async def connect(
         try:
             connected = client
             yield client
+        except FAILURES:
+            if denials:
+                raise denials[0] from None
+            raise
         finally:
             with contextlib.suppress(*FAILURES):
                 await asyncio.wait_for(client.close(), 1)
             _abort(client)
         return
     raise failures[0]
+
+
+def _guarded(url: str, settings: Settings) -> str:
+    """A login leaves this machine only inside TLS, whatever the address says."""
+    address = addresses.of_url(url)
+    if (settings.user or settings.password) and not address.is_loopback:
+        return f"tls://{address}"
+    return url
+
+
+def _denial(url: str, error: Exception) -> CommsError:
+    said = one_line(str(error).removeprefix("nats: "))[:300]
+    fix = "Allow the login every subject that comms' guide to the network lists."
+    return CommsError("NET_FAILED", f"The relay at {url} limits this login: {said}.", fix)
 
 
 def _abort(client: Client) -> None:
@@ -195,7 +226,8 @@ def explain(url: str, error: BaseException) -> CommsError:
         cause = f"shows a certificate that this machine does not trust ({error.verify_message})"
         fix = "Give its authority with --ca FILE. If it was set up anew, leave it and join again."
     elif isinstance(error, nats.errors.SecureConnWantedError | ssl.SSLError):
-        cause, fix = "does not speak TLS", "Check the address."
+        cause = "does not speak TLS"
+        fix = "Check the address. A login is never sent in clear: turn TLS on, or use a tunnel."
     elif isinstance(error, nats.errors.AuthorizationError) or "Authorization" in str(error):
         cause = "refuses this machine's login"
         fix = "Check the login. If the machine was removed, ask for a new invite."
@@ -220,6 +252,7 @@ def permissions(name: str, runs_relay: bool) -> dict[str, list[str]]:
         f"$JS.API.CONSUMER.CREATE.{STREAM}.{name}.comms.mail.{name}.*",
         f"$JS.API.CONSUMER.MSG.NEXT.{STREAM}.{name}",
         f"$JS.ACK.{STREAM}.{name}.>",
+        f"$JS.ACK.*.*.{STREAM}.{name}.>",  # with js_ack_fc_v2: a domain and an account come first
     ]
     if runs_relay:
         publish.append(f"$JS.API.STREAM.CREATE.{STREAM}")

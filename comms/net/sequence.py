@@ -94,7 +94,8 @@ class Sender:
         self.round = os.urandom(8)
         self.sent = self.base
         self._flights: tuple[_Flight, ...] = ()
-        self.items_in_flight = self._size = 0
+        self.items_in_flight = 0
+        self.bytes_in_flight = 0
 
     def number(self) -> Seq:
         """The number for a new item, which the caller adds to the log."""
@@ -105,7 +106,7 @@ class Sender:
     @property
     def can_send(self) -> bool:
         """Whether there are items after `sent`, and the window has room."""
-        has_room = self.items_in_flight < WINDOW_ITEMS and self._size < WINDOW_BYTES
+        has_room = self.items_in_flight < WINDOW_ITEMS and self.bytes_in_flight < WINDOW_BYTES
         return has_room and self.sent < self.last
 
     @property
@@ -116,7 +117,7 @@ class Sender:
         self.sent = last
         self._flights += (_Flight(last, items, size),)
         self.items_in_flight += items
-        self._size += size
+        self.bytes_in_flight += size
 
     def hear(self, have: Seq, verdict: Verdict | None, judged: bytes | None) -> bool:
         """Take in the receiver's report on the round `judged`. True if it has lost mail."""
@@ -141,4 +142,4 @@ class Sender:
         landed = list(itertools.takewhile(lambda flight: flight.last <= have, self._flights))
         self._flights = self._flights[len(landed) :]
         self.items_in_flight -= sum(flight.items for flight in landed)
-        self._size -= sum(flight.size for flight in landed)
+        self.bytes_in_flight -= sum(flight.size for flight in landed)

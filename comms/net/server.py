@@ -26,6 +26,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from comms.net import addresses, files, program, relay
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.system.home import Home
 
 _WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -140,7 +141,8 @@ class Server:
             lines = []
         fatal = [line.partition("[FTL] ")[2] for line in lines if "[FTL] " in line]
         said = (fatal or lines or ["nothing"])[-1]
-        fix = "Fix that, or choose another address: comms net relay --listen HOST:PORT."
+        elsewhere = Do("net relay", listen="HOST:PORT")
+        fix = Hint("Fix that, or choose another address: {}.", elsewhere)
         return CommsError("NET_FAILED", f"nats-server stopped. It said: {said[:300]}", fix)
 
     def _path(self, name: str) -> str:
@@ -196,7 +198,6 @@ class Server:
         # JSON is a form that nats-server reads. Paths are from its working folder.
         config = {
             "listen": listen,
-            "max_payload": relay.PAYLOAD_BYTES,
             "ping_interval": "20s",
             "log_file": "nats.log",
             "log_size_limit": _LOG_BYTES,

@@ -8,6 +8,7 @@ from comms.net import addresses, jetstream, relay
 from comms.net.relay import Settings
 from comms.net.server import Server
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.system.home import Home
 
 _START_SECONDS = 30
@@ -17,8 +18,8 @@ async def run_here(home: Home, own_id: str, listen: str, advertise: str | None) 
     """Configure and start nats-server on this machine, or move it to another address."""
     before = relay.load(home)
     if before and not before.listen:
-        raise _on_another()
-    address = addresses.parse(listen)
+        raise on_another()
+    address = addresses.parse(listen, addresses.OWN_PORT)
     host = socket.gethostname() if address.host in ("0.0.0.0", "::") else address.host
     public = addresses.parse(advertise, address.port) if advertise else address._replace(host=host)
     server = Server(home, own_id)
@@ -56,7 +57,7 @@ async def use_existing(
 ) -> Settings:
     before = relay.load(home)
     if before and before.listen:
-        raise _on_another()
+        raise on_another()
     scheme = "tls" if authority else "nats"
     whole = [addresses.url(url, scheme) for listed in urls for url in listed.split(",")]
     settings = Settings(whole, authority, False, *login, replicas)
@@ -73,9 +74,9 @@ async def _try(settings: Settings, own_id: str) -> None:
         raise relay.explain(settings.urls[0], error) from None
 
 
-def _on_another() -> CommsError:
+def on_another(code: str = "NET_FAILED") -> CommsError:
     cause = "This machine is on another relay, and can be on one only."
-    return CommsError("NET_FAILED", cause, "Run comms net leave first.")
+    return CommsError(code, cause, Hint("Run {} first.", Do("net leave")))
 
 
 def login_in(text: str) -> tuple[str, str]:

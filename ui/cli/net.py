@@ -30,7 +30,7 @@ _OPTIONS = {option for _, options in _USAGE.values() for option in options}
 
 @command(
     "comms net connect -- ssh box comms net stdio\n"
-    "comms net relay --listen 0.0.0.0:4222\n"
+    "comms net relay --listen 0.0.0.0:4333\n"
     "comms net invite\n"
     'comms ask reviewer@box "Safe to merge?"',
     arg("action", choices=list(_USAGE), nargs="?", default="status", metavar="ACTION"),

@@ -13,6 +13,7 @@ from comms.net.pipe import Stranger
 from comms.net.server import Server
 from comms.protocol import durations
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.protocol.operations.connection import Watch
 from comms.protocol.operations.net import (
     AddMachine,
@@ -27,7 +28,7 @@ from comms.system import folders, identity
 from comms.system.home import Home
 
 from ..render.text import Line
-from .run import PREFIX, Run
+from .run import Run
 from .sending import read_text
 
 INVITE_SECONDS = 600
@@ -40,13 +41,18 @@ def connect(run: Run, args: Namespace) -> None:
     for name in args.env or ():
         if name not in os.environ:
             raise CommsError("BAD_INPUT", f"${name} is not set.", "Give --env a variable's name.")
-    command = pipe.Command(args.words, pipe.recorded_environment(args.env or ()), folders.current())
-    terms = {"route": "command", "command": command.argv, "env": command.env, "cwd": command.cwd}
-    terms["trusted"] = args.trust
+    env = pipe.recorded_environment(args.env or ())
+    command = pipe.FarCommand(args.words, env, folders.current())
+    terms = {"route": "command", "env": env, "cwd": command.cwd, "trusted": args.trust}
 
     async def pair(session: Session) -> None:
         side = await _side(run, session, terms)
-        stranger = await pipe.pair(command, side.keys, side.label, lambda s: side.confirm(s, []))
+
+        async def confirm(stranger: Stranger, working: pipe.FarCommand) -> bool:
+            terms["command"] = working.argv
+            return await side.confirm(stranger, [])
+
+        stranger = await pipe.pair(side.home, command, side.keys, side.label, confirm)
         if not stranger:
             raise CommsError("DECLINED", "You said No.", "The machines are not paired.")
         await side.add(stranger)
@@ -58,7 +64,7 @@ def connect(run: Run, args: Namespace) -> None:
 def stdio(run: Run, args: Namespace) -> None:
     if os.isatty(0) or os.isatty(1):
         cause = "comms net stdio is the far end of comms net connect, and takes no terminal."
-        fix = f"On the other machine: {PREFIX} net connect -- ssh THIS-ONE comms net stdio"
+        fix = Hint("On the other machine: {} -- ssh THIS-ONE comms net stdio", Do("net connect"))
         raise CommsError("USAGE", cause, fix)
     run.reminds = False
     # A link is nobody's session, whatever the environment says.
@@ -74,7 +80,8 @@ def stdio(run: Run, args: Namespace) -> None:
 
 def use_relay(run: Run, args: Namespace) -> None:
     if (args.listen is None) == (args.url is None):
-        fix = f"Type: {PREFIX} net relay --listen 0.0.0.0:4222, or --url nats://HOST:PORT"
+        here = Do("net relay", listen=f"0.0.0.0:{addresses.OWN_PORT}")
+        fix = Hint("Type {}, or {}.", here, Do("net relay", url="tls://HOST:PORT"))
         raise CommsError("USAGE", "Give --listen to run a relay, or --url to use one.", fix)
     misplaced = ("ca", "login", "replicas") if args.url is None else ("advertise",)
     for name in misplaced:
@@ -98,7 +105,7 @@ def use_relay(run: Run, args: Namespace) -> None:
             said = f"This machine is on the relay at {settings.address}."
         await session.link.request(ReloadRelay())
         run.done(await _until(session, _relay_connected), said)
-        run.hint(f"Bring in another machine: {PREFIX} net invite")
+        run.hint(f"Bring in another machine: {Do('net invite')}")
 
     run.with_session(set_up)
 
@@ -109,13 +116,14 @@ def invite(run: Run, args: Namespace) -> None:
     if not 0 < seconds <= _LONGEST_INVITE:
         raise CommsError("BAD_INPUT", "An invite lasts up to 24h.", "Give --for 10m, say.")
     if not (settings := relay.load(Home())):
-        fix = f"Run one with {PREFIX} net relay --listen HOST:PORT, or pair with net connect."
+        here = Do("net relay", listen="HOST:PORT")
+        fix = Hint("Run one with {}, or pair with {}.", here, Do("net connect"))
         raise CommsError("NET_FAILED", "This machine is on no relay.", fix)
 
     def show(made: invites.Invite) -> None:
         run.hint(f"On the other machine, within {durations.spell(seconds)}, a person runs:", "")
         # Never wrapped by us, so that it can be copied as one line.
-        line: Line = [("key", f"{PREFIX} net join {made.code()}")]
+        line: Line = [("key", str(Do("net join", made.code())))]
         (run.err if run.json else run.out)([line])
         if settings.pinned and not made.has_login:
             run.hint("It works only for a machine that is on this relay already.")
@@ -149,7 +157,7 @@ def trust(run: Run, args: Namespace) -> None:
         card = await session.link.request(ProposeTrust(machine=args.words[0], human=True))
         if not await session.decide(card):
             raise CommsError("DECLINED", "You said No.", "Nothing has changed.")
-        said = f"Trusted. To undo it: {PREFIX} net distrust {args.words[0]}"
+        said = f"Trusted. To undo it: {Do('net distrust', args.words[0])}"
         run.done(await session.link.request(GetNetwork()), said)
 
     _with_cards(run, decide)
@@ -163,7 +171,8 @@ def leave(run: Run, args: Namespace) -> None:
     network = run.request(GetNetwork())
     ran_here = bool(network.id) and Server(home, network.id or "").remove()
     if not (had_settings or ran_here):
-        raise CommsError("NOT_FOUND", "This machine is on no relay.", f"Run {PREFIX} net status.")
+        fix = Hint("Run {}.", Do("net status"))
+        raise CommsError("NOT_FOUND", "This machine is on no relay.", fix)
     said = "The relay is stopped, and its logins are void." if ran_here else "Left the relay."
     run.done(network, said)
     if any(machine.route == "relay" for machine in network.machines):
@@ -240,9 +249,9 @@ async def _announce(run: Run, session: Session, stranger: Stranger) -> None:
     machine = paired(await _until(session, lambda network: paired(network).reachable))
     run.done(machine, f"Paired with {machine.label}. Its sessions are NAME@{machine.label}.")
     if machine.reachable:
-        run.hint(f"See them with {PREFIX} peers.")
+        run.hint(f"See them with {Do('peers')}.")
     else:
-        run.hint(f"It is not reachable yet: {PREFIX} net status says why.", "warn", "!")
+        run.hint(f"It is not reachable yet: {Do('net status')} says why.", "warn", "!")
 
 
 def _relay_connected(network: Network) -> bool:

@@ -9,7 +9,7 @@ from .text import Line, ago, count, flow, table
 _INDENT: Line = [("", "    ")]
 _FIRST_STEPS = (
     ("Two machines, over ssh", "comms net connect -- ssh box comms net stdio"),
-    ("A team, over a relay", "comms net relay --listen 0.0.0.0:4222"),
+    ("A team, over a relay", "comms net relay --listen 0.0.0.0:4333"),
 )
 
 

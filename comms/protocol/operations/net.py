@@ -97,6 +97,9 @@ class Attach(Operation[Done], name="net_attach"):
     """From a link. Its progress gives the machines' keys and each body to seal; it ends to stop."""
 
     link: Word
+    # Who holds the key: this link, or the one at the near end of its pipe.
+    place: str
+    token: str
 
 
 class Carrying(Operation[Done], name="net_carrying"):

@@ -5,7 +5,7 @@ import subprocess
 
 import msgpack
 
-from comms.net import contents, jetstream, pipe, relay
+from comms.net import contents, jetstream, pieces, pipe, relay
 from comms.net.contents import Beat, Body, Item, Mail, Member
 from comms.net.sequence import ORIGIN
 from comms.protocol import limits
@@ -25,6 +25,7 @@ class Script:
         self.write(keys=self.keys.public.raw)
         assert self._process.stdout.read(len(pipe.GREETING)) == pipe.GREETING
         self._frames = msgpack.Unpacker()
+        self._assembly = pieces.Assembly()
         assert "keys" in self._frame()
 
     def write(self, **frame):
@@ -44,7 +45,10 @@ class Script:
 
     def bodies(self):
         while True:
-            if envelope := self._frame().get("envelope"):
+            frame = self._frame()
+            if "echo" in frame:
+                self.write(echoed=True)
+            elif "envelope" in frame and (envelope := self._assembly.add(frame["envelope"])):
                 yield contents.parse(self.keys.open(self._target.keys.public, envelope))
 
     def outcomes(self, count):
