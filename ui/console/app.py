@@ -21,7 +21,7 @@ from comms.protocol.records import Card, Message, Status
 from comms.system.home import Home
 
 from ..render import cards, lists
-from ..render.text import Line, clip, count, paint, wants_colour
+from ..render.text import Line, clip, count, show
 from ..screens import signals, terminal
 from ..screens.browser import Browser
 from ..slash.commands import Slash
@@ -88,7 +88,7 @@ class Console:
         """Above the composer. The terminal stays raw, so no key typed meanwhile is lost."""
         self._prompt.app.renderer.erase()
         self._prompt.app.invalidate()
-        print(paint(draw(self._prompt.output.get_size().columns), wants_colour()), flush=True)
+        show(draw(self._prompt.output.get_size().columns), sys.stdout)
 
     async def _converse(self) -> None:
         async with asyncio.TaskGroup() as self._group:

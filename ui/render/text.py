@@ -12,9 +12,12 @@ import time
 
 from comms.protocol.inert import inert, one_line
 
+from . import abilities
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Sequence
+    from typing import TextIO
 
 Span = tuple[str, str]  # a style, and text
 Line = list[Span]
@@ -33,7 +36,7 @@ _STYLES = {
 }
 # What comms itself draws with, quotation marks and Latin letters. Each takes one cell, so most
 # screens need no Unicode tables.
-_NARROW = dict.fromkeys([*map(ord, "╭╰│├─▌▏·•…→↑↓↪›–—‘’“”✓✗✉●○◌◐◓◑◒"), *range(0xC0, 0x250)], ".")
+_NARROW = dict.fromkeys([*map(ord, abilities.DRAWN), *range(0xC0, 0x250)], ".")
 
 
 def _one_cell_each(text: str) -> bool:
@@ -192,8 +195,13 @@ def paint(lines: Iterable[Line], colour: bool) -> str:
     return "\n".join("".join(span(*each) for each in line) for line in lines)
 
 
+def show(lines: Iterable[Line], stream: TextIO, end: str = "\n") -> None:
+    """Write the lines, in colour if the stream is a terminal that has it."""
+    abilities.write(paint(lines, stream.isatty() and abilities.has_colour()) + end, stream)
+
+
 def wants_colour() -> bool:
-    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return abilities.has_colour()
 
 
 def span_of(seconds: float) -> str:

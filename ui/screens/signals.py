@@ -12,6 +12,8 @@ import termios
 from collections.abc import Iterator
 from typing import Any
 
+from ..render import abilities
+
 MOUSE_OFF = "\x1b[?1000l\x1b[?1006l"
 _ENDING = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 # Plain colours, the cursor shown, lines wrapping and no bracketed paste, on a fresh line.
@@ -35,7 +37,7 @@ def restoring(tty: int) -> Iterator[None]:
         with contextlib.suppress(OSError, termios.error):  # after a hangup there is no terminal
             if os.tcgetpgrp(tty) == os.getpgrp():  # a suspended screen has put it back already
                 termios.tcsetattr(tty, termios.TCSANOW, settings)
-                os.write(2, "".join([*_undo, _PLAIN]).encode())
+                os.write(2, abilities.fit("".join([*_undo, _PLAIN])).encode())
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
 

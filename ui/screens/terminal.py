@@ -22,8 +22,8 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 from comms.client.session import Session
 from comms.protocol.records import Card
 
-from ..render import cards
-from ..render.text import Line, paint, wants_colour
+from ..render import abilities, cards
+from ..render.text import Line, paint, show
 from . import signals
 from .browser import CLICK, PASTE, Browser
 
@@ -36,13 +36,23 @@ _MOUSE_ON = "\x1b[?1000h\x1b[?1006h"
 
 
 def styled(lines: list[Line]) -> ANSI:
-    return ANSI(paint(lines, wants_colour()))
+    return ANSI(paint(lines, abilities.has_colour()))
+
+
+class _Fitted(Vt100_Output):
+    """prompt-toolkit takes every terminal for an xterm."""
+
+    def write_raw(self, data: str) -> None:
+        super().write_raw(abilities.fit(data))
+
+    def write(self, data: str) -> None:
+        super().write(abilities.fit(data.replace("\x1b", "?")))
 
 
 def output(stream: TextIO) -> Output:
-    depth = ColorDepth.ANSI_COLORS_ONLY if wants_colour() else ColorDepth.MONOCHROME
+    depth = ColorDepth.ANSI_COLORS_ONLY if abilities.has_colour() else ColorDepth.MONOCHROME
     # Asking where the cursor is would stall on terminals that do not answer.
-    screen = Vt100_Output.from_pty(stream, os.environ.get("TERM"), depth)
+    screen = _Fitted.from_pty(stream, os.environ.get("TERM"), depth)
     screen.enable_cpr = False
     return screen
 
@@ -107,6 +117,9 @@ async def confirm(card: Card, question: str = cards.QUESTION) -> bool:
         except EOFError:  # the terminal went away
             pressed = "n"
         finally:
+            screen.write_raw("\r")  # for a terminal that cannot erase the prompt
+            with contextlib.suppress(OSError):
+                screen.flush()
             _say([[*cards.prompt(question), *verdict]])
     if pressed == "\x03":
         raise cards.cancelled()
@@ -115,7 +128,7 @@ async def confirm(card: Card, question: str = cards.QUESTION) -> bool:
 
 def _say(lines: list[Line]) -> None:
     with contextlib.suppress(OSError):
-        print(paint(lines, wants_colour()), file=sys.stderr, flush=True)
+        show(lines, sys.stderr)
 
 
 async def browse(browser: Browser, session: Session) -> None:
@@ -197,7 +210,8 @@ class _FullScreen:
     def _draw(self, app: Application[None]) -> None:
         if app.is_done:
             return
-        size, colour = self._screen.get_size(), wants_colour()
+        size = self._screen.get_size()
+        colour = abilities.has_colour()
         parts = [_MOUSE_ON]
         if self._browser.alert and not self._alerted:
             parts.append("\a")
