@@ -27,6 +27,7 @@ def run(home: Home, listener: socket.socket, on_ready: Callable[[], None]) -> No
 
 
 async def _serve(home: Home, sock: socket.socket, on_ready: Callable[[], None]) -> None:
+    home.check_restored()
     with contextlib.closing(Store(home / STORE)) as store:
         broker = _assemble(home, store)
         cycle = broker.cycle

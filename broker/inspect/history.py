@@ -21,7 +21,7 @@ from ..server.watches import Watches
 from ..sessions.directory import Directory
 from ..store import undo
 from ..store.database import Store
-from .indexer import Indexer
+from .indexer import EXCHANGES, Indexer
 
 _STEP = 250
 # A contact that a grant made leaves no row behind, but its messages still name the session.
@@ -90,12 +90,7 @@ class History:
         store.write_many(f"DELETE {one}", each_message)
         each_exchange = [{"exchange": exchange} for exchange in exchanges]
         store.write_many("DELETE FROM exchanges WHERE id = :exchange", each_exchange)
-        store.write_many(
-            "INSERT INTO exchanges SELECT exchange, sender, recipient, max(seq), count(*)"
-            " FROM messages WHERE exchange = :exchange AND seq <= (SELECT seq FROM indexed)"
-            " GROUP BY exchange",
-            each_exchange,
-        )
+        store.write_many(f"{EXCHANGES} AND exchange = :exchange GROUP BY exchange", each_exchange)
         store.write(
             f"UPDATE messages INDEXED BY waiting SET context_lost = 1 WHERE {WAITING}"
             " AND reply_to IN (SELECT id FROM pruned)"

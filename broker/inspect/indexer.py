@@ -14,6 +14,15 @@ from ..store.undo import Undoable, UndoableDict
 
 _STEP_MESSAGES, _STEP_BYTES = 500, 256 << 10
 _PAUSE_SECONDS = 0.5
+# The starts of two statements: to add messages to the search, and to count exchanges afresh.
+INDEXED = (
+    "INSERT INTO search (rowid, subject, refs, text)"
+    " SELECT seq, subject, refs, text FROM messages WHERE"
+)
+EXCHANGES = (
+    "INSERT INTO exchanges SELECT exchange, sender, recipient, max(seq), count(*)"
+    " FROM messages WHERE seq <= (SELECT seq FROM indexed)"
+)
 
 
 class Indexer(Undoable):
@@ -64,17 +73,12 @@ class Indexer(Undoable):
                 break
         if last <= self.done:
             return
-        new, span = (
-            "FROM messages WHERE seq > :done AND seq <= :last",
-            {"done": self.done, "last": last},
-        )
+        new = "seq > :done AND seq <= :last"
+        span = {"done": self.done, "last": last}
+        self._store.write(f"{INDEXED} {new}", **span)
         self._store.write(
-            "INSERT INTO search (rowid, subject, refs, text)"
-            f" SELECT seq, subject, refs, text {new}",
-            **span,
-        )
-        self._store.write(
-            f"INSERT INTO exchanges SELECT exchange, sender, recipient, seq, 1 {new}"
+            "INSERT INTO exchanges SELECT exchange, sender, recipient, seq, 1"
+            f" FROM messages WHERE {new}"
             " ON CONFLICT DO UPDATE SET latest = excluded.latest, count = count + 1",
             **span,
         )

@@ -6,6 +6,7 @@ import os
 import stat
 
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.system import folders
 
 TYPE_CHECKING = False
@@ -21,6 +22,9 @@ LOG = "broker.log"
 STORE = "comms.db"
 CONFIG = "config.toml"
 UNCERTAIN = "uncertain"
+REPLACED = "replaced"
+RESTORING = "restoring"
+UNFINISHED = f"{RESTORING}/unfinished"
 
 _ADDRESS_BYTES = 103  # macOS has the shortest sun_path
 
@@ -81,6 +85,12 @@ class Home:
             except FileNotFoundError:
                 continue
 
+    def check_restored(self) -> None:
+        """Between two renames of a restore, a home may have no store, or another store's files."""
+        if os.path.exists(self / UNFINISHED):
+            cause = f"A restore of {self.path} is unfinished. Nothing is lost."
+            raise CommsError("STORE_FAILED", cause, Hint("Run {} again.", Do("restore", "FILE")))
+
     def open(self, name: str, flags: int) -> int:
         return os.open(self / name, flags | os.O_CREAT, 0o600)
 
@@ -104,10 +114,6 @@ class Home:
             found = os.stat(self / SOCKET)
             if found.st_uid == os.getuid() and not found.st_mode & stat.S_IWUSR:
                 return CommsError("HOME_UNUSABLE", f"{self / SOCKET} is read-only.")
-            if found.st_uid == 0 != os.getuid():
-                cause = f"{self / SOCKET} belongs to root, as after an older comms ran under sudo."
-                fix = f"Stop that broker as root, then run: sudo chown -R $USER {self.path}"
-                return CommsError("HOME_UNUSABLE", cause, fix)
         except OSError:
             pass  # whatever denied the connection denies a look too
         cause = f"A sandbox, or another user's ownership, denies access to {self / SOCKET}."

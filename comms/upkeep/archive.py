@@ -21,10 +21,13 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
+from comms.system import durable
 from comms.system.home import CONFIG, STORE, Home
 
 NET = "net"
-COVERED = (STORE, CONFIG, "workers", NET)
+WORKERS = "workers"
+COVERED = (STORE, CONFIG, WORKERS, NET)
 # These belong to the processes that run now, and the relay's queue is no one's record.
 _LIVE = (
     "net/server/data",
@@ -55,6 +58,7 @@ def live_paths(root: Path) -> list[Path]:
 
 def write(home: Home, target: Path) -> Contents:
     """The file appears whole or not at all. It replaces an earlier backup, but no other file."""
+    home.check_restored()
     root = Path(home.path)
     if not (root / STORE).is_file():
         cause = f"There is nothing to back up: {home.path} has no store."
@@ -63,20 +67,21 @@ def write(home: Home, target: Path) -> Contents:
     try:
         with tempfile.TemporaryDirectory(prefix=".comms-", dir=target.parent) as scratch:
             copy, packed = Path(scratch, STORE), Path(scratch, "backup")
-            _copy_store(root / STORE, copy)
+            copy_store(root / STORE, copy)
             messages, sessions = _survey(copy)
             packed.touch(0o600)
             names, skipped = _pack(root, copy, packed)
             made_at = copy.stat().st_mtime
+            durable.sync(packed)
             packed.replace(target)
+        durable.sync(target.parent)
     except OSError as error:
         cause = f"Cannot write the backup {target}: {error.strerror or error}."
         raise CommsError("BAD_INPUT", cause, "Choose another place for it.") from None
     except sqlite3.Error as error:
         cause = f"Cannot copy the store {root / STORE}: {error}."
-        raise CommsError(
-            "STORE_FAILED", cause, "Check the free space, or run comms doctor."
-        ) from None
+        fix = Hint("Check the free space, or run {}.", Do("doctor"))
+        raise CommsError("STORE_FAILED", cause, fix) from None
     return Contents(made_at, messages, sessions, len(names), f"{NET}/key" in names, tuple(skipped))
 
 
@@ -103,7 +108,7 @@ def _may_replace(path: Path) -> bool:
     return False
 
 
-def _copy_store(store: Path, copy: Path) -> None:
+def copy_store(store: Path, copy: Path) -> None:
     with (
         contextlib.closing(sqlite3.connect(f"{store.as_uri()}?mode=ro", uri=True)) as source,
         contextlib.closing(sqlite3.connect(copy)) as destination,
@@ -126,26 +131,23 @@ def _survey(store: Path) -> tuple[int, int]:
 def _pack(root: Path, store: Path, packed: Path) -> tuple[list[str], list[str]]:
     """Returns the names of the files beside the store, and of those that were left out."""
     names, skipped = [], []
-    with open(packed, "wb") as file:
-        with tarfile.open(fileobj=file, mode="w:gz", compresslevel=3, dereference=True) as archive:
-            archive.add(store, STORE)
-            for path in _paths(root):
-                name = str(path.relative_to(root))
-                try:
-                    # A config that links into someone's dotfiles is theirs; a worker's link is not.
-                    mode = path.stat().st_mode if name == CONFIG else path.lstat().st_mode
-                    if stat.S_ISDIR(mode) or stat.S_ISREG(mode):
-                        archive.add(path, name, recursive=False)
-                    else:
-                        skipped.append(name)
-                    if stat.S_ISREG(mode):
-                        names.append(name)
-                except FileNotFoundError:
-                    continue  # there is none, or it went meanwhile
-                except PermissionError:
+    with tarfile.open(packed, "w:gz", compresslevel=3, dereference=True) as archive:
+        archive.add(store, STORE)
+        for path in _paths(root):
+            name = str(path.relative_to(root))
+            try:
+                # A config that links into someone's dotfiles is theirs; a worker's link is not.
+                mode = path.stat().st_mode if name == CONFIG else path.lstat().st_mode
+                if stat.S_ISDIR(mode) or stat.S_ISREG(mode):
+                    archive.add(path, name, recursive=False)
+                else:
                     skipped.append(name)
-        file.flush()
-        os.fsync(file.fileno())
+                if stat.S_ISREG(mode):
+                    names.append(name)
+            except FileNotFoundError:
+                continue  # there is none, or it went meanwhile
+            except PermissionError:
+                skipped.append(name)
     return names, skipped
 
 
@@ -201,6 +203,3 @@ def _unpack_member(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Pa
         descriptor = os.open(folder.joinpath(*parts), os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         with open(descriptor, "wb") as file:
             shutil.copyfileobj(content, file)
-            if member.name == STORE:
-                file.flush()
-                os.fsync(descriptor)

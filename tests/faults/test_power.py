@@ -6,6 +6,11 @@ import os
 
 import pytest
 
+from comms.net import files
+from comms.system.home import Home
+from comms.upkeep import archive
+from support.restoring import install
+
 from .disk import Disk, needs_loop_devices
 from .rig import eventually
 
@@ -63,3 +68,22 @@ async def test_a_power_cut_keeps_all_that_a_stream_had_acknowledged(box, disk, p
     broker.resume()
     found = box.json("b", "inbox", **rebooted)["messages"]
     assert promised <= {message["id"] for message in found}
+
+
+def test_a_backup_a_restore_and_a_key_are_on_the_disk_when_they_are_done(box, disk):
+    a, _ = box.contacts()
+    a.send("b", "kept")
+    box.stop()
+    files.write(str(box.home / "net/key"), "{}")
+    assert (disk.cut() / "home/net/key").read_text() == "{}"
+
+    (box.home / "config.toml").write_text("loop_limit = 7\n")
+    archive.write(Home(), disk.path / "saved.tgz")
+    saved = disk.cut() / "saved.tgz"
+    second = Home(disk.path / "second")
+    install(second, saved)
+
+    found = disk.cut() / "second"
+    assert (found / "config.toml").read_text() == "loop_limit = 7\n"
+    assert (found / "net/key").read_text() == "{}"
+    assert box.texts("b", env={"COMMS_HOME": str(found)}) == ["kept"]

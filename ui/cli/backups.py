@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import asyncio
 import os
-import shlex
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do
 from comms.protocol.records import Card
-from comms.system import folders
-from comms.system.home import Home
+from comms.system import folders, identity
+from comms.system.home import CONFIG, REPLACED, Home
 from comms.upkeep import archive
 from comms.upkeep import restore as restoring
+from comms.upkeep.merged import Merged
 
 from ..render.text import clock, count, folder
 from .command import arg, command
-from .run import PREFIX, Run
+from .run import Run
 
 _KEY = "It holds this machine's secret key, so only one home may run from it."
+_CONTACTS_ON_CARD = 6
 
 
 def _path(typed: str) -> Path:
@@ -39,6 +42,8 @@ def _summary(contents: archive.Contents) -> str:
 def backup(run: Run, args: Namespace) -> None:
     """It covers the store, the config, the workers' files and the network's keys.
     Mail goes on meanwhile."""
+    if identity.surroundings()["marked"]:  # it would get the mail that is withheld from it
+        raise CommsError("HUMAN_REQUIRED", "An agent cannot make a backup.")
     home, target = Home(), _path(args.file)
     home.check_owner()
     contents = archive.write(home, target)
@@ -56,40 +61,74 @@ def backup(run: Run, args: Namespace) -> None:
     arg("file", metavar="FILE", help="a backup, or the folder that an earlier restore kept"),
 )
 def restore(run: Run, args: Namespace) -> None:
-    """It shows a card, needs a person, and keeps what it replaces."""
+    """It brings back what the home has lost, and undoes no later decision.
+    It shows a card, needs a person, and keeps what it replaces."""
     if not run.human:
         raise CommsError("HUMAN_REQUIRED", "Only a person can restore a backup.")
     from ..screens import terminal
 
     home, source = Home(), _path(args.file)
-    with restoring.staged(home, source) as (files, contents):
-        restoring.check_no_worker_runs(home)
-        if not asyncio.run(terminal.confirm(_card(home, source, contents), "Restore?")):
+    with restoring.staged(home, source) as staged:
+        outlook = restoring.foresee(home, staged)
+        contacts = [" ↔ ".join(pair) for pair in outlook.merged.contacts]
+        if len(contacts) > _CONTACTS_ON_CARD:
+            run.hint(f"Contacts in the backup: {', '.join(contacts)}", "")
+            contacts = [f"the {len(contacts)} contacts listed above"]
+        card = _card(home, source, staged.contents, outlook, contacts)
+        if not asyncio.run(terminal.confirm(card, "Restore?")):
             raise CommsError("DECLINED", "You said No.", "Nothing changed.")
-        restoring.check_no_worker_runs(home)  # the card may have been up for long
-        kept = str(restoring.install(home, files))
-    result = {"file": str(source), "replaced": kept, **contents._asdict()}
-    run.done(result, f"Restored {_summary(contents)}.")
-    run.hint(f"Revokes made since the backup are undone. Check with: {PREFIX} hub", "warn", "!")
-    run.hint("What it replaced is kept. To go back:")
-    run.err([[("key", f"  {PREFIX} restore {shlex.quote(kept)}")]])  # unwrapped, to be copied
+        kept = str(restoring.install(home, staged, outlook))
+    result = {"file": str(source), "replaced": kept, **staged.contents._asdict()}
+    if outlook.merged.store_stays:
+        returned = count(outlook.merged.returned, "pruned message")
+        run.done(result, f"Restored the backup, with {returned}. All that is newer stays.")
+    else:
+        run.done(result, f"Restored {_summary(staged.contents)}.")
+    run.hint("What it replaced is kept, and can be restored in its turn:")
+    run.err([[("key", f"  {Do('restore', kept)}")]])  # unwrapped, to be copied
 
 
-def _card(home: Home, source: Path, contents: archive.Contents) -> Card:
+def _card(
+    home: Home,
+    source: Path,
+    contents: archive.Contents,
+    outlook: restoring.Outlook,
+    contacts: list[str],
+) -> Card:
+    merged = outlook.merged
     facts = [
         ("From", f"{folder(str(source))}, made {clock(contents.made_at)}"),
         ("Holds", _summary(contents)),
-        ("Note", "Revokes made since then are undone: those peers can talk again."),
-        ("Note", "Mail that waited then is delivered again."),
     ]
-    if contents.machine_key:
-        facts.append(("Note", "Machines that were removed since then are paired again."))
-        facts.append(("Note", _KEY))
+    if merged.store_stays:
+        yes = (
+            f"It brings back {count(merged.returned, 'pruned message')} and any missing files. "
+            "Later mail, tasks and decisions stay as they are."
+        )
+    else:
+        yes = "The backup takes the place of the store, which is missing, damaged or another one."
+        facts += _brought_back(merged, contacts)
+        if contents.machine_key:
+            facts.append(("Key", _KEY))
+    if outlook.settings:
+        facts.append(("Sets", f"{CONFIG} goes back, which changes {', '.join(outlook.settings)}."))
+    facts.append(("Runs", "Tasks that were scheduled need a new card."))
     return Card(
         id="",
-        title=f"Replace the state of {folder(home.path)} with this backup?",
-        yes="Mail, contacts, tasks, workers and config go back to the backup. "
-        f"What they replace is kept in the home's folder {restoring.REPLACED}/.",
+        title=f"Restore this backup into {folder(home.path)}?",
+        yes=f"{yes} What it replaces is kept in the home's folder {REPLACED}/.",
         no="Nothing changes.",
         facts=facts,
     )
+
+
+def _brought_back(merged: Merged, contacts: list[str]) -> Iterator[tuple[str, str]]:
+    if contacts:
+        yield "Talk", f"These can talk, even if revoked since the backup: {', '.join(contacts)}."
+    if merged.machines:
+        yield "Net", f"These are paired, even if removed since: {', '.join(merged.machines)}."
+    if merged.waiting:
+        yield "Mail", f"{count(merged.waiting, 'message')} will wait, marked redelivered."
+    if merged.left:
+        yield "Lost", f"{count(merged.left, 'message')} will be only in the replaced store."
+    yield "Ends", "Every grant."

@@ -1,53 +1,56 @@
-"""A restore that takes back things which were going on when the backup was made, or came later."""
+"""Restoring a backup that was made while things were going on."""
 
 import asyncio
 
-from comms.client.session import attach
-from comms.system import identity
+import psutil
+
+import comms
 from comms.system.home import Home
-from comms.upkeep import restore
-from support.clients import arrival, texts, yes
+from support.clients import arrival, yes
+from support.restoring import install
+
+SLOW = '[profiles.slow]\ncommand = ["sh", "-c", "echo $$ > pid; exec sleep 600"]\n'
 
 
-def conversation(native, **hello):
-    adapter = {"native": native, "kind": "claude", "agent": True, "receiver": True}
-    return attach({**identity.surroundings(), **adapter, **hello}, Home(), yes)
+async def restored(box, home):
+    await asyncio.to_thread(install, home, box.cwd / "saved.tgz")
 
 
-async def go_back(box):
-    def install():
-        with restore.staged(Home(), box.cwd / "saved.tgz") as (folder, _):
-            restore.install(Home(), folder)
+async def started(box):
+    """The process of the slow worker."""
+    path = box.cwd / "pid"
+    while not (path.exists() and path.read_text()):
+        await asyncio.sleep(0.01)
+    return psutil.Process(int(path.read_text()))
 
-    await asyncio.to_thread(install)
 
-
-async def test_a_worker_that_was_running_is_lost_and_an_open_ask_goes_on(box, pair):
+async def test_a_worker_stays_stopped_and_an_open_ask_goes_on_with_no_repeat(box, pair):
     a, b = pair
-    (box.home / "config.toml").write_text('[profiles.slow]\ncommand = ["sleep", "600"]\n')
+    (box.home / "config.toml").write_text(SLOW)
     worker = await a.workers.spawn("slow", "work")
-    async for _ in a.watch(everything=True):
-        if any(peer.id == worker.id and peer.presence == "online" for peer in await a.peers()):
-            break
+    await started(box)
     box.run("a", "backup", "saved.tgz")
     await a.workers.stop(worker)
     asking = asyncio.create_task(a.ask("b", "Still there?"))
-    await arrival(b)
+    request = await arrival(b)
 
-    await go_back(box)
-    await b.reply((await arrival(b)).respond_to, "Yes")
+    await restored(box, Home())
+    await b.reply(request.respond_to, "Yes")
     assert (await asking).reply.text == "Yes"
-    assert (await a.workers.wait(worker.id)).outcome == "lost"
+    assert await b.take() == []
+    assert (await a.workers.wait(worker.id)).outcome == "stopped"
 
 
-async def test_a_conversation_is_offered_again_the_session_that_it_had_continued(box, join):
-    peer = await join("peer")
-    async with conversation("one", name="coder") as old:
-        await old.send("peer", "before")
-    box.run("peer", "backup", "saved.tgz")
-    async with conversation("two", follows="one", proved=True) as new:
-        await new.send("peer", "undone")
-        await go_back(box)
-        await new.send("peer", "after")
-        assert new.id == "one"
-    assert await texts(peer) == ["before", "after"]
+async def test_a_second_home_signals_no_process_of_the_first(box, pair):
+    a, _ = pair
+    (box.home / "config.toml").write_text(SLOW)
+    worker = await a.workers.spawn("slow", "work")
+    process = await started(box)
+    box.run("a", "backup", "saved.tgz")
+
+    second = Home(box.root / "second")
+    await restored(box, second)
+    async with comms.connect(session_id="a", home=second.path, approve=yes) as twin:
+        assert (await twin.workers.wait(worker.id)).outcome == "lost"
+    assert process.status() != psutil.STATUS_ZOMBIE
+    assert (await a.workers.stop(worker)).outcome == "stopped"
