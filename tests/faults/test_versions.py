@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 
 from comms.broker.store.schema import MIGRATIONS
+from comms.system.home import Home
+from support.restoring import install
 
 from .rig import HERE, eventually, is_gone, new_id
 
@@ -174,6 +176,13 @@ def test_earlier_workers_and_tasks_open_whole_and_go_on(box, sent):
     cards = {card["id"]: card for card in boss.ok("requests", human=True)["requests"]}
     assert cards[team["spawn request"]]["preview"] == "undecided"
     boss.ok("decide", request=team["spawn request"], answer="yes", human=True)
+
+
+def test_a_backup_from_before_an_upgrade_is_known_as_this_stores_own(box, sent):
+    box.run(None, "backup", "saved.tgz")
+    read = box.probe("b").drain()
+    assert read and install(Home(), box.cwd / "saved.tgz").merged.store_stays
+    assert box.texts("b") == []
 
 
 def test_a_released_migration_is_frozen():

@@ -100,6 +100,9 @@ async def test_the_relays_own_machine_is_restored_by_the_command_and_then_delete
     sent = await me.send("desk@host", "after the backup")
     await reaches(me, sent.id, "stored")
 
+    host.run(None, "broker", "stop")
+    for path in host.home.glob("comms.db*"):
+        path.unlink()
     restoring = Terminal(host, "restore", "backup.tar.gz")
     restoring.wait("[y/N]")
     restoring.press("y")
