@@ -237,7 +237,7 @@ class Workers:
 
     def sweep(self, run: Run, witnessed: bool) -> None:
         """End the run's processes in a thread. `witnessed`: its supervisor lived just now."""
-        from comms.workers.processes import Family
+        from comms.system.processes.family import Family
 
         if run.id in self._sweeping or not run.supervisor:
             return

@@ -14,7 +14,7 @@ import msgpack
 from comms.client.dialing import dial
 from comms.protocol import wire
 from comms.protocol.errors import CommsError
-from comms.system import interpreter
+from comms.system import identity, interpreter
 from comms.system.home import LOG, SPAWN_LOCK, SUCCESSOR, Home
 
 # The broker outlives its starter, so it gets only what Python needs: no keys and no session.
@@ -55,6 +55,8 @@ class Starter:
     def attempt(self) -> bool:
         """Whether a broker is ready now. False if another starter or broker is in the way."""
         home = self._home
+        if os.environ.get(identity.FENCED) == home.path:
+            return False  # the broker would inherit the fence, so its supervisor starts it
         try:
             home.prepare()
             if _successor_is_due(home):

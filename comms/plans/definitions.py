@@ -85,6 +85,7 @@ class Profile(Limits):
 
 class ProjectFile(Strict):
     profiles: dict[str, Limits] = Field(default_factory=dict)
+    work: Any = None  # comms.work reads and checks this table
 
 
 M = TypeVar("M", bound=BaseModel)

@@ -15,7 +15,6 @@ safe to repeat, whatever cut it short.
 
 from __future__ import annotations
 
-from comms.protocol.hints import Hint
 from comms.protocol.records import Record
 
 TYPE_CHECKING = False
@@ -41,6 +40,7 @@ class Checkout(Record):
 
     origin: str  # its top folder. A child's worktree has the same one as its parent's.
     target: str | None = None  # the branch that work lands on; None if HEAD was detached
+    folder: str = ""  # within it, where set-up and checks run
     setup: Sequence[str] = ()  # shell lines
     checks: Sequence[str] = ()
     seconds: float = 1800  # for each of those, and for a commit that nobody attends
@@ -116,7 +116,7 @@ class Facts(Record):
     outcome: Literal["done", "failed", "conflict", "altered", "merged", "moved", "stuck"]
     detail: str = ""  # unless it is done: what happened and what state is left. It may name files.
     code: str = ""  # then also the code of an error that says so,
-    hint: Hint | None = None  # and, if it is stuck, what to do
+    next_action: str = ""  # and, if it is stuck, what to do
     commands: Sequence[Command] = ()
     snapshot: Snapshot | None = None
     holdings: Holdings | None = None

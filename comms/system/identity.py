@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 MARK = "COMMS_AGENT"  # set by a host's adapter
 WORKER = "COMMS_WORKER"  # set by a supervisor, beside the mark
+FENCED = "COMMS_FENCED"  # inside a fence: the home whose broker must be started from outside
 # Some hosts let no adapter set a variable for one conversation, but set one themselves.
 HOST_MARKS = (
     "CODEX_THREAD_ID",

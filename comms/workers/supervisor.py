@@ -23,9 +23,9 @@ from comms.protocol.operations.workers import EndWorker, Halted, ReportProgress,
 from comms.protocol.worker_records import Ending, Job, Worktree, folder_of, transcript_of
 from comms.system import identity, worktrees
 from comms.system.home import Home
+from comms.system.processes.family import Family
 from comms.workers import results, transcript
 from comms.workers.host_work import HostWork
-from comms.workers.processes import Family
 from comms.workers.work import CommandWork, R, Work
 
 _PROGRESS_SECONDS = 0.2  # screens hear of a growing transcript no more often than this

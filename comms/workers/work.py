@@ -17,7 +17,6 @@ from comms.protocol.records import Message, Record
 from comms.protocol.worker_records import Job, Trouble, Usage, file_of, folder_of, scratch_of
 from comms.system import identity, worktrees
 from comms.workers.child import Child, decoder
-from comms.workers.processes import WORKER
 from comms.workers.transcript import private
 
 RESULT_BYTES = 64 << 20
@@ -93,7 +92,7 @@ class Work:
         return inherited | {
             "PWD": self.job.plan.cwd,
             identity.MARK: self.session.id,
-            WORKER: self.session.id,
+            identity.WORKER: self.session.id,
             "COMMS_WORKER_DIR": self._scratch(),
             "COMMS_GENERATION": str(self.generation),
             "COMMS_DEADLINE": str(int(self.deadline)),

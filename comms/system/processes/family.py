@@ -18,7 +18,7 @@ from dataclasses import dataclass, field
 from comms.protocol.inert import one_line
 from comms.system import processes, tmux
 from comms.system.home import Home
-from comms.system.identity import WORKER as WORKER
+from comms.system.identity import WORKER
 from comms.system.processes.table import Process, Table
 
 GRACE_SECONDS = 3.0  # after SIGTERM, and again after SIGKILL
@@ -26,12 +26,13 @@ GRACE_SECONDS = 3.0  # after SIGTERM, and again after SIGKILL
 
 @dataclass
 class Family:
-    home: Home
+    home: Home | None  # None if the mark names no worker
     worker_id: str
     leader: int | None  # the supervisor's pid, which names the process session
     # False if the supervisor went unwatched for a while: its pid may have served another since.
     certain: bool
     since: float
+    mark: str = WORKER  # the variable that holds the ID. A step's commands have their own.
     spared: list[str] = field(default_factory=list)  # after `end`: the servers left running
     table: Table = field(default_factory=processes.current)
     _known: set[str] = field(default_factory=set)  # proved once, even if their parent has gone
@@ -77,7 +78,9 @@ class Family:
         if process.name in self._known:
             return True
         variables = self.table.environment(process.pid)
-        return variables.get(WORKER) == self.worker_id and not self.home.is_foreign(variables)
+        if variables.get(self.mark) != self.worker_id:
+            return False
+        return not (self.home and self.home.is_foreign(variables))
 
     def _spare(self, detached: set[Process]) -> set[Process]:
         """The servers among these, and all that they have started."""

@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from comms.system.home import Home
-from comms.workers import processes
-from comms.workers.processes import Family
+from comms.system.processes import family as families
+from comms.system.processes.family import Family
 from support.macos import Mac
 
 MARKED = {"COMMS_WORKER": "w-1"}
@@ -29,7 +29,7 @@ def mac(monkeypatch):
 
 
 def test_on_macos_only_the_workers_own_processes_end(mac, monkeypatch):
-    monkeypatch.setattr(processes, "GRACE_SECONDS", 0.02)
+    monkeypatch.setattr(families, "GRACE_SECONDS", 0.02)
     me, pid = os.getpid(), 5_000_000
     strangers = set(mac.programs)
     mac.run(pid, parent=me, session=me)  # a protected program: its environment looks empty

@@ -1,0 +1,50 @@
+"""Making a worktree ready to work in."""
+
+from comms.protocol.work_records import Facts, Step
+from comms.work import attempts, includes, shell
+from comms.work.shell import Shell
+from comms.work.site import Site
+
+
+def prepare(site: Site, step: Step) -> Facts:
+    if site.whole:
+        attempts.settle(site, step)
+        if not attempts.merged_in(site):
+            attempts.record(site, step)  # so that the worker goes on from what a person added
+        return Facts(outcome="done")
+    worktree = step.worktree
+    branch = f"refs/heads/{worktree.branch}"
+    target = f"refs/heads/{step.checkout.target}"
+    tip, target_tip = site.origin.resolve(branch, target)
+    commit = tip or worktree.head or worktree.base
+    if step.checkout.target and not target_tip and worktree.origin == step.checkout.origin:
+        _make_target(site, target, worktree.base)
+    commands = Shell(site, step)
+    try:
+        if not set_up(site, commands, commit):
+            return shell.failed("Set-up", commands.commands)
+        if step.checkout.setup or step.checkout.included:
+            site.write("byproducts", {path: site.stamp(path) for path in site.status().paths})
+        if not tip:
+            attempts.move_branch(site, branch, commit, None)
+        site.drop("unfinished")
+    finally:
+        if not site.whole:
+            site.destroy()
+    return Facts(outcome="done", commands=commands.commands)
+
+
+def set_up(site: Site, commands: Shell, commit: str) -> bool:
+    """Make the worktree, copy the included files, and run set-up. Whether that passed."""
+    site.make(commit)
+    includes.copy(site.checkout.included, site.checkout.origin, site.path)
+    return commands.run_all("setup", site.checkout.setup)
+
+
+def _make_target(site: Site, target: str, base: str) -> None:
+    """Of several workers that start at once, one makes it."""
+    made = site.origin.run(
+        "update-ref", "-m", "comms: a new target", target, base, "", allowed=(0, 128)
+    )
+    if made.status and site.origin.resolve(target) == [None]:
+        site.origin("update-ref", target, base, "")  # for Git's own words

@@ -1,0 +1,101 @@
+"""What a worktree holds, and removing it. The broker decides whether it may go."""
+
+import itertools
+import os
+import shutil
+
+from comms.protocol.work_records import Facts, Holdings, Step
+from comms.work import attempts, faults, layout, merging, shell
+from comms.work.git import Git
+from comms.work.site import Site
+
+KEPT = "kept"  # in the home
+
+
+def inspect(site: Site, step: Step) -> Facts:
+    holdings, commits, _ = _look(site, step)
+    holdings.merged = all(_is_merged(site, step, commit) for commit in commits)
+    return Facts(outcome="done", holdings=holdings)
+
+
+def remove(site: Site, step: Step) -> Facts:
+    if site.whole:
+        attempts.settle(site, step)
+    holdings, _, ignored = _look(site, step)
+    unseen = holdings.commit != step.commit or (holdings.uncommitted and not step.discard)
+    if holdings.remains and (unseen or holdings.in_use):
+        detail = "It is in use, or has changed since it was looked at, so it was not removed."
+        return Facts(outcome="moved", code="STALE", detail=detail)
+    if ignored and not step.discard:
+        _keep(site, step, ignored)
+    kept = site.read("kept")
+    branch = f"refs/heads/{step.worktree.branch}"
+    if site.whole:
+        site.write("unfinished", True)
+    layout.clear_locks([f"{site.common}/{branch}.lock"], layout.trees(site.checkout.origin))
+    site.origin("update-ref", "-d", branch)
+    site.for_landing().destroy()
+    site.destroy()
+    if not kept:
+        return Facts(outcome="done")
+    return Facts(outcome="done", kept=kept["folder"], files=kept["files"])
+
+
+def _look(site: Site, step: Step) -> tuple[Holdings, list[str], list[str]]:
+    """Also gives each commit that only this worktree or its branch may hold, and all `ignored`."""
+    worktree = step.worktree
+    branch = f"refs/heads/{worktree.branch}"
+    branch_tip, tip = site.origin.resolve(branch, attempts.target_of(step.checkout))
+    commits = [branch_tip or worktree.head or worktree.base]
+    uncommitted: list[str] = []
+    ignored: list[str] = []
+    if site.whole:
+        with attempts.looking(site) as git:
+            staged = attempts.stage(site, git, worktree, tip)
+        head = staged.status.head
+        if not site.git.contains(commits[0], head):
+            commits.insert(0, head)
+        uncommitted = [each.path for each in site.git.differences(head, staged.tree)]
+        uncommitted += staged.refused
+        ignored = staged.ignored
+    checked_out = bool(branch_tip and layout.holder(site.origin, worktree.branch))
+    holdings = Holdings(
+        remains=bool(branch_tip) or os.path.lexists(site.path) or os.path.lexists(site.notes),
+        merged=False,
+        commit=commits[0],
+        uncommitted=faults.shown(uncommitted),
+        ignored=faults.shown(ignored),
+        in_use=checked_out or (site.whole and bool(layout.working_in([site.path]))),
+    )
+    return holdings, commits, ignored
+
+
+def _is_merged(site: Site, step: Step, commit: str) -> bool:
+    worktree = step.worktree
+    if commit == worktree.base:
+        return True
+    # A detached HEAD keeps nothing: it is how people try a commit out.
+    target = step.checkout.target or site.origin.ask("symbolic-ref", "--quiet", "--short", "HEAD")
+    tips = site.origin.resolve(f"refs/heads/{target}") if target else []
+    if worktree.origin != step.checkout.origin:  # a child's work goes into its parent's
+        tips += _head_of(site.origin, site.common, worktree.origin)
+    return any(merging.is_merged(site.origin, worktree.base, commit, tip) for tip in tips if tip)
+
+
+def _head_of(git: Git, common: str, tree: str) -> list[str | None]:
+    names = [os.path.basename(each) for each, path in layout.linked(common).items() if path == tree]
+    return git.resolve(*(f"worktrees/{name}/HEAD" for name in names))
+
+
+def _keep(site: Site, step: Step, ignored: list[str]) -> None:
+    """Move them to a new folder in the home. A repeat goes on with the same folder."""
+    if not (kept := site.read("kept")):
+        first = os.path.join(shell.home_of(step), KEPT, os.path.basename(site.path))
+        names = itertools.chain([first], (f"{first}.{number}" for number in itertools.count(2)))
+        folder = next(name for name in names if not os.path.lexists(name))
+        kept = {"folder": folder, "files": faults.shown(ignored)}
+        site.write("kept", kept)
+    for path in (name.rstrip("/") for name in ignored):
+        moved = os.path.join(kept["folder"], path)
+        os.makedirs(os.path.dirname(moved), exist_ok=True)
+        shutil.move(os.path.join(site.path, path), moved)

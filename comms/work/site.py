@@ -1,0 +1,198 @@
+"""One worktree of comms', and the notes that let any step on it be repeated.
+
+The notes lie in a folder beside it, out of its worker's reach. Each is written before the change
+that it announces, and dropped after it:
+
+    unfinished   it is being made or removed, so nothing in it is anybody's work
+    switching    its files are being brought to another commit
+    checking     checks are running, and this is what it held before them
+
+The others last: `byproducts` (what set-up and checks left), `submodules` (those that comms made),
+`conflicts` (files that may hold conflict markers), `recorded` (where comms put the branch) and
+`kept` (where a removal moves its worker's ignored files).
+"""
+
+import json
+import os
+import shutil
+from typing import Any, Literal, NamedTuple
+
+from comms.protocol.errors import CommsError
+from comms.protocol.work_records import Checkout
+from comms.system import durable, folders
+from comms.work import layout, submodules
+from comms.work.git import Errand, Git
+
+Note = Literal[
+    "unfinished",
+    "switching",
+    "checking",
+    "byproducts",
+    "submodules",
+    "conflicts",
+    "recorded",
+    "kept",
+]
+Kind = Literal["changed", "deleted", "unmerged", "untracked", "ignored", "in submodule"]
+Stamps = dict[str, str]  # for each path, what tells whether it has been written to since
+
+_WHY_LOCKED = "comms works here"  # `git worktree prune` in a container would drop an unlocked one
+_STATUS = (
+    *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
+    *("--untracked-files=all", "--ignored=traditional"),
+    "--ignore-submodules=dirty",  # or Git would run Git in each, under that repository's config
+)
+
+
+class Status(NamedTuple):
+    head: str
+    attached: bool  # HEAD names a branch
+    paths: dict[str, Kind]  # where the files differ from the index; a repository ends with a slash
+
+
+class Site:
+    def __init__(self, path: str, checkout: Checkout, errand: Errand) -> None:
+        if not os.path.isdir(checkout.origin):
+            cause = f"The checkout that this work belongs to is gone: {checkout.origin}."
+            raise CommsError("GIT_FAILED", cause, "Move it back, or use Git where it is now.")
+        self.path = path
+        self.checkout = checkout
+        self.errand = errand
+        self.origin = Git(checkout.origin, errand)
+        self.common = layout.common(checkout.origin)
+        self.private = f"{self.common}/worktrees/{os.path.basename(path)}"
+        self.notes = f"{path}.notes"
+
+    def for_landing(self) -> "Site":
+        """The worktree in which this one's change is put on the target."""
+        return Site(f"{self.path}-landing", self.checkout, self.errand)
+
+    @property
+    def whole(self) -> bool:
+        return os.path.isdir(self.path) and not self.read("unfinished")
+
+    @property
+    def git(self) -> Git:
+        """With no .git file, or with another, Git would act on some other repository."""
+        at_home = folders.same(layout.private(self.path), self.private)
+        if not at_home or not folders.same(layout.common(self.path), self.common):
+            cause = f"{self.path} is no longer a worktree of {self.checkout.origin}."
+            fix = "Its files are as they were. Run git worktree repair in the checkout."
+            raise CommsError("GIT_FAILED", cause, fix)
+        return Git(self.path, self.errand)
+
+    def read(self, note: Note) -> Any:
+        try:
+            with open(f"{self.notes}/{note}", "rb") as file:
+                return json.load(file)
+        except FileNotFoundError:
+            return None
+
+    def write(self, note: Note, value: object) -> None:
+        durable.write(f"{self.notes}/{note}", json.dumps(value).encode())
+
+    def drop(self, note: Note) -> None:
+        layout.remove(f"{self.notes}/{note}")
+
+    def make(self, commit: str) -> None:
+        """Make it afresh, on a detached HEAD. It is `unfinished` until the caller drops that."""
+        os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
+        self.write("unfinished", True)
+        self._clear()
+        self.drop("byproducts")
+        self.drop("submodules")
+        self.drop("switching")
+        self.drop("checking")
+        command = "worktree", "add", "--detach", "--no-checkout", "--lock", "--reason", _WHY_LOCKED
+        with layout.alone(self.common, self.errand):
+            self.origin(*command, self.path, commit)
+        self.fill(commit)
+
+    def fill(self, tree: str) -> None:
+        """Bring the index and the tracked files to that tree, whatever they hold."""
+        self.git("read-tree", "--reset", "-u", tree)
+        if made := submodules.fill(self.git, self.checkout.origin, f"{self.private}/modules"):
+            self.write("submodules", made)
+
+    def destroy(self) -> None:
+        if os.path.lexists(self.path):
+            self.write("unfinished", True)
+        self._clear()
+        _delete(self.notes)
+
+    def _clear(self) -> None:
+        _delete(self.path)
+        # Not with `git worktree remove`, which refuses one that is half made or half removed.
+        # Its name is its worker's ID, so the private folder can be no other worktree's.
+        with layout.alone(self.common, self.errand):
+            _delete(self.private)
+
+    def clear_locks(self) -> None:
+        names = "index.lock", "HEAD.lock", "reftable/tables.list.lock"
+        layout.clear_locks([f"{self.private}/{name}" for name in names], [self.path])
+
+    def status(self, git: Git | None = None) -> Status:
+        git = git or self.git
+        found = _status(git)
+        for path in submodules.below(git, self.read("submodules") or []):
+            found.paths.update(self._in_submodule(path))
+        return found
+
+    def _in_submodule(self, path: str) -> dict[str, Kind]:
+        folder = os.path.join(self.path, path)
+        ours = path in (self.read("submodules") or [])
+        if not ours or not folders.inside(layout.private(folder), self.private):
+            return {f"{path}/": "ignored"}  # no commit holds what is in it, and Git must not look
+        inside = _status(self.git.at(folder), staged=True).paths
+        kinds: dict[Kind, Kind] = {"ignored": "ignored"}
+        return {f"{path}/{name}": kinds.get(kind, "in submodule") for name, kind in inside.items()}
+
+    def stamp(self, path: str) -> str:
+        try:
+            found = os.lstat(os.path.join(self.path, path))
+        except (FileNotFoundError, NotADirectoryError):
+            return ""
+        return f"{found.st_size} {found.st_mtime_ns}"
+
+    def work(self, status: Status) -> dict[str, Kind]:
+        """Those of its paths that are not as set-up or a check left them."""
+        byproducts: Stamps = self.read("byproducts") or {}
+        return {
+            path: kind
+            for path, kind in status.paths.items()
+            if path not in byproducts or byproducts[path] != self.stamp(path)
+        }
+
+
+def _status(git: Git, staged: bool = False) -> Status:
+    head = ""
+    attached = False
+    paths: dict[str, Kind] = {}
+    for entry in git.words(*_STATUS):
+        sign, _, rest = entry.partition(" ")
+        if entry.startswith("# branch.oid "):
+            head = entry.rpartition(" ")[2]
+        elif entry.startswith("# branch.head "):
+            attached = not entry.endswith(" (detached)")
+        elif sign == "?":
+            paths[rest] = "untracked"
+        elif sign == "!":
+            paths[rest] = "ignored"
+        elif sign == "u":
+            paths[rest.split(" ", 9)[9]] = "unmerged"
+        elif sign == "1" and (staged or rest[1] != "."):
+            paths[rest.split(" ", 7)[7]] = "deleted" if rest[1] == "D" else "changed"
+    return Status(head, attached, paths)
+
+
+def _delete(folder: str) -> None:
+    if not os.path.lexists(folder):
+        return
+    try:
+        shutil.rmtree(folder)
+    except PermissionError:  # some tools, such as Go, leave folders read-only
+        for parent, names, _ in os.walk(folder):
+            for path in (os.path.join(parent, name) for name in names):
+                if not os.path.islink(path):
+                    os.chmod(path, 0o700)
+        shutil.rmtree(folder)

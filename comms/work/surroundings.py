@@ -1,0 +1,120 @@
+"""The environment and the fence of all that runs in a worktree: worker, set-up, checks, hooks."""
+
+import contextlib
+import glob
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from urllib.parse import unquote, urlsplit
+
+from comms.protocol.work_records import Checkout
+from comms.system import folders, identity
+from comms.system.fence import Fence
+from comms.system.home import UNCERTAIN
+from comms.work import layout
+from comms.work.git import LOCATION_VARIABLES
+
+_SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB")
+_ENVIRONMENTS = ("VIRTUAL_ENV", "CONDA_PREFIX")
+_PLACES = ("UV_PROJECT_ENVIRONMENT", "UV_PROJECT", "BUNDLE_GEMFILE", "CARGO_TARGET_DIR")
+
+
+class Surroundings:
+    def __init__(self, path: str, checkout: Checkout, home: str, number: int, confine: bool):
+        self._path = path
+        self._origin = checkout.origin
+        self._home = home
+        self._number = number
+        self.fenced = confine and not checkout.unfenced
+
+    def environment(
+        self, inherited: Mapping[str, str], needed: Sequence[str] = ()
+    ) -> dict[str, str]:
+        """What led into the person's checkout leads to the same place in the worktree.
+
+        `comms` and the `needed` programs are still found, even if they are installed there.
+        """
+        env = {name: value for name, value in inherited.items() if name not in LOCATION_VARIABLES}
+        for name in env.keys() & {*_SEARCH_PATHS, *_PLACES}:
+            env[name] = os.pathsep.join(map(self._moved, env[name].split(os.pathsep)))
+        for name in env.keys() & set(_ENVIRONMENTS):
+            self._move_python(env, name)
+        if links := self._keep_finding(["comms", *needed], inherited.get("PATH")):
+            env["PATH"] = links + os.pathsep + env["PATH"]
+        env["COMMS_ORIGIN"] = self._origin
+        env["COMMS_WORKTREE_NUMBER"] = str(self._number)
+        if self.fenced:
+            env[identity.FENCED] = self._home
+        return env
+
+    def _moved(self, place: str) -> str:
+        real = os.path.realpath(place)
+        # A relative entry already follows the working folder.
+        if not os.path.isabs(place) or not folders.below(real, self._origin):
+            return place
+        return self._path + real.removeprefix(self._origin)
+
+    def _move_python(self, env: dict[str, str], name: str) -> None:
+        prefix = env[name]
+        if self._moved(prefix) != prefix:
+            env[name] = self._moved(prefix)
+            if not os.path.isdir(env[name]):  # tools refuse one that is not there yet
+                del env[name]
+            return
+        # It lies elsewhere, but an editable install in it may import the person's files.
+        sources = [self._moved(each) for each in _editable(prefix) if self._moved(each) != each]
+        if sources:
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [*sources, env.get("PYTHONPATH")]))
+
+    def _keep_finding(self, programs: Sequence[str], search_path: str | None) -> str | None:
+        """A folder of links to those programs that lie in the checkout, if any does."""
+        links = None
+        for program in programs:
+            found = shutil.which(program, path=search_path)
+            if found and self._moved(os.path.dirname(found)) != os.path.dirname(found):
+                links = f"{self._path}.notes/bin"
+                os.makedirs(links, exist_ok=True)
+                with contextlib.suppress(FileExistsError):
+                    os.symlink(found, os.path.join(links, os.path.basename(found)))
+        return links
+
+    def wrap(self, argv: Sequence[str], writable: Sequence[str] = ()) -> list[str]:
+        """The command line that runs `argv` inside the fence, where there is one."""
+        if not self.fenced:
+            return list(argv)
+        common = layout.common(self._origin)
+        # Git LFS keeps its objects beside Git's own, and a client notes a send whose fate is open.
+        stores = [f"{common}/objects", f"{common}/lfs", f"{self._home}/{UNCERTAIN}", *writable]
+        for folder in stores:
+            os.makedirs(folder, exist_ok=True)
+        read_only = [
+            *layout.trees(self._origin),
+            common,
+            os.path.dirname(self._path),  # with the worktrees that are made later
+            self._home,
+            f"{self._home}/config.toml",  # which may be a link
+            f"{common}/hooks",  # and so may this
+            *_global_config(),
+        ]
+        own = [self._path, f"{common}/worktrees/{os.path.basename(self._path)}"]
+        return Fence([each for each in read_only if each != self._path], own + stores).wrap(argv)
+
+
+def _editable(prefix: str) -> Iterator[str]:
+    """The folders that a Python environment's editable installs import from."""
+    packages = f"{glob.escape(prefix)}/lib/python*/site-packages"
+    for name in glob.glob(f"{packages}/*.pth"):
+        with contextlib.suppress(OSError), open(name, errors="replace") as file:
+            yield from (line.strip() for line in file if line.startswith("/"))
+    for name in glob.glob(f"{packages}/*.dist-info/direct_url.json"):
+        with contextlib.suppress(OSError, ValueError, KeyError), open(name, "rb") as record:
+            source = json.load(record)
+            if source["dir_info"]["editable"]:
+                yield unquote(urlsplit(source["url"]).path)
+
+
+def _global_config() -> list[str]:
+    configs = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    named = os.environ.get("GIT_CONFIG_GLOBAL") or os.path.expanduser("~/.gitconfig")
+    return [path for path in (named, f"{configs}/git") if path != os.devnull]
