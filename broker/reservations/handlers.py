@@ -23,6 +23,7 @@ from ..server.changes import Changes
 from ..server.connection import Call
 from ..server.router import handles
 from ..server.session import Session
+from ..server.steps import answer_in_steps
 from ..store import undo
 from . import patterns
 from .edits import Edits
@@ -32,6 +33,7 @@ from .warnings import Warnings
 
 _LISTED_EDITS = 100
 _OVERLAPS = 20
+_COMPARISONS = 1000  # in one cycle: a few milliseconds
 
 
 class ReservationHandlers:
@@ -47,7 +49,7 @@ class ReservationHandlers:
         self._register, self._edits, self._warnings = register, edits, warnings
 
     @handles(Reserve)
-    def reserve(self, call: Call, request: Reserve) -> Reserved:
+    def reserve(self, call: Call, request: Reserve) -> None:
         me, viewer = call.session, self._projection.of(call)
         if me.presence == "offline":
             cause = "A reservation ends with its session, and this one is offline."
@@ -64,12 +66,16 @@ class ReservationHandlers:
                 me, pattern, request.why, request.seconds, mine.get(pattern)
             )
             made.reservations.append(_shown(viewer, held))
-        for held in self._register.in_force(me.scope):
-            if held.session is not me and any(map(held.pattern.may_overlap, wanted)):
-                made.overlaps.append(_shown(viewer, held))
-            if len(made.overlaps) == _OVERLAPS:
-                break
-        return made
+
+        def overlap(held: Held) -> Held | None:
+            return held if any(map(held.pattern.may_overlap, wanted)) else None
+
+        def answer(overlaps: list[Held]) -> Reserved:
+            made.overlaps = [_shown(viewer, held) for held in overlaps[:_OVERLAPS]]
+            return made
+
+        others = [held for held in self._register.in_force(me.scope) if held.session is not me]
+        answer_in_steps(call, others, overlap, answer, _COMPARISONS // max(1, len(wanted)))
 
     @handles(ReleaseReservations)
     def release(self, call: Call, request: ReleaseReservations) -> Released:

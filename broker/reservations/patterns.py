@@ -5,28 +5,40 @@ that a folder named `[id]` stays a name. `*`, `?` and `[...]` match within one p
 number of parts. Whatever a pattern matches, it covers with all that is below it.
 """
 
+import functools
 import os
+import re
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from comms.system import folders
 
 _MAGIC = frozenset("*?[")
 
 
-class Pattern(NamedTuple):
+@dataclass(frozen=True)
+class Pattern:
     base: str
     glob: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return os.path.join(self.base, *self.glob)
 
+    @functools.cached_property
+    def _stem(self) -> str:
+        """All that it covers starts so, which tells most patterns apart at a glance."""
+        return os.path.join(self.base, _ends(self.glob[0])[0]) if self.glob else self.base
+
     def covers(self, path: str) -> bool:
+        if not path.startswith(self._stem.rstrip(os.sep)):
+            return False
         below = _parts_below(self.base, path)
         return below is not None and len(self.glob) in self._positions(below)
 
     def may_overlap(self, other: "Pattern") -> bool:
         """Whether some file could fall under both. Of two globs it errs towards yes."""
+        if not _start_alike(self._stem, other._stem):
+            return False
         outer, inner = sorted((self, other), key=lambda pattern: len(pattern.base))
         between = _parts_below(outer.base, inner.base)
         if between is None:
@@ -99,6 +111,25 @@ def _may_meet(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
     for one, other in zip(first, second, strict=False):
         if "**" in (one, other):
             return True
-        if not (_matches(one, other) or _matches(other, one)):
+        if not _may_match_one_name(one, other):
             return False
     return True
+
+
+def _may_match_one_name(one: str, other: str) -> bool:
+    if _MAGIC.isdisjoint(one) or _MAGIC.isdisjoint(other):
+        return _matches(one, other) or _matches(other, one)
+    start, end = _ends(one)
+    other_start, other_end = _ends(other)
+    return _start_alike(start, other_start) and _start_alike(end[::-1], other_end[::-1])
+
+
+@functools.lru_cache(4096)
+def _ends(part: str) -> tuple[str, str]:
+    """The plain text before its first wildcard, and after its last."""
+    plain = re.split(r"[*?\[\]]", part)
+    return plain[0], plain[-1]
+
+
+def _start_alike(one: str, other: str) -> bool:
+    return one.startswith(other) or other.startswith(one)

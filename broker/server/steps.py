@@ -15,15 +15,16 @@ def answer_in_steps(
     items: Sequence[Item],
     show: Callable[[Item], Shown | None],
     answer: Callable[[list[Shown]], object],
+    each_cycle: int = _STEP,
 ) -> None:
     """`show` gives None for an item that has gone meanwhile."""
 
     def step(start: int, earlier: list[Shown]) -> None:
-        shown = earlier + list(filter(None, map(show, items[start : start + _STEP])))
-        if start + _STEP >= len(items):
+        shown = earlier + list(filter(None, map(show, items[start : start + each_cycle])))
+        if start + each_cycle >= len(items):
             return call.reply(answer(shown))
         call.park()
-        call.connection.cycle.later(0, go_on, start + _STEP, shown)
+        call.connection.cycle.later(0, go_on, start + each_cycle, shown)
 
     def go_on(start: int, earlier: list[Shown]) -> None:
         if call.is_parked:

@@ -44,6 +44,11 @@ def test_what_a_pattern_covers(tree, typed, covered, spared):
         ("**/*.md", "src/a.py", False),
         ("src/*.py", "src/*.md", False),
         ("src", "docs/**", False),
+        ("src/*.py", "src/test_*", True),
+        ("src/a?.py", "src/?b.py", True),
+        ("s*/[ab].py", "*c/[bc].py", True),
+        ("src/test_*", "src/main_*", False),
+        ("src/test_*.py", "src/*.md", False),
     ],
 )
 def test_which_patterns_overlap(tree, first, second, overlap):

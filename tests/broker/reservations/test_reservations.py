@@ -87,3 +87,16 @@ async def test_a_parent_is_warned_under_its_workers_lease(box, join):
 )
 def test_bad_input_gets_its_cause(box, args, saying):
     assert saying in box.run("a", "reserve", *args, status=2).stderr
+
+
+async def test_other_calls_are_answered_while_many_globs_are_compared(box, join):
+    for name in "xyz":
+        globs = [f"src/*.{name}{number}" for number in range(250)]
+        await (await join(name)).link.request(Reserve(paths=globs))
+    a = await join("a")
+    globs = [f"src/*.a{number}" for number in range(249)]
+    reserving = asyncio.create_task(a.link.request(Reserve(paths=[*globs, "src/test_*.z249"])))
+    for _ in range(10):
+        await a.status()
+    assert not reserving.done()
+    assert [each.holder.id for each in (await reserving).overlaps] == ["z"]
