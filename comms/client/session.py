@@ -249,7 +249,7 @@ class Session(Naming):
 
     # Receiving
 
-    def messages(self) -> AsyncIterator[Message]:
+    def messages(self) -> Messages:
         """Each message as it arrives. A timeout or a cancelled step does not end the iterator.
 
         One is admitted when you reply to it, ask for the next, or leave `connect` without an
@@ -290,7 +290,7 @@ class Session(Naming):
     async def status(self) -> Status:
         return await self.link.request(GetStatus())
 
-    def watch(self, *, everything: bool = False) -> AsyncIterator[Status]:
+    def watch(self, *, everything: bool = False) -> Statuses:
         """The status now, and after each change to this session, or to `everything`."""
         return Statuses(self.link, everything)
 
@@ -396,7 +396,7 @@ class Session(Naming):
 def _as_draft(request: Request) -> Draft:
     if isinstance(request, Draft):
         return request
-    if isinstance(request, Mapping) and "text" in request and Draft._fields >= set(request):
+    if isinstance(request, Mapping):
         return Draft(**request)
     if isinstance(request, tuple | list) and len(request) == 2:
         return Draft(to=request[0], text=request[1])

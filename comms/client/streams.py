@@ -49,13 +49,19 @@ class Messages(_Stream[Message]):
         self._limit, self._taken_at = 1, 0.0
 
     async def __anext__(self) -> Message:
+        return await self.next_within(None)
+
+    async def next_within(self, seconds: float | None) -> Message:
+        """Raises `StopAsyncIteration` if none waits, and none comes in that time."""
         self.admit_in_hand()
         if time.monotonic() - self._taken_at > _AHEAD_SECONDS:
             self._give_back()
             self._limit = 1
         if not self._ahead:
             self._admit_read()
-            taken = await self._link.request(Take(limit=self._limit, wait=None))
+            taken = await self._link.request(Take(limit=self._limit, wait=seconds))
+            if not taken.messages:
+                raise StopAsyncIteration
             self._ahead.extend(taken.messages)
             self._taken_at = time.monotonic()
             self._limit = min(_AHEAD, 2 * len(self._ahead))

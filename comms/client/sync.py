@@ -16,7 +16,7 @@ import inspect
 import os
 import queue
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from types import TracebackType
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
@@ -143,20 +143,17 @@ def _blocking(
 
 
 class _Steps(Iterator[T], Generic[T]):
-    """A stream, one blocking step at a time. It ends if a step takes `timeout` seconds."""
+    """A stream, one blocking step at a time."""
 
-    def __init__(self, thread: _LoopThread, stream: AsyncIterator[T], timeout: float | None):
-        self._thread, self._stream, self._timeout = thread, stream, timeout
+    def __init__(self, thread: _LoopThread, step: Callable[[], Coroutine[Any, Any, T]]) -> None:
+        self._thread = thread
+        self._step = step
 
     def __next__(self) -> T:
         try:
             return self._thread.run(self._step())
-        except TimeoutError:
+        except StopAsyncIteration:
             raise StopIteration from None
-
-    async def _step(self) -> T:
-        async with asyncio.timeout(self._timeout):
-            return await anext(self._stream)
 
 
 class _Part:
@@ -239,10 +236,13 @@ class SyncSession:
 
     def messages(self, timeout: float | None = None) -> Iterator[Message]:
         """As `Session.messages`. With a `timeout`, it ends after that many seconds with no mail."""
-        return _Steps(self._thread, self._session.messages(), timeout)
+        mail = self._session.messages()
+        if timeout is not None:  # what is left of a deadline may be less than nothing
+            timeout = min(max(timeout, 0), 1e9)
+        return _Steps(self._thread, lambda: mail.next_within(timeout))
 
     def watch(self, *, everything: bool = False) -> Iterator[Status]:
-        return _Steps(self._thread, self._session.watch(everything=everything), None)
+        return _Steps(self._thread, self._session.watch(everything=everything).__anext__)
 
     def pulse(self, busy: bool, tool: str | None = None) -> None:
         self._session.pulse(busy, tool)

@@ -122,6 +122,17 @@ class Draft(Record):
     quiet: bool = False  # it wakes no model, which reads it at its next turn
     id: str | None = None
 
+    if not TYPE_CHECKING:  # a type checker makes its own, from the fields
+
+        def __init__(self, /, **fields):
+            """Programs make drafts, so a slip is named here and not somewhere later."""
+            if not self._fields.issuperset(fields):
+                cause = f"A draft has no field `{min(fields.keys() - self._fields)}`."
+                raise CommsError("BAD_INPUT", cause, f"It takes {', '.join(self._types)}.")
+            if "text" not in fields:
+                raise CommsError("BAD_INPUT", "A draft needs its `text`.", "Give some to send.")
+            self.__dict__ = self._defaults | fields
+
 
 class Message(Record):
     id: str

@@ -99,3 +99,17 @@ except KeyboardInterrupt:
     assert (await arrival(b)).text == "waiting"
     script.send_signal(signal.SIGINT)
     assert (*script.communicate(), script.returncode) == ("script\n", "", 0)
+
+
+def test_with_no_timeout_to_speak_of_the_mail_that_waits_is_still_given(box):
+    with comms.connect_sync("a", approve=lambda card: True) as a, comms.connect_sync("b") as b:
+        for text in ("one", "two", "three"):
+            a.send("b", text)
+        assert [message.text for message in b.messages(timeout=0)] == ["one", "two", "three"]
+        assert list(b.messages(timeout=0)) == []
+
+
+@pytest.mark.parametrize(("fields", "named"), [({"txt": "x"}, "`txt`"), ({"to": "b"}, "`text`")])
+def test_a_draft_names_the_field_that_is_wrong(fields, named):
+    with pytest.raises(comms.CommsError, match=named):
+        comms.Draft(**fields)
