@@ -6,6 +6,7 @@ reading backwards, everything else by reading forwards, and following is reading
 
 from __future__ import annotations
 
+import itertools
 import sys
 import time
 from argparse import Namespace
@@ -22,7 +23,7 @@ from .run import PREFIX, Run, as_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
 
 _ON_SCREEN = 50  # messages, where the person has set no bounds
 _SETTLE_SECONDS = 0.05  # under heavy traffic, look no more often than this
@@ -55,11 +56,11 @@ def log(run: Run, args: Namespace) -> None:
     reader = _Reader(run, args.peer, args.since)
     printer = _Printer(run, args.markdown)
 
-    entries = reader.latest(limit) if limit else reader.onwards()
+    entries = reader.latest(limit, args.follow) if limit else reader.onwards()
     if reader.left_out and not run.json:
         run.hint("There are earlier messages: add --since TIME or --limit N.")
     if run.json and not args.follow:
-        return run.emit({"messages": [_plain(entry) for entry in entries]})
+        return _print_json(entries)
     for entry in entries:
         printer.show(entry)
     if run.human and not run.on_screen and not run.json:
@@ -68,6 +69,24 @@ def log(run: Run, args: Namespace) -> None:
         _follow(run, reader, printer)
     elif not printer.day:
         run.hint("No messages.")
+
+
+def _print_json(entries: Iterable[Entry]) -> None:
+    """One object, written as its messages come, since a history may not fit in memory."""
+    import json
+
+    opening = '{"messages": ['
+    before = opening
+    try:
+        for entry in entries:
+            sys.stdout.write(before + json.dumps(_plain(entry), default=as_json))
+            before = ", "
+    except CommsError as error:
+        if before == opening:
+            raise
+        print(f'], "error": {json.dumps(error, default=as_json)}}}', flush=True)
+        sys.exit(error.exit_status)
+    print(f"{opening}]}}" if before == opening else "]}", flush=True)
 
 
 def _follow(run: Run, reader: _Reader, printer: _Printer) -> None:
@@ -88,14 +107,18 @@ class _Reader:
         self._cursor = 0
         self._looked_at = 0.0
 
-    def latest(self, limit: int) -> list[Entry]:
+    def latest(self, limit: int, following: bool) -> Iterator[Entry]:
+        """It finds the first of them in brief, so as to hold no more than a page of texts."""
         page = self._page(None, backwards=True)
-        self._cursor, entries = page.end, list(page.entries)
-        while page.more and len(entries) <= limit:
+        end = page.end
+        found = len(page.entries)
+        while page.more and found <= limit:
             page = self._page(page.cursor, backwards=True)
-            entries += page.entries
-        self.left_out = len(entries) > limit
-        return entries[:limit][::-1]
+            found += len(page.entries)
+        self.left_out = found > limit
+        self._cursor = max(0, page.cursor - 1) if found else end
+        surplus = max(0, found - limit)
+        return itertools.islice(self.onwards(), surplus, None if following else found)
 
     def onwards(self) -> Iterator[Entry]:
         while True:
@@ -110,6 +133,7 @@ class _Reader:
 
     def _page(self, cursor: int | None, backwards: bool) -> LogPage:
         query = ReadLog(peer=self._peer, since=self._since, cursor=cursor, backwards=backwards)
+        query.brief = backwards
         asked_at = time.time()
         page = self._run.request(query)
         self._looked_at = asked_at

@@ -56,7 +56,7 @@ def lines(entry: Entry, width: int, prefix: str) -> list[Line]:
 
 
 def markdown(entry: Entry) -> str:
-    """The text is a block quote, so that nothing in it can pass for another message's heading."""
+    """The text is a quoted code block, so none of it is HTML, an image or another's heading."""
     message = entry.message
     title = f"{entry.sender.name} → {entry.recipient.name}"
     if message and (subject := cards.about(message)):
@@ -68,7 +68,9 @@ def markdown(entry: Entry) -> str:
         facts.append(f"withheld: {entry.withheld}")
     blocks = [f"### {_literal(title)}", _literal(" · ".join(filter(None, facts)))]
     if message:
-        quoted = inert(message.text).rstrip("\n").split("\n")
+        text = inert(message.text).rstrip("\n")
+        fence = "`" + max(["``", *re.findall("`+", text)], key=len)
+        quoted = [f"{fence}text", *text.split("\n"), fence]
         blocks.append("\n".join(f"> {line}" if line else ">" for line in quoted))
         blocks += [f"- {cards.ref_label(message)}: {_literal(ref)}" for ref in message.refs]
     return "\n\n".join(blocks) + "\n"

@@ -5,6 +5,8 @@ import json
 import re
 import sqlite3
 
+from markdown_it import MarkdownIt
+
 from comms.protocol.records import Draft
 
 
@@ -74,3 +76,26 @@ def test_pages_join_up_across_others_mail_and_following_outlasts_the_broker(box,
     box.kill_broker()
     b.send("a", "after the kill")
     assert next_text() == "after the kill"
+
+
+def test_markdown_shows_html_and_images_as_text(box, b):
+    text = "```\n<img src=x onerror=alert(1)>\n````\n![](http://tracker.invalid/) <b>bold</b>"
+    b.send("a", text, subject="<script>", refs=["<img src=y>"])
+    tokens = MarkdownIt().parse(box.run("a", "log", "--markdown").stdout)
+    assert [token.content for token in tokens if token.type == "fence"] == [f"{text}\n"]
+    inline = {child.type for token in tokens for child in token.children or ()}
+    assert inline == {"text"} and "html_block" not in {token.type for token in tokens}
+
+
+async def test_json_is_written_as_it_is_read_and_stays_one_object_if_that_fails(box, pair):
+    a, _ = pair
+    for _ in range(8):
+        await a.send("b", "." * 600_000)
+    log = box.start("a", "log", "--json", "--limit", "7")
+    start = log.stdout.read(1)  # the full pipe now holds it up, on its first page
+    await a.link.close()
+    box.run(None, "broker", "stop")
+    (box.home / "comms.db").write_text("rubbish" * 999)
+    printed = json.loads(start + log.stdout.read())
+    assert 0 < len(printed["messages"]) < 7
+    assert (printed["error"]["code"], log.wait()) == ("STORE_DAMAGED", 1)
