@@ -1,13 +1,16 @@
 """Pruning. Waiting mail stays, and so does enough of each message for its handle to work.
 
 Finding what can go may read the whole history, so that runs beside the mail, in a thread. What it
-found is checked again in the cycle that drops it.
+found is checked again in the cycle that drops it. A deletion only frees a row's space, so the last
+step rewrites the search index and the store's files.
 """
 
 import contextlib
 import os
+import sqlite3
 from collections.abc import Callable, Iterable
 
+from comms.protocol.errors import CommsError
 from comms.protocol.operations.inspection import Pruned
 from comms.system import uncertain
 from comms.system.home import Home
@@ -43,6 +46,7 @@ class History:
         indexer: Indexer,
     ) -> None:
         self._home, self._store, self._changes = home, store, changes
+        self._cycle = cycle
         self._watches, self._directory, self._indexer = watches, directory, indexer
         # Other parts add to these: the sessions that they still name, and queries for the seqs of
         # the messages that they still need.
@@ -68,15 +72,33 @@ class History:
             if len(candidates) == _STEP:
                 return Pruned(pruned=len(found), more=True)
 
-            def sweep(named: list[tuple[str]]) -> Pruned:
+            def sweep(named: list[tuple[str]]) -> None:
                 self._sweep(before, {session_id for (session_id,) in named}, indexed)
-                return Pruned(pruned=len(found), more=False)
+                self._store.write("UPDATE pruned SET subject = '' WHERE subject != ''")
+                self._store.write("INSERT INTO search (search) VALUES ('optimize')")
+                self._cycle.between(
+                    lambda: self._erase(call, Pruned(pruned=len(found), more=False))
+                )
 
             self._watches.slow_read(call, _NAMED_IN_HISTORY, {}, sweep)
             return None
 
         oldest = f"SELECT seq {self.prunable()} AND seq <= :indexed ORDER BY seq LIMIT {_STEP}"
         self._watches.slow_read(call, oldest, {"before": before, "indexed": indexed}, drop)
+
+    def _erase(self, call: Call, result: Pruned) -> None:
+        try:
+            obstacle = "" if self._store.erase() else "a backup or a search is reading it"
+        except sqlite3.Error as error:
+            obstacle = str(error)
+
+        def answer() -> Pruned:
+            if obstacle:
+                cause = f"It is pruned, but not yet erased from {self._store.path}: {obstacle}."
+                raise CommsError("STORE_FAILED", cause, "Prune again once that is over.")
+            return result
+
+        self._cycle.loop.call_soon(call.run, answer)
 
     def _drop(self, seqs: list[int], exchanges: set[int]) -> None:
         store, one = self._store, "FROM messages WHERE seq = :seq"

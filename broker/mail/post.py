@@ -51,7 +51,9 @@ class Letter:
     def subject(self) -> str:
         if self.draft.subject is not None:
             return self.draft.subject
-        return self.request.subject if self.request else first_line(self.draft.text)
+        if self.request and self.request.subject:  # a pruned one has none
+            return self.request.subject
+        return first_line(self.draft.text)
 
 
 class Unapproved(CommsError):
@@ -112,7 +114,7 @@ class Post:
             row.state, row.held_at = "held", row.stored_at
             self._mailbox.put_queued(row)
             if stance != "revoked":
-                self._requests.add(Request(recipient.id, sender.id, row.subject, row.text))
+                self._requests.add(Request(recipient.id, sender.id, "", ""))
         elif self._asks.awaits(row.reply_to):
             self._asks.put_reply(row)
         elif letter.owed:

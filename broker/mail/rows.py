@@ -122,7 +122,7 @@ class Row:
 
 
 class Stub(NamedTuple):
-    """What a message needs to be replied to, which is also all that pruning leaves of it."""
+    """What a message needs to be replied to. Pruning leaves this, less the subject."""
 
     seq: int
     id: str

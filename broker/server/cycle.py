@@ -54,6 +54,7 @@ class Cycle:
         self._working = False
         self._store_error: sqlite3.Error | None = None
         self._retries: list[Piece] = []
+        self._between: tuple[Action, ...] = ()
 
     def run(self, action: Action, *args: Any) -> None:
         """Everything but a client's call enters the broker through here."""
@@ -74,6 +75,10 @@ class Cycle:
     def later(self, seconds: float, action: Action, *args: Any) -> "Trigger":
         trigger = Trigger(self, action, *args)
         return trigger.armed(self.loop.call_later(seconds, trigger.fire).cancel)
+
+    def between(self, action: Action) -> None:
+        """Act once this cycle has committed and before the next begins: in no transaction."""
+        undo.assign(self, "_between", (*self._between, action))
 
     def stop(self) -> None:
         """Finish this cycle, then exit."""
@@ -112,6 +117,10 @@ class Cycle:
             return self.stopped.set()
         if self.stopping:
             self.stopped.set()
+        if self._between:
+            actions, self._between = self._between, ()
+            for action in actions:
+                action()
         # Only now, since what a commit sets off is the work of the next cycle.
         undo.run_committed()
 

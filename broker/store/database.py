@@ -128,6 +128,14 @@ class Store:
         for write in kept:
             self._write(*write)
 
+    def erase(self) -> bool:
+        """Rewrite the files, so that nothing that was deleted stays in them, nor its space.
+
+        It needs there to be no transaction. False if a reader keeps the WAL from being emptied.
+        """
+        self._db.execute("VACUUM")
+        return not self.one("PRAGMA wal_checkpoint(TRUNCATE)")[0]
+
     def close(self) -> None:
         """Whatever is not committed is rolled back."""
         if not self.is_in_place():

@@ -5,16 +5,17 @@ from __future__ import annotations
 import os
 import sys
 from argparse import Namespace
+from pathlib import Path
 
 from comms.client.stop import stop_broker
 from comms.protocol import durations
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.inspection import Prune
 from comms.protocol.records import Card
-from comms.system.home import Home
+from comms.system.home import REPLACED, RESTORING, Home
 
 from ..render import cards
-from ..render.text import count
+from ..render.text import count, folder
 from .command import arg, command, flag
 from .run import Run
 
@@ -57,7 +58,19 @@ def prune(run: Run, args: Namespace) -> None:
     while more:
         step = run.request(Prune(older_than=age))
         total, more = total + step.pruned, step.more
-    run.done({"pruned": total}, f"Pruned {count(total, 'message')}{which}. Waiting mail was kept.")
+    result: dict[str, object] = {"pruned": total}
+    if copies := _copies(Home()):
+        result["copies"] = copies
+    run.done(result, f"Pruned {count(total, 'message')}{which}. Waiting mail was kept.")
+    for path in copies:
+        said = f"A restore left {folder(path)}, which may still hold them. Delete it to erase them."
+        run.hint(said, "warn", "!")
+
+
+def _copies(home: Home) -> list[str]:
+    """The folders in which a restore has left a whole store."""
+    patterns = (f"{REPLACED}/*", RESTORING)
+    return sorted(str(path) for pattern in patterns for path in Path(home.path).glob(pattern))
 
 
 def _confirms_pruning(run: Run, total: int) -> bool:

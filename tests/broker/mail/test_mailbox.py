@@ -177,7 +177,10 @@ async def test_prune_keeps_waiting_mail_and_handles_and_marks_lost_context(pair)
     assert (await a.inspect(search="old")).messages[0].message.text == "before the prune"
     await b.reply(handle, "after the prune")
     replies = [(m.text, m.subject, m.context_lost) for m in await read(a)]
-    assert replies == [(f"{when} the prune", "old request", True) for when in ("before", "after")]
+    assert replies == [
+        ("before the prune", "old request", True),
+        ("after the prune", "after the prune", True),
+    ]
     assert await texts(b) == ["waiting"]
 
 
