@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
-from comms.protocol.operations.mail import Ask, Send
+from comms.protocol.operations.mail import Ask, Send, WaitOn
 from comms.protocol.operations.sessions import Hello
 from comms.protocol.records import Receipt
 from comms.system.config import ConfigFile
@@ -73,6 +73,8 @@ class SendingHandlers:
         receipt = self._mailbox.receipt(row, "stored" if claimed_at_once else row.state)
         if isinstance(row, Row) and row.reply_to:
             receipt.reply_to, receipt.awaited = row.reply_to, bool(self._asks.settled_by(row))
+        if call.session.agent:
+            receipt.still_waiting = self._asks.handles_owed(call.session, row.recipient)
         return receipt
 
     @handles(Ask)
@@ -85,6 +87,14 @@ class SendingHandlers:
         if row := earlier or self._post_it(call, ask, size):
             self.posted.emit(call, row.id)
             self._asks.wait(call, row.bare(), ask.timeout, ask.progress, again=row is earlier)
+
+    @handles(WaitOn)
+    def wait_on(self, call: Call, wait: WaitOn) -> None:
+        limits.check_timeout(wait.timeout)
+        request = rows.find(self._store, "id", wait.request, rows.BARE)
+        if not request or request.sender != call.session.id:
+            raise CommsError("NOT_FOUND", f"This session has sent no message {wait.request!r}.")
+        self._asks.wait_on(call, request, wait.timeout)
 
     def _repeated(self, call: Call, said: Send | Ask) -> Row | Stub | None:
         """The message that an earlier call stored under this ID."""

@@ -4,18 +4,20 @@ Their definitions are paid for on every turn of every agent, so each word here h
 place. Bounds and defaults stand in the descriptions because some hosts strip them from schemas.
 """
 
+import os
 from typing import Any
 
 from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from comms.agent import wording
+from comms.agent import bearings, history, waiting, wording
 from comms.agent.tool import Arguments, Tool, ToolContext, ToolResult
 from comms.client import refs
 from comms.client.session import Session
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Draft, Message, SendResult
+from comms.system import identity
 
 _ALL = "*"
 _NOTICE_BYTES = 100  # of a result, kept for the line that says that more mail waits
@@ -70,7 +72,7 @@ async def _message(box: ToolContext, args: _Message) -> ToolResult:
     if args.to == _ALL or args.also:
         results = await _send_to_several(box.session, args, args.text)
         receipts = [result.receipt for result in results if result.receipt]
-        sent = ToolResult(wording.sends(results), receipts=receipts)
+        sent = ToolResult(wording.sends(results, box.word), receipts=receipts)
     else:
         fields = args.model_dump(include={*_Request.model_fields, "quiet"})
         receipt = await box.session.post(Draft(**fields))
@@ -98,8 +100,13 @@ def _doubtful_refs(box: ToolContext, given: list[str]) -> str:
 
 
 class _Ask(Arguments):
-    requests: list[_Request] = Field(description="1 to 30 at once; fields as in comms_message")
-    timeout: float = Field(limits.TIMEOUT_DEFAULT, description="Seconds, up to 86400; default 60")
+    requests: list[_Request] = Field([], description="1 to 30 at once; fields as in comms_message")
+    wait_for: list[str] = Field(
+        [], description="Or send nothing, and wait for the first of these asks, workers or tasks"
+    )
+    timeout: float | None = Field(
+        None, description="Seconds, up to 86400; default 60, or 600 for wait_for"
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -112,11 +119,23 @@ class _Ask(Arguments):
 
 
 async def _ask(box: ToolContext, args: _Ask) -> ToolResult:
+    timeout = args.timeout or _usual_timeout(args)
+    if args.wait_for and args.requests:
+        raise CommsError("BAD_INPUT", "Give `requests` or `wait_for`.", "Make two calls.")
+    if args.wait_for:
+        return await waiting.first_of(box, args.wait_for, timeout)
     drafts = [Draft(**request.model_dump()) for request in args.requests]
     warning = _doubtful_refs(box, [ref for request in args.requests for ref in request.refs])
-    results = await box.session.ask_many(drafts, timeout=args.timeout, admit=False)
-    text = wording.asks(results, box.budget - len(warning.encode()))
+    results = await box.session.ask_many(drafts, timeout=timeout, admit=False)
+    text = wording.asks(results, box.budget - len(warning.encode()), box.word)
     return ToolResult(text + warning, asks=results)
+
+
+def _usual_timeout(args: _Ask) -> float:
+    # A worker's question may have to reach a person who has walked away.
+    if args.wait_for or identity.WORKER in os.environ:
+        return waiting.SECONDS
+    return limits.TIMEOUT_DEFAULT
 
 
 class _Inspect(Arguments):
@@ -129,10 +148,13 @@ class _Inspect(Arguments):
 
 
 async def _inspect(box: ToolContext, args: _Inspect) -> ToolResult:
+    if not args.model_fields_set:
+        found = await bearings.take(box.session)
+        return ToolResult(wording.within(found.text(box.word), box.budget))
     view = await box.session.inspect(**args.model_dump(exclude={"offset"}))
     if args.offset and view.kind != "message":
         raise CommsError("BAD_INPUT", "`offset` goes with the `id` of one message.")
-    return ToolResult(wording.view(view, box.budget, args.offset))
+    return ToolResult(history.view(view, box.budget, args.offset))
 
 
 async def take_batch(session: Session, budget: int) -> tuple[list[Message], int]:
@@ -161,7 +183,8 @@ async def _inbox(box: ToolContext, args: Arguments) -> ToolResult:
 
 PEERS = Tool(
     "comms_peers",
-    "List peers: other sessions of any agent or machine, not your subagents.",
+    "List peers: the user's other sessions, of any agent (Claude Code, Codex, a shell) or machine."
+    " Only the comms tools reach them; your host's own agent tools reach only your subagents.",
     _Peers,
     _peers,
     read_only=True,
@@ -175,14 +198,15 @@ MESSAGE = Tool(
 )
 ASK = Tool(
     "comms_ask",
-    "Send and wait for replies that you need to go on. Do not resend after a timeout:"
-    " late replies still arrive.",
+    "Send, and wait for replies that you need to go on. An agent may need minutes to answer."
+    " After a timeout do not resend: the reply still arrives as mail, or use wait_for.",
     _Ask,
     _ask,
 )
 INSPECT = Tool(
     "comms_inspect",
-    "Read mail history, consuming nothing. Default: overview.",
+    "Read mail history, consuming nothing. With no arguments, as after losing context: what you"
+    " owe, await, run and must review.",
     _Inspect,
     _inspect,
     read_only=True,

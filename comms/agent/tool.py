@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from comms.agent import arguments
+from comms.agent import arguments, phrasing
 from comms.client.session import Session
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do
 from comms.protocol.records import AskResult, Message, Receipt
 
 _SCHEMA_KEYS = ("type", "description", "enum", "items", "properties", "required")
@@ -31,6 +32,11 @@ class Arguments(BaseModel):
 class ToolContext:
     session: Session
     budget: int  # the most bytes that the host takes in a result
+    tools: dict[str, Tool]
+
+    def word(self, do: Do) -> str:
+        """A next action, as this caller can take it."""
+        return phrasing.as_call(do, self.tools)
 
 
 @dataclass

@@ -32,9 +32,8 @@ class Toolbox(ToolContext):
     """`budget` is the most bytes that the host takes in a result."""
 
     def __init__(self, session: Session, inbox: bool = False, budget: int = wording.BUDGET) -> None:
-        super().__init__(session, budget)
         config = ConfigFile(session.link.calls.home)
-        self.tools = {tool.name: tool for tool in listed(config, inbox)}
+        super().__init__(session, budget, {tool.name: tool for tool in listed(config, inbox)})
 
     def definitions(self) -> list[dict[str, Any]]:
         return [tool.definition() for tool in self.tools.values()]
@@ -51,7 +50,7 @@ class Toolbox(ToolContext):
             await self.session.offer_continue()
             return await tool.run(self, parsed)
         except CommsError as error:
-            return ToolResult(wording.error(error), error)
+            return ToolResult(wording.error(error, self.word), error)
 
 
 def listed(config: ConfigFile, inbox: bool) -> list[Tool]:

@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 
+from comms.agent.phrasing import Wording, as_call, call
 from comms.protocol import intake, reminders
 from comms.protocol.errors import CommsError
 from comms.protocol.inert import one_line
 from comms.protocol.operations.turns import Idle
 from comms.protocol.records import (
     AskResult,
-    Entry,
     Message,
     Peer,
-    Progress,
     Receipt,
     SendResult,
     SessionState,
-    View,
 )
 from comms.protocol.worker_records import is_result
 
@@ -41,7 +39,10 @@ def _heading(message: Message, handle: str) -> list[str]:
         verb = "replies"
     else:
         verb = "says"
-    lines = [f"[{handle}] Peer {one_line(message.sender.name)} {verb}: {one_line(message.subject)}"]
+    about = ""
+    if not message.text.lstrip().startswith(message.subject.removesuffix("…")):
+        about = f" (re: {one_line(message.subject)})"
+    lines = [f"[{handle}] Peer {one_line(message.sender.name)} {verb}{about}:"]
     if message.corrects:
         lines.append(f"(Corrects {message.corrects}.)")
     if message.context_lost:
@@ -101,8 +102,8 @@ def no_mail(session: SessionState | None) -> str:
     return "No messages."
 
 
-def error(failure: CommsError) -> str:
-    return f"{failure.code}: {failure}"
+def error(failure: CommsError, word: Wording = as_call) -> str:
+    return f"{failure.code}: {failure.worded(word)}"
 
 
 def peers(me: str, found: Sequence[Peer]) -> str:
@@ -145,6 +146,14 @@ def idle(record: Idle) -> str:
 
 
 def receipt(record: Receipt) -> str:
+    calls = [call("comms_message", respond_to=handle) for handle in record.still_waiting]
+    if not calls:
+        return _outcome(record)
+    missed = "It is blocked on another ask, and reads nothing until you answer that"
+    return f"{_outcome(record)} {missed}: {', '.join(calls)}"
+
+
+def _outcome(record: Receipt) -> str:
     name = one_line(record.to.name)
     if record.state == "held":
         return f"Held ({record.id}): {name}'s person has not approved this contact. Do not resend."
@@ -171,13 +180,13 @@ def _delay(record: Receipt) -> str | None:
     return None
 
 
-def sends(results: Sequence[SendResult]) -> str:
+def sends(results: Sequence[SendResult], word: Wording) -> str:
     lines = []
     for result in results:
         if result.receipt:
             lines.append(receipt(result.receipt))
-        else:
-            lines.append(one_line(f"{result.to}: {result.outcome}. {result.error}"))
+        elif result.error:
+            lines.append(one_line(f"{result.to}: {result.outcome}. {result.error.worded(word)}"))
     return "\n".join(lines)
 
 
@@ -188,14 +197,17 @@ def missing_refs(refs: Sequence[str]) -> str:
     return f"\nSent, but these refs name no file: {within(one_line(', '.join(refs)), 300)}"
 
 
-def _no_reply(result: AskResult) -> str:
+def _no_reply(result: AskResult, word: Wording) -> str:
+    assert result.error
     outcome = f"{result.outcome} (reason: {result.reason})" if result.reason else result.outcome
     standing = f" Request {result.request_id} is {result.state}." if result.state else ""
-    return one_line(f"{result.to}: {outcome}. {result.error}{standing}")
+    if result.outcome == "timeout" and not result.reason:
+        standing += f" To wait longer: {call('comms_ask', wait_for=[result.request_id])}"
+    return one_line(f"{result.to}: {outcome}. {result.error.worded(word)}{standing}")
 
 
-def asks(results: Sequence[AskResult], budget: int = BUDGET) -> str:
-    failures = {result.request_id: _no_reply(result) for result in results if not result.reply}
+def asks(results: Sequence[AskResult], budget: int, word: Wording) -> str:
+    failures = {each.request_id: _no_reply(each, word) for each in results if not each.reply}
     replies = [result.reply for result in results if result.reply]
     shares = _shares(replies, budget - len("\n\n".join(failures.values()).encode()))
     parts = []
@@ -205,36 +217,3 @@ def asks(results: Sequence[AskResult], budget: int = BUDGET) -> str:
         else:
             parts.append(failures[result.request_id])
     return "\n\n".join(parts)
-
-
-def _entry(entry: Entry, chars: int = 160) -> str:
-    route = f"{entry.id} {entry.sender.name} -> {entry.recipient.name}, {entry.state}"
-    if not (message := entry.message):
-        return one_line(f"{route}, withheld ({entry.withheld})")
-    cut = "…" if entry.cut or len(message.text) > chars else ""
-    return one_line(f"{route}: {message.text[:chars]}{cut}")
-
-
-def _progress(progress: Progress) -> str:
-    line = f"{progress.id}: {progress.status} ({progress.detail})."
-    if progress.latest:
-        line += f" {progress.replies} replies, latest {_entry(progress.latest)}"
-    return line
-
-
-def view(record: View, budget: int = BUDGET, offset: int = 0) -> str:
-    lines = []
-    if record.kind == "overview" and (session := record.session):
-        hold = f"; {intake.REASONS[session.hold]}" if session.hold else ""
-        lines.append(f"{session.waiting} waiting ({session.held} held){hold}.")
-    for entry in record.messages:
-        if record.kind == "message" and entry.message:
-            lines.append(f"{entry.id} in {entry.exchange}: {entry.state}")
-            lines.append(incoming(entry.message, budget - 2 * _FRAME, offset))
-        else:
-            lines.append(_entry(entry))
-    lines += [f"{x.id} ({x.count} messages), latest {_entry(x.latest)}" for x in record.exchanges]
-    lines += map(_progress, record.progress)
-    if record.next_page:
-        lines.append(f"More: page={record.next_page}")
-    return "\n".join(lines) or "Nothing found."

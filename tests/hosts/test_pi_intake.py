@@ -233,10 +233,10 @@ async def test_the_loop_guard_stops_a_ring_and_tells_the_person(make_host, bob, 
     for tui in tuis:
         tui.wait("stopped by the loop guard")
         tui.wait_idle()
-    assert [host.model.count(" says: Thanks!") for host in hosts] == [3] * size
+    assert [host.model.count(" says:\nThanks!") for host in hosts] == [3] * size
 
     tuis[1].submit("/comms status")
     tuis[1].wait("Broker")
     assert (await peer_when(bob, "pi1")).waiting == 1
     tuis[1].submit("Carry on")
-    hosts[1].model.wait(lambda request: request.count(" says: Thanks!") == 4)
+    hosts[1].model.wait(lambda request: request.count(" says:\nThanks!") == 4)

@@ -17,7 +17,7 @@ async def test_the_five_tools_are_small_and_flat(join):
     definitions = Toolbox(await join("a"), inbox=True).definitions()
     names = ["comms_peers", "comms_message", "comms_ask", "comms_inspect", "comms_inbox"]
     assert [definition["name"] for definition in definitions] == names
-    assert len(compact(definitions).encode()) <= 2_500
+    assert len(compact(definitions).encode()) <= 3_200
     assert not re.search(r'"(anyOf|oneOf|\$defs|\$ref|title)"', compact(definitions))
     for schema in (definition["inputSchema"] for definition in definitions):
         optional = set(schema["properties"]) - set(schema.get("required", ()))
@@ -78,7 +78,7 @@ async def test_a_long_message_is_cut_with_a_notice_and_pages_to_its_end(pair):
     result = await box.call("comms_inbox", {})
     while True:
         assert len(result.text.encode()) <= 4_000
-        parts.append(re.search(r"says: Long\n(.*)", result.text)[1])
+        parts.append(re.search(r"says \(re: Long\):\n(.*)", result.text)[1])
         if not (more := re.search(r"comms_inspect id=(\S+) offset=(\d+)", result.text)):
             break
         result = await box.call("comms_inspect", {"id": more[1], "offset": int(more[2])})
