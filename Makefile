@@ -29,12 +29,14 @@ soak: .venv/ready
 mutants: .venv/ready
 	PYTHONPATH=.:tests $(BIN)/python tests/faults/mutants.py
 
-# An ordinary install, as users have: an editable one would slow down the floor.
+# It needs redis-server and nats-server. ARGS names the measures to take; a wrong name lists them.
+# An ordinary install, as users have: an editable one would slow down every start.
 # The network is only loopback, because hcom would look for updates.
 bench:
 	rm -rf build
 	$(PYTHON) -m venv .bench
-	.bench/bin/pip install --quiet --disable-pip-version-check '.[net]' hcom==0.7.31 pyte pytest
+	.bench/bin/pip install --quiet --disable-pip-version-check '.[net]' \
+		hcom==0.7.31 'redis[hiredis]' pyte pytest
 	cd tests && PATH=$$PATH:/usr/sbin:/sbin unshare -rn \
 		sh -c 'ip link set lo up && ../.bench/bin/python -m bench $(ARGS)'
 

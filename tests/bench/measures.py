@@ -1,8 +1,7 @@
-"""Each measure yields rows of the table, taking its floor in turns with its own samples."""
+"""What commands cost, and a broker at rest; and the home and peers that all measures use."""
 
 import asyncio
 import contextlib
-import functools
 import signal
 import statistics
 import sys
@@ -15,11 +14,10 @@ import comms
 from support.sandbox import COMMS, Sandbox
 from support.terminal import Terminal
 
-from . import floors, hcom, jetstream
-from .timing import PACE, TEXT, process_time, quantiles
+from . import hcom
+from .timing import PACE, TEXT, milliseconds, process_time
 
 _PEER = str(Path(__file__).with_name("peer.py"))
-_TURNS = 5
 
 
 async def _yes(card):
@@ -67,52 +65,8 @@ async def paced(action, rounds):
     return samples
 
 
-async def ask_once(me):
-    assert (await me.ask("echo", TEXT)).reply.text == TEXT
-
-
-def _against(samples, floor, unit):
-    median, p99 = quantiles(samples)
-    return f"{median / floor:,.1f} {unit}: {median * 1e3:.2f} ms, p99 {p99 * 1e3:.2f} ms"
-
-
-def _rate(rates, floor, unit="F"):
-    rate = statistics.median(rates)
-    return f"{rate / floor:.3g} {unit}: {rate:,.0f} a second"
-
-
-async def ask():
-    async with home() as (box, me), jetstream.connected(box) as (url, engine):
-        await peer(box, "echo")
-        await peer(box, "echo", url, program=jetstream.__file__)
-        ask_engine = await jetstream.asker(engine, TEXT)
-        await paced(lambda: ask_once(me), 20), await paced(ask_engine, 20)
-        ours, engines, floor = [], [], []
-        for _ in range(_TURNS):
-            floor += floors.echo_times(box, 100)
-            ours += await paced(lambda: ask_once(me), 100)
-            engines += await paced(ask_engine, 100)
-        e, theirs = statistics.median(floor), hcom.ask_times(box, 100)
-        yield "Ask and reply", _against(ours, e, "E"), _against(theirs, e, "E"), _ms("E", e)
-        j = statistics.median(engines)
-        yield "The same, against JetStream's", _against(ours, j, "J"), "", _ms("J", j)
-
-
-async def stream(count=20_000):
-    async with home() as (box, me), jetstream.connected(box) as (url, engine):
-        sink = await peer(box, "sink", count)
-        engine_sink = await peer(box, "sink", url, count, program=jetstream.__file__)
-        ours, engines, floor, payload = [], [], [], TEXT.encode()
-        for _ in range(_TURNS):
-            floor.append(floors.echo_rate(box))
-            ours.append(await stream_rate(lambda: me.send("sink", TEXT), sink, count))
-            await me.inspect()  # the indexer must not slow the others down
-            publish = functools.partial(engine.publish, "to.sink", payload)
-            engines.append(await stream_rate(publish, engine_sink, count))
-        f, j = statistics.median(floor), statistics.median(engines)
-        theirs = _rate([hcom.stream_rate(box, 300)], f)
-        yield "Stream, stored and admitted", _rate(ours, f), theirs, f"F = {f:,.0f} a second"
-        yield "The same, against JetStream's", _rate(ours, j, "J"), "", f"J = {j:,.0f} a second"
+async def ask_once(me, to="echo"):
+    assert (await me.ask(to, TEXT)).reply.text == TEXT
 
 
 async def commands():
@@ -123,25 +77,24 @@ async def commands():
         for name, args in lines.items():
             samples = [
                 (
-                    floors.python_start(box),
                     process_time(box, COMMS, *args, env=session),
                     process_time(box, *rivals[name]),
+                    process_time(box, sys.executable, "-c", "pass"),
                 )
-                for _ in range(200)
+                for _ in range(50)
             ]
-            floor, ours, theirs = zip(*samples, strict=True)
-            p = statistics.median(floor)
-            row = _against(ours, p, "P"), _against(theirs, p, "P"), _ms("P", p)
-            yield f"`comms {name}`, warm", *row
+            ours, theirs, python = (median(each) for each in zip(*samples, strict=True))
+            yield f"`comms {name}`", ours, f"hcom: {theirs}; `python -c pass`: {python}"
         await me.link.close()
-        for name, args in lines.items():
-            floor, ours = [], []
-            for _ in range(30):
-                box.run(None, "broker", "stop")
-                floor.append(floors.python_start(box))
-                ours.append(process_time(box, COMMS, *args, env=session))
-            p = statistics.median(floor)
-            yield f"`comms {name}`, no broker running", _against(ours, p, "P"), "", _ms("P", p)
+        cold = []
+        for _ in range(15):
+            box.run(None, "broker", "stop")
+            cold.append(process_time(box, COMMS, *lines["send"], env=session))
+        yield "`comms send`, with no broker running", median(cold), ""
+
+
+def median(samples):
+    return milliseconds(statistics.median(samples))
 
 
 async def memory():
@@ -151,38 +104,15 @@ async def memory():
     async with home() as (box, me):
         echo = await peer(box, "echo")
         await ask_once(me)
-        yield "Broker memory, idle", resident(box), "", ""
+        yield "Broker memory, idle", resident(box), ""
         echo.send_signal(signal.SIGSTOP)
         for _ in range(1_500):
             await me.send("echo", TEXT * 500)
         await me.inspect()
-        yield "Broker memory, 150 MB waiting for a frozen receiver", resident(box), "", ""
+        yield "Broker memory, 150 MB waiting for a frozen receiver", resident(box), ""
 
 
-async def scale(sessions=1_000, each=1_000):
-    actions = {
-        "Ask": ask_once,
-        "Send": lambda me: me.send("me-too", TEXT),
-        "First inspector page": lambda me: me.inspect(human=True),
-    }
-    async with home() as small, home() as large:
-        for box, me in (small, large):
-            box.run("me-too", "status")
-            await peer(box, "echo")
-            for _ in range(20):  # a page of exchanges, and a page of waiting mail
-                await ask_once(me), await me.send("me-too", TEXT)
-        await peer(large[0], "crowd", sessions, each)
-        for name, action in actions.items():
-            empty, full = [], []
-            for _ in range(_TURNS):
-                for samples, (_, me) in ((empty, small), (full, large)):
-                    samples += await paced(lambda action=action, me=me: action(me), 40)
-            base = statistics.median(empty)
-            title = f"{name}, {sessions:,} sessions and {sessions * each:,} messages"
-            yield title, _against(full, base, "times"), "", _ms("new home", base)
-
-
-async def idle(seconds=60):
+async def idle(seconds=15):
     async with home() as (box, _):
         console, hub = Terminal(box, "join", "reviewer"), Terminal(box, "hub")
         console.wait("Joined"), hub.wait("reviewer")
@@ -191,12 +121,8 @@ async def idle(seconds=60):
         before = [sum(process.cpu_times()[:2]) for process in watched]
         await asyncio.sleep(seconds)
         used = [sum(p.cpu_times()[:2]) - start for p, start in zip(watched, before, strict=True)]
-        shares = ", ".join(f"{cpu / seconds:.2%}" for cpu in used)
-        yield "Idle CPU of broker, console and hub", shares, "", ""
+        shares = ", ".join(f"{cpu / seconds:.1%}" for cpu in used)
+        yield "Idle CPU of broker, console and hub", shares, ""
 
 
-def _ms(name, seconds):
-    return f"{name} = {seconds * 1e3:.2f} ms"
-
-
-ALL = [ask, stream, commands, memory, scale, idle]
+ALL = [commands, memory, idle]

@@ -11,6 +11,10 @@ def quantiles(samples):
     return statistics.median(samples), statistics.quantiles(samples, n=100, method="inclusive")[98]
 
 
+def milliseconds(seconds):
+    return f"{seconds * 1e3:,.{2 if seconds < 0.01 else 0}f} ms"
+
+
 def paced(action, rounds):
     samples = []
     for _ in range(rounds):

@@ -35,7 +35,8 @@ def test_a_starter_that_ignores_its_children_and_blocks_signals_starts_a_sound_b
 
 def test_a_starter_with_no_standard_streams_starts_a_broker(box):
     script = (
-        "import os; from comms.blocking import Client; os.closerange(0, 3); Client({}).call('ping')"
+        "import os; from comms.client.blocking import Client;"
+        " os.closerange(0, 3); Client({}).call('ping')"
     )
     assert box.spawn(sys.executable, "-c", script).wait(30) == 0
 

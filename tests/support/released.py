@@ -7,7 +7,7 @@ import tarfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-RELEASE = "a55fd54"
+RELEASE = "728bd56"
 _PLACES = {"comms": "comms", "broker": "comms/broker", "ui": "comms/ui"}
 
 
