@@ -116,7 +116,7 @@ class MachineLink:
             seconds = _step(_REFUSED_SECONDS, self._refusals)
             self._refusals += 1
             again = "Tries are {} apart now; {} makes the next command try at once."
-            self.report(f"{failure} {Hint(again, durations.in_prose(seconds), Do('broker stop'))}")
+            self.report(f"{failure} {Hint(again, durations.spell(seconds), Do('broker stop'))}")
             await first_of(self._briefed.wait(), asyncio.sleep(seconds))
         else:
             self.report(str(failure))

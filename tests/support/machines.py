@@ -65,6 +65,11 @@ class Machine(Sandbox):
         self.id = self.keys.id
         self.stdio = ["env", f"COMMS_HOME={self.home}", COMMS, "net", "stdio"]
 
+    def renew_key(self):
+        (self.home / "net/key").unlink()
+        self.keys = keys.load(Home(self.home))
+        self.id = self.keys.id
+
     def configure(self, text):
         (self.home / "config.toml").write_text(f'machine = "{self.label}"\n{text}')
 
