@@ -133,11 +133,10 @@ class Broker:
 
     def _turns(self) -> None:
         store, cycle, asks = self.store, self.cycle, self.asks
-        self.reminders = Reminders(store, cycle, self.directory, self.holds, asks)
+        self.reminders = Reminders(store, cycle, self.holds, asks)
         self.turns = Turns(store, cycle, self.projection, self.mailbox, asks, self.reminders)
         self.router.add(self.turns)
         asks.other_waits.append(self.turns.awaited_by)
-        self.mailbox.moved.in_transaction(self.reminders.moved)
         self.reminders.unanswered.in_transaction(asks.unanswered)
         self.contacts.changed.in_transaction(self.turns.contact_changed)
         self.directory.went_offline.in_transaction(self.turns.went_offline)

@@ -13,6 +13,7 @@ import os
 import sqlite3
 import sys
 
+from comms.net.sequence import CEILING
 from comms.protocol import wire
 from comms.protocol.errors import CommsError
 from comms.upkeep.merged import Merged
@@ -28,10 +29,11 @@ UNSCHEDULE = """
     DELETE FROM permits;
 """
 # For a backup that takes a store's place, since nothing tells what happened after it was made.
-_DISTRUST = """
+_DISTRUST = f"""
     UPDATE origin SET id = hex(randomblob(8));
     UPDATE messages SET offers = max(offers, 1) WHERE ended_at IS NULL;
     UPDATE grants SET expires_at = 0;
+    UPDATE machines SET repeats_through = x'{CEILING.hex()}';
 """
 # What the replaced store may still be able to tell. It may be the older of the two, so each of
 # these only ever takes a right away, or ends a message.

@@ -22,7 +22,7 @@ from ..server.watches import Watches
 from ..store import undo
 from ..store.database import Store
 from ..store.undo import Undoable, UndoableDict
-from . import observed, rows
+from . import observed, remote_asks, rows
 from .mailbox import Mailbox
 from .rows import BARE, UNANSWERED, WHOLE, Row
 
@@ -114,12 +114,13 @@ class Asks(Undoable):
         return wait if wait and wait.reply == reply.seq else None
 
     def read_by(self, session: Session) -> list[Row]:
-        """The requests that it has read, and whose askers still wait."""
-        return [
+        """The requests that it has read, and whose askers still wait, here or elsewhere."""
+        local = [
             wait.request
             for wait in self._waits.values()
             if wait.request.recipient == session.id and wait.state == "admitted" and not wait.reply
         ]
+        return local + remote_asks.read_by(self._store, session.id)
 
     def handles_owed(self, session: Session, peer_id: str) -> list[str]:
         """Of the asks that it has read, those on which that peer waits."""

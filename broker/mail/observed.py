@@ -55,7 +55,10 @@ def steps(store: Store, row: Row) -> list[Step]:
 def refusal(store: Store, row: Row) -> CommsError:
     query = "SELECT reason FROM observed WHERE message = :seq AND state = 'refused'"
     (reason,) = store.one(query, seq=row.seq)
-    return CommsError("REFUSED", f"The request was refused: {_REASONS.get(reason, _OTHERWISE)}.")
+    cause = f"The request was refused: {_REASONS.get(reason, _OTHERWISE)}."
+    if reason == "removed":
+        return CommsError("REFUSED", cause, "It may have arrived there, but no reply can come.")
+    return CommsError("REFUSED", cause)
 
 
 def count_refused(store: Store, machine: str) -> int:

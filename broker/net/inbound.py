@@ -15,7 +15,7 @@ from comms.protocol import limits
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Draft
 
-from ..mail import rows
+from ..mail import remote_asks, rows
 from ..mail.post import Letter
 from ..mail.rows import WAITING, Row, Stub
 from ..server.cycle import Action
@@ -83,8 +83,11 @@ class Inbound(Undoable):
         self._waiting += 1
         self._waiting_bytes += row.size
         self._outbox.add_receipt(mail.id, _TOLD[row.state])
-        if mail.blocks and row.state != "held":
-            self._blocking[row.id] = sender, recipient, time.monotonic() + mail.blocks
+        if not mail.waits or row.state == "held":
+            return
+        remote_asks.add(self._store, row, mail.waits)
+        if mail.blocking:
+            self._blocking[row.id] = sender, recipient, time.monotonic() + mail.waits
             self._parts.asks.check_rings(recipient)
 
     def _open_contact(self, sender: Session, recipient: Session) -> None:
@@ -175,6 +178,7 @@ class Inbound(Undoable):
 
     def answered(self, request_id: str) -> None:
         self._blocking.pop(request_id, None)
+        remote_asks.answered(self._store, request_id)
 
     def awaited_by(self, session: Session) -> list[Session]:
         """The sessions here that an agent over there is blocked on, as far as is known."""

@@ -20,7 +20,7 @@ _LABEL_CHARS = 32
 
 @dataclass(eq=False, slots=True)
 class Machine(Undoable):
-    """The columns of `machines`, which migration 3 describes."""
+    """The columns of `machines`, which migrations 3 and 4 describe."""
 
     id: str
     keys: bytes
@@ -39,6 +39,7 @@ class Machine(Undoable):
     handed: Seq = ORIGIN
     lost_here: int = 0
     lost_there: int = 0
+    repeats_through: Seq = ORIGIN
 
     def qualify(self, theirs: str) -> str:
         """The ID here of one of its sessions, or of a message that it made."""

@@ -80,10 +80,10 @@ class Outbound(Undoable):
         return Item(entry.seq, pruned=True)
 
     def _mail(self, row: Row, sender: Member) -> Mail:
-        blocks = 0.0
-        if row.ask and self._sessions[row.sender].agent:
-            wait = self._store.one("SELECT timeout FROM asks WHERE seq = :seq", seq=row.seq)
-            blocks = min(wait[0], max(0.0, row.stored_at + wait[0] - time.time())) if wait else 0.0
+        waits = 0.0
+        query = "SELECT timeout FROM asks WHERE seq = :seq"
+        if row.ask and (wait := self._store.one(query, seq=row.seq)):
+            waits = min(wait[0], max(0.0, row.stored_at + wait[0] - time.time()))
         return Mail(
             id=row.id,
             sender=sender,
@@ -97,7 +97,8 @@ class Outbound(Undoable):
             failed=bool(row.failed),
             quiet=bool(row.quiet),
             ask=bool(row.ask),
-            blocks=blocks,
+            waits=waits,
+            blocking=bool(self._sessions[row.sender].agent),
             again=row.state not in _UNSTORED,
         )
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from comms.net import beats, contents
 from comms.net.contents import Beat, Member
-from comms.net.sequence import Seq
+from comms.net.sequence import CEILING, Seq
 
 from ..server.connection import Call
 from ..server.cycle import Action, Cycle, Trigger
@@ -68,6 +68,9 @@ class Presence(Undoable):
         fresh, answer = self._beats.hear(beats.Stamp(beat.token, beat.echo, beat.number))
         if beat.leaving:
             return self.fall_silent() if fresh else None
+        if fresh and self._machine.repeats_through == CEILING:
+            # This store was restored. What that machine sends from now on cannot be a repeat.
+            self._machines.save(self._machine, repeats_through=beat.last)
         if fresh:
             self._heard_at, self.seen_at = self._cycle.loop.time(), time.time()
             if beat.roster is not None:

@@ -98,6 +98,7 @@ class Traffic(Undoable):
         receipts = []
         for item in items:
             if item.mail:
+                item.mail.again |= item.seq <= self.machine.repeats_through
                 self.inbound.take(item.mail)
             elif item.receipts:
                 receipts += item.receipts

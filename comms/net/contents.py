@@ -64,7 +64,8 @@ class Mail:
     failed: bool = False
     quiet: bool = False
     ask: bool = False
-    blocks: Annotated[float, Field(ge=0, le=1e6)] = 0.0  # seconds that an agent still waits
+    waits: Annotated[float, Field(ge=0, le=1e6)] = 0.0  # seconds that its asker still waits
+    blocking: bool = False  # the asker is an agent, which does nothing else meanwhile
     again: bool = False  # it was receipted before, so its recipient may have seen it
 
 

@@ -30,6 +30,7 @@ WORKERS = "workers"
 COVERED = (STORE, CONFIG, WORKERS, NET)
 # These belong to the processes that run now, and the relay's queue is no one's record.
 _LIVE = (
+    "net/bin",
     "net/server/data",
     "net/*.log",
     "net/*.lock",

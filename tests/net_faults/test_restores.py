@@ -116,6 +116,28 @@ async def test_the_relays_own_machine_is_restored_by_the_command_and_then_delete
     assert not host.home.exists()
 
 
+async def test_mail_with_no_receipt_is_marked_after_a_restore_and_later_mail_is_not(machine):
+    host, guest, steady = await paired(machine)
+    async with guest.connect("me") as me:
+        await host.sees("me@guest")
+        await steady.pair("me@guest")
+        guest.run("me", "backup", "backup.tar.gz")
+    await stop(guest)
+    # Neither end can tell this from mail that was read in the lost store, whose receipt never left.
+    await reaches(steady, (await steady.send("me@guest", "in doubt")).id, "relayed")
+    for path in guest.home.glob("comms.db*"):
+        path.unlink()
+    restoring = Terminal(guest, "restore", "backup.tar.gz")
+    restoring.wait("[y/N]")
+    restoring.press("y")
+    assert restoring.exit_status() == 0, restoring.text
+    async with guest.connect("me") as me:
+        assert await take(me, 1) == [("in doubt", True)]
+        await until(lambda: guest.view_of(host).reachable)
+        await steady.send("me@guest", "new")
+        assert await take(me, 1) == [("new", False)]
+
+
 async def test_mail_waits_at_the_relay_for_a_machine_that_is_off_and_needs_no_sender(machine):
     host, guest, _ = await paired(machine)
     third = machine("third")

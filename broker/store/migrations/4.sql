@@ -7,3 +7,9 @@ CREATE TABLE origin (id TEXT NOT NULL);
 INSERT INTO origin VALUES (coalesce(
     (SELECT id FROM messages WHERE seq = 1), (SELECT id FROM pruned WHERE seq = 1), hex(randomblob(8))
 ));
+
+-- After a restore: that machine's mail up to this number may have been read here before.
+ALTER TABLE machines ADD COLUMN repeats_through BLOB NOT NULL DEFAULT x'';
+
+-- Unanswered asks from other machines, and when their askers stop waiting.
+CREATE TABLE remote_asks (seq INTEGER PRIMARY KEY, until REAL NOT NULL);

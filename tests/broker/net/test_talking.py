@@ -6,6 +6,7 @@ import pytest
 
 from comms import CommsError
 from comms.protocol.operations.net import EndTrust, ProposeTrust, RemoveMachine
+from comms.protocol.operations.turns import ListAwaited
 from support.machines import reaches, until
 from support.terminal import Terminal
 
@@ -177,10 +178,37 @@ async def test_agents_on_two_machines_do_not_wait_on_each_other_for_nothing(mach
 
     await reviewer.turn_started()
     await reviewer.admit([request.id])
+    box.kill_broker()
     assert await reviewer.turn_ended()  # the reminder
     await reviewer.turn_ended()
     result = await asking
     assert (result.outcome, result.reason) == ("timeout", "unanswered")
+
+
+async def test_a_remote_ask_is_awaited_until_it_is_answered_or_its_time_is_up(machine):
+    laptop, box = await piped(machine)
+    planner, reviewer = await laptop.join("planner"), await box.join("reviewer")
+    await laptop.sees("reviewer@box")
+    await box.sees("planner@laptop")
+    await planner.pair("reviewer@box")
+    await reviewer.pair("planner@laptop")
+
+    async def awaited():
+        return (await reviewer.link.request(ListAwaited())).handles
+
+    async def none_awaited():
+        return not await awaited()
+
+    await planner.ask("reviewer@box", "Quick?", timeout=0.1)
+    await reviewer.admit([(await next_message(reviewer)).id])
+    await until(none_awaited)
+    asking = asyncio.create_task(planner.ask("reviewer@box", "Take your time", timeout=3600))
+    request = await next_message(reviewer)
+    await reviewer.admit([request.id])
+    assert await awaited() == [request.respond_to]
+    await reviewer.reply(request.respond_to, "Done")
+    assert await awaited() == []
+    assert (await asking).outcome == "replied"
 
 
 async def test_a_served_program_says_that_a_first_contact_is_held_for_it(machine):

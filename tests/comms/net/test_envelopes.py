@@ -6,7 +6,7 @@ import random
 import msgpack
 import pytest
 
-from comms.net import contents, files, invites, keys, words
+from comms.net import contents, files, invites, keys, pieces, words
 from comms.net.beats import Beats
 from comms.net.contents import Beat, Body, Item, Mail, Member
 from comms.net.keys import Forged, Keys, PublicKeys
@@ -143,6 +143,17 @@ def test_a_fuzzed_invite_is_refused_with_a_next_action():
 def test_the_check_words_are_distinct_and_follow_every_part():
     assert len(set(words.WORDS)) == 256
     assert words.check_words(b"a", b"b") != words.check_words(b"a", b"c")
+
+
+def test_pieces_make_their_envelope_in_any_order_and_bad_ones_are_refused():
+    envelopes = [b"\x01" + bytes([n]) * 3 * pieces.PIECE_BYTES for n in (1, 2)]
+    first, second = (pieces.cut("a" * 16, each) for each in envelopes)
+    assembly = pieces.Assembly()
+    arriving = [first[0], *reversed(second[1:]), first[0], *first[1:], second[0]]
+    assert list(filter(None, map(assembly.add, arriving))) == envelopes
+    for bad in (first[0][:20], first[0] + b"x", first[0][:25] + b"\xff" * 5):
+        with pytest.raises(ValueError, match="piece"):
+            assembly.add(bad)
 
 
 def test_replayed_and_withheld_beats_do_not_prove_life():
