@@ -33,7 +33,7 @@ MOVES = {
     "held_elsewhere": (("queued", "relayed", "stored"), "held"),
     "admitted_elsewhere": (_UNREAD_ELSEWHERE, "admitted"),
     "cancelled_elsewhere": (_UNREAD_ELSEWHERE, "cancelled"),
-    "refused_elsewhere": (_UNREAD_ELSEWHERE, "refused"),
+    "refused_elsewhere": (("queued", "relayed"), "refused"),
 }
 ENDED = ("admitted", "cancelled", "refused")
 WAITING = "ended_at IS NULL"  # the `waiting` index serves only queries that say this

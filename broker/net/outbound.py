@@ -76,8 +76,13 @@ class Outbound(Undoable):
             return Item(entry.seq, self._mail(row, senders[row.sender]))
         if entry.seq > self._counted_lost:  # a resend of the same gap is no new loss
             self._counted_lost = entry.seq
-            self._machines.save(self._machine, lost_there=self._machine.lost_there + 1)
+            self._count_lost(1)
         return Item(entry.seq, pruned=True)
+
+    def _count_lost(self, count: int) -> None:
+        """Such mail keeps its state, since a copy of that home may still have it."""
+        if count:
+            self._machines.save(self._machine, lost_there=self._machine.lost_there + count)
 
     def _mail(self, row: Row, sender: Member) -> Mail:
         waits = 0.0
@@ -125,6 +130,8 @@ class Outbound(Undoable):
             groups.setdefault(states[row.id], []).append(row)
         for (state, reason), group in groups.items():
             self._observe(group, state, self._machine.label, reason)
+            if state == "refused":
+                self._count_lost(sum(row.state in ("stored", "held") for row in group))
         self._unanswered(self._sent_there(id for id, state, _ in receipts if state == "unanswered"))
         for call, row in list(self._withdrawing.items()):
             state, _ = states.get(row.id, ("", ""))

@@ -39,6 +39,7 @@ class Finding:
     ok: bool
     detail: str
     next_action: str = ""
+    tried: bool = True  # or else nothing is known to be wrong, and nothing to work
 
 
 class Setup(Protocol):

@@ -6,7 +6,7 @@ import socket
 import sqlite3
 import threading
 
-from support.machines import until
+from support.machines import contacts, until
 from support.sandbox import PATIENCE
 
 _MIX = 25
@@ -52,11 +52,7 @@ class Load:
 @contextlib.asynccontextmanager
 async def load(one, other):
     """Mail both ways between two paired machines. At the end, all of it came once and in order."""
-    a, b = await one.join("a"), await other.join("b")
-    await one.sees(f"b@{other.label}")
-    await other.sees(f"a@{one.label}")
-    await a.pair(f"b@{other.label}")
-    await b.pair(f"a@{one.label}")
+    a, b = await contacts(one, "a", other, "b")
     flows = [Flow(a, f"b@{other.label}", b), Flow(b, f"a@{one.label}", a)]
     async with asyncio.TaskGroup() as group:
         senders = [group.create_task(flow.send()) for flow in flows]

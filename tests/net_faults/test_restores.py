@@ -18,13 +18,18 @@ def back_up(machine):
         store.backup(backup)
 
 
-async def stop(machine):
-    machine.run(None, "broker", "stop")
-    await until(lambda: not machine.brokers() and not machine.links())
+async def lose_the_store_and_restore(machine):
+    await machine.stop()
+    for path in machine.home.glob("comms.db*"):
+        path.unlink()
+    restoring = Terminal(machine, "restore", "backup.tar.gz")
+    restoring.wait("[y/N]")
+    restoring.press("y")
+    assert restoring.exit_status() == 0, restoring.text
 
 
 async def restore(machine):
-    await stop(machine)
+    await machine.stop()
     for journal in machine.home.glob("comms.db-*"):
         journal.unlink()
     shutil.copy(machine.root / "backup.db", machine.home / "comms.db")
@@ -100,13 +105,7 @@ async def test_the_relays_own_machine_is_restored_by_the_command_and_then_delete
     sent = await me.send("desk@host", "after the backup")
     await reaches(me, sent.id, "stored")
 
-    host.run(None, "broker", "stop")
-    for path in host.home.glob("comms.db*"):
-        path.unlink()
-    restoring = Terminal(host, "restore", "backup.tar.gz")
-    restoring.wait("[y/N]")
-    restoring.press("y")
-    assert restoring.exit_status() == 0, restoring.text
+    await lose_the_store_and_restore(host)
     (again,) = host.json("desk", "inbox", "--wait", "60")["messages"]
     assert (again["text"], again["redelivered"]) == ("after the backup", True)
     await reaches(me, sent.id, "admitted")
@@ -122,15 +121,10 @@ async def test_mail_with_no_receipt_is_marked_after_a_restore_and_later_mail_is_
         await host.sees("me@guest")
         await steady.pair("me@guest")
         guest.run("me", "backup", "backup.tar.gz")
-    await stop(guest)
+    await guest.stop()
     # Neither end can tell this from mail that was read in the lost store, whose receipt never left.
     await reaches(steady, (await steady.send("me@guest", "in doubt")).id, "relayed")
-    for path in guest.home.glob("comms.db*"):
-        path.unlink()
-    restoring = Terminal(guest, "restore", "backup.tar.gz")
-    restoring.wait("[y/N]")
-    restoring.press("y")
-    assert restoring.exit_status() == 0, restoring.text
+    await lose_the_store_and_restore(guest)
     async with guest.connect("me") as me:
         assert await take(me, 1) == [("in doubt", True)]
         await until(lambda: guest.view_of(host).reachable)
@@ -146,16 +140,16 @@ async def test_mail_waits_at_the_relay_for_a_machine_that_is_off_and_needs_no_se
     guest.pair(third, trusted=True)
     async with third.connect("you"):
         await guest.sees("you@third")
-    await stop(third)
+    await third.stop()
     async with guest.connect("me") as me:
         await until(lambda: not guest.view_of(third).reachable)
         sent = await me.send("you@third", "for later")
         assert sent.state == "queued"
         await reaches(me, sent.id, "relayed")
-    await stop(guest)
+    await guest.stop()
     async with third.connect("you") as you:
         assert await take(you, 1) == [("for later", False)]
-    await stop(third)
+    await third.stop()
     async with guest.connect("me") as me:
         await reaches(me, sent.id, "admitted")
 

@@ -3,18 +3,14 @@
 import asyncio
 
 from support import namespace
-from support.machines import needs_server
+from support.machines import contacts, needs_server
 from support.sshd import Sshd, needs_sshd
 
 LARGE = "x" * 900_000
 
 
 async def crosses_slowly(one, other):
-    sender, receiver = await one.join("sender"), await other.join("receiver")
-    await one.sees(f"receiver@{other.label}")
-    await other.sees(f"sender@{one.label}")
-    await sender.pair(f"receiver@{other.label}")
-    await receiver.pair(f"sender@{one.label}")
+    sender, receiver = await contacts(one, "sender", other, "receiver")
     namespace.run("tc qdisc add dev lo root tbf rate 256kbit burst 8kb latency 400ms")
     await sender.send(f"receiver@{other.label}", LARGE)
     await sender.send(f"receiver@{other.label}", "word")

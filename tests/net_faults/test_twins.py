@@ -17,6 +17,12 @@ def by_pipe(original, other):
     original.pipe_to(other)
 
 
+async def copy_home(original, copy):
+    await original.stop()
+    sockets = shutil.ignore_patterns("*.sock")
+    shutil.copytree(original.home, copy.home, ignore=sockets, dirs_exist_ok=True)
+
+
 def problems(machine):
     network = machine.network()
     return " ".join(each.problem or "" for each in [*network.machines, network.relay] if each)
@@ -27,11 +33,7 @@ async def test_the_copy_is_kept_out_and_named_and_every_receipt_is_true(machine,
     original, copy, other = machine("original"), machine("copy"), machine("other")
     connect(original, other)
     sender = await other.join("sender")
-    original.run(None, "broker", "stop")
-    await until(lambda: not original.brokers() and not original.links())
-    shutil.copytree(
-        original.home, copy.home, ignore=shutil.ignore_patterns("*.sock"), dirs_exist_ok=True
-    )
+    await copy_home(original, copy)
     receiver = await original.join("receiver")
     await original.sees("sender@other")
     await other.sees("receiver@original")
@@ -49,6 +51,43 @@ async def test_the_copy_is_kept_out_and_named_and_every_receipt_is_true(machine,
     assert other.view_of(original).refused == 0
 
 
+async def test_a_copy_that_runs_while_the_original_is_off_undoes_no_receipt(machine):
+    original, copy, other = machine("original"), machine("copy"), machine("other")
+    by_pipe(original, other)
+    sender = await other.join("sender")
+    await copy_home(original, copy)
+    async with original.connect("receiver") as receiver:
+        await original.sees("sender@other")
+        await other.sees("receiver@original")
+        await receiver.pair("sender@other")
+        sent = await sender.send("receiver@original", "for the original")
+        await reaches(sender, sent.id, "stored")
+    await original.stop()
+    copy.network()
+    await until(lambda: other.view_of(original).lost_there)
+    await copy.stop()
+    async with original.connect("receiver") as receiver:
+        await receiver.admit([message.id for message in await receiver.take()])
+        await reaches(sender, sent.id, "admitted")
+
+
+@needs_server
+async def test_only_one_carries_after_the_original_was_frozen_while_its_copy_started(machine):
+    original, copy, other = machine("original"), machine("copy"), machine("other")
+    by_relay(original, other)
+    await copy_home(original, copy)
+    await until(lambda: original.view_of(other).reachable)
+    (link,) = original.links()
+    link.suspend()
+    await until(lambda: copy.view_of(other).reachable)
+    link.resume()
+    twins = {original, copy}
+    (out,) = await until(lambda: [each for each in twins if "carries no mail" in problems(each)])
+    (carrying,) = twins - {out}
+    await until(lambda: carrying.view_of(other).reachable)
+    assert not out.network().relay.connected
+
+
 async def test_a_copy_with_a_new_key_is_another_machine_and_repeats_nothing(machine):
     near, far = machine("near"), machine("far")
     near.pipe_to(far)
@@ -57,8 +96,7 @@ async def test_a_copy_with_a_new_key_is_another_machine_and_repeats_nothing(mach
         await near.sees("receiver@far")
         old = await sender.send("receiver@far", "under the old key")
         await reaches(sender, old.id, "held")
-    near.run(None, "broker", "stop")
-    await until(lambda: not near.brokers() and not near.links())
+    await near.stop()
     near.renew_key()
     near.pipe_to(far)
     async with near.connect("sender") as sender:

@@ -55,6 +55,16 @@ async def reaches(session, message_id, state):
     return await until(entry)
 
 
+async def contacts(one, a, other, b):
+    """A session on each machine, whose people have both approved the other."""
+    first, second = await one.join(a), await other.join(b)
+    await one.sees(f"{b}@{other.label}")
+    await other.sees(f"{a}@{one.label}")
+    await first.pair(f"{b}@{other.label}")
+    await second.pair(f"{a}@{one.label}")
+    return first, second
+
+
 class Machine(Sandbox):
     def __init__(self, label, exits):
         super().__init__()
@@ -64,6 +74,10 @@ class Machine(Sandbox):
         self.keys = keys.load(Home(self.home))
         self.id = self.keys.id
         self.stdio = ["env", f"COMMS_HOME={self.home}", COMMS, "net", "stdio"]
+
+    async def stop(self):
+        self.run(None, "broker", "stop")
+        await until(lambda: not self.brokers() and not self.links())
 
     def renew_key(self):
         (self.home / "net/key").unlink()

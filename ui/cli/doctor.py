@@ -55,6 +55,8 @@ def examine(home: Home) -> Iterator[Finding]:
 
 def lines(finding: Finding, width: int) -> list[Line]:
     mark = ("ok", "✓ ") if finding.ok else ("bad", "✗ ")
+    if finding.ok and not finding.tried:
+        mark = ("warn", "? ")
     drawn = flow([("", finding.detail)], width, [mark, ("bold", f"{finding.subject:<12} ")])
     if finding.next_action:
         drawn += flow([("dim", finding.next_action)], width, [("dim", f"{'→':>14} ")])

@@ -7,6 +7,7 @@ from comms.client.blocking import Client
 from comms.hosts.steps import Finding
 from comms.net import files, program
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do
 from comms.protocol.operations.net import GetNetwork, Machine, Network
 from comms.system.home import Home
 
@@ -34,8 +35,10 @@ def network(home: Home) -> list[Finding]:
     except CommsError as error:
         if error.code != "BROKER_UNREACHABLE":
             raise
-        detail = "set up, but other machines cannot reach this one while no broker runs"
-        return [Finding(_SUBJECT, True, detail, "Run comms net status to start it.")]
+        detail = "not tried: no broker runs, so other machines cannot reach this one"
+        return [
+            Finding(_SUBJECT, True, detail, f"Run {Do('net status')} to start it.", tried=False)
+        ]
     return [*_relay(found), *map(_machine, found.machines)] or [
         Finding(_SUBJECT, True, "no machine is paired, and no port is open")
     ]
@@ -46,8 +49,8 @@ def _relay(found: Network) -> list[Finding]:
         return []
     if relay.problem:
         return [Finding("Relay", False, relay.problem)]
-    state = "connected" if relay.connected else "connecting"
-    return [Finding("Relay", True, f"{relay.address}, {state}")]
+    state = "connected" if relay.connected else "not connected yet"
+    return [Finding("Relay", True, f"{relay.address}, {state}", tried=relay.connected)]
 
 
 def _machine(machine: Machine) -> Finding:
@@ -57,4 +60,4 @@ def _machine(machine: Machine) -> Finding:
     else:
         detail = f"{machine.label}: unreachable, with {machine.queued:,} queued for it"
     troubles = " ".join(machine_lines.troubles(machine))
-    return Finding("Machine", not machine.problem, detail, troubles)
+    return Finding("Machine", not machine.problem, detail, troubles, tried=machine.reachable)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from comms.protocol.hints import Do
 from comms.protocol.operations.net import Machine, Network, Relay
 
 from .text import Line, ago, count, flow, table
 
 _INDENT: Line = [("", "    ")]
 _FIRST_STEPS = (
-    ("Two machines, over ssh", "comms net connect -- ssh box comms net stdio"),
-    ("A team, over a relay", "comms net relay --listen 0.0.0.0:4333"),
+    ("Two machines, over ssh", f"{Do('net connect')} -- ssh box {Do('net stdio')}"),
+    ("A team, over a relay", str(Do("net relay", listen="0.0.0.0:4333"))),
 )
 
 
@@ -22,7 +23,8 @@ def network(record: Network, width: int) -> list[Line]:
     if record.machines:
         lines += machines(record.machines, width)
     elif record.relay:
-        lines += flow([("dim", "No machine is paired yet: "), ("key", "comms net invite")], width)
+        invite = str(Do("net invite"))
+        lines += flow([("dim", "No machine is paired yet: "), ("key", invite)], width)
     else:
         lines += flow([("dim", "No machine is paired, and no port is open.")], width)
         for way, command in _FIRST_STEPS:
@@ -73,11 +75,11 @@ def troubles(machine: Machine) -> list[str]:
     """What a person should know of a machine, a sentence or two each."""
     said = [machine.problem] if machine.problem else []
     if machine.refused:
-        said.append(f"{count(machine.refused, 'message')} refused: comms inspect ID says why.")
+        said.append(f"{count(machine.refused, 'message')} refused: {Do('inspect', 'ID')} says why.")
     if machine.lost_here:
         lost = count(machine.lost_here, "message")
         said.append(f"A restore here undid {lost} that {machine.label} had pruned since.")
     if machine.lost_there:
         lost = count(machine.lost_there, "message")
-        said.append(f"A restore on {machine.label} undid {lost} that this machine had pruned.")
+        said.append(f"A restore on {machine.label} undid {lost} that could not be stored again.")
     return said

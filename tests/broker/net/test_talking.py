@@ -7,7 +7,7 @@ import pytest
 from comms import CommsError
 from comms.protocol.operations.net import EndTrust, ProposeTrust, RemoveMachine
 from comms.protocol.operations.turns import ListAwaited
-from support.machines import reaches, until
+from support.machines import contacts, reaches, until
 from support.terminal import Terminal
 
 
@@ -187,11 +187,7 @@ async def test_agents_on_two_machines_do_not_wait_on_each_other_for_nothing(mach
 
 async def test_a_remote_ask_is_awaited_until_it_is_answered_or_its_time_is_up(machine):
     laptop, box = await piped(machine)
-    planner, reviewer = await laptop.join("planner"), await box.join("reviewer")
-    await laptop.sees("reviewer@box")
-    await box.sees("planner@laptop")
-    await planner.pair("reviewer@box")
-    await reviewer.pair("planner@laptop")
+    planner, reviewer = await contacts(laptop, "planner", box, "reviewer")
 
     async def awaited():
         return (await reviewer.link.request(ListAwaited())).handles

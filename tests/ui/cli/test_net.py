@@ -8,6 +8,8 @@ import socket
 import pytest
 
 from comms.net import program
+from comms.system.home import Home
+from comms.ui.cli import doctor_net
 from support.machines import fleet, free_port, needs_server, until
 from support.terminal import Terminal
 
@@ -81,6 +83,12 @@ async def test_connect_shows_one_card_and_says_why_a_command_fails(machine):
     assert re.search(r"● laptop .* connects here", box.run(None, "net", "status").stdout)
     (far_end,) = laptop.links()[0].children()
     assert (far_end.environ()["SSH_AUTH_SOCK"], "SECRET" in far_end.environ()) == ("/agent", False)
+
+    assert [each.tried for each in doctor_net.network(Home(box.home))] == [True]
+    await laptop.stop()
+    await until(lambda: not box.view_of(laptop).reachable)
+    for each in (laptop, box):
+        assert [(it.ok, it.tried) for it in doctor_net.network(Home(each.home))] == [(True, False)]
 
     agent = {"CODEX_THREAD_ID": "an-agent"}
     for words in (("remove", "box"), ("trust", "box"), ("relay", "--listen", "127.0.0.1:1")):
