@@ -6,13 +6,7 @@ inside it.
 May import: comms.
 """
 
-import sys
-
-from comms.moved import Forwarder
-
-sys.meta_path.append(Forwarder())
-
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AskResult",
     "Card",

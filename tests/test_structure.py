@@ -1,4 +1,4 @@
-"""The layers hold, no imports go round in a circle, and released import paths still work."""
+"""The layers hold, no imports go round in a circle, and the public names import."""
 
 import ast
 import graphlib
@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 import comms
-from comms.moved import MOVED
 
 ROOT = Path(__file__).parents[1]
 FILES = {
@@ -90,9 +89,7 @@ def test_no_packages_import_each_other_in_a_circle():
     graphlib.TopologicalSorter(graph).prepare()
 
 
-def test_released_names_still_import():
-    for old, new in MOVED.items():
-        assert importlib.import_module(old) is importlib.import_module(new)
+def test_the_public_names_import():
     released = "AskResult Card CommsError Draft Message Peer Receipt Session Status View connect"
     assert set(released.split()) <= set(comms.__all__)
     assert all(getattr(comms, name) for name in comms.__all__)

@@ -2,7 +2,8 @@
 
     render    records as styled lines
     screens   what takes the keyboard: cards, the inspector, the hub
-    slash     the `/comms` commands
+    commands  the table of commands, and those that a shell and `/comms` share
+    slash     `/comms`
     console   `comms join`;   pi   the same commands and cards on Pi's screen
     cli       the `comms` command
 

@@ -126,7 +126,7 @@ class Arrivals:
 
     def _create(self, hello: Hello) -> Session | None:
         session_id, terminal = hello.native or hello.session, None
-        if session_id is None and not (terminal := _terminal(hello)):
+        if session_id is None and (hello.looks or not (terminal := _terminal(hello))):
             return None
         if session_id in self._directory.sessions:
             session_id = (

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 PROTOCOL = 1
 # Counts additions within the protocol. A broker makes way for a client with a higher revision.
-REVISION = 2
+REVISION = 3
 
 # Making a Packer or an Unpacker costs more than a frame does, and each keeps its largest buffer.
 # So connections borrow them, and give back those that have seen only small frames.

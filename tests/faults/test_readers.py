@@ -14,7 +14,7 @@ from random import Random
 import pytest
 
 from comms.ui.cli import main
-from comms.ui.cli.table import COMMANDS, load
+from comms.ui.commands import table
 
 from .seeded import SEARCH
 
@@ -120,16 +120,15 @@ def test_no_arguments_break_a_command_or_the_broker(box, comms):
     (box.home / "config.toml").write_text(CONFIG)
     comms("task", "add", "A task")
     random = Random(0)
-    for name in sorted(set(COMMANDS) - LEFT_OUT):
-        for _ in range(int(SEARCH or 25)):
-            argv = [name]
-            for names, options in load(name).arguments:
-                value = str(random.choice(list(options.get("choices", VALUES))))
-                if not names[0].startswith("-"):
+    for command in table.everything():
+        name, *action = command.name.split()
+        for _ in range(0 if name in LEFT_OUT else int(SEARCH or (5 if action else 25))):
+            argv = [name, *action]
+            for each in command.arguments:
+                value = str(random.choice(list(each.options.get("choices", VALUES))))
+                if each.is_word:
                     argv += [value] * (random.random() < 0.9)
-                elif names[0] not in WAITING and random.random() < 0.2:
-                    argv += (
-                        [names[0]] if options.get("action") == "store_true" else [names[0], value]
-                    )
+                elif each.label not in WAITING and random.random() < 0.2:
+                    argv += [each.label] if each.is_flag else [each.label, value]
             if "wait" not in argv:
                 comms(*argv)

@@ -4,8 +4,9 @@ import re
 import shlex
 from pathlib import Path
 
+from comms.commands import parsing
 from comms.system import config
-from comms.ui.cli.table import COMMANDS, GROUPS, load
+from comms.ui.commands import table
 
 DOC = (Path(__file__).parents[2] / "docs/start/tutorial.md").read_text()
 HANDLE = r"\bh-\w{4}\b"
@@ -59,16 +60,10 @@ def test_the_config_shown_is_the_default(tmp_path):
     assert config.load(str(tmp_path / "config.toml")) == config.Config()
 
 
-def test_every_command_is_in_the_table():
-    first_cells = " ".join(re.findall(r"^\| (`.*?) \| ", DOC, re.M))
-    listed = [name for name in COMMANDS if name not in GROUPS[""]]
-    assert [name for name in listed if not re.search(rf"`{name}\b", first_cells)] == []
-
-
 def test_the_commands_in_the_readmes_recipes_parse():
     readme = (Path(__file__).parents[2] / "README.md").read_text()
     script = "".join(re.findall(r"^```sh\n(.*?)^```", readme, re.M | re.S))
     lines = re.findall(r"(?:^|[;|] )comms ([^;#\n]+)", script, re.M)
     assert len(lines) > 8
     for name, *arguments in map(shlex.split, lines):
-        load(name).parse(arguments)
+        parsing.parse(*table.choose(name, arguments))

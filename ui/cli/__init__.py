@@ -1,9 +1,9 @@
-"""The `comms` command: `table` lists the commands, `command` declares one, `run` serves it.
+"""The `comms` command: its start, `Run`, and the commands that only a shell has.
 
 Only the chosen command's module is imported and its parser built. A one-shot command must not
 import asyncio, typing, pydantic or prompt-toolkit, so the others import them where they are used.
 
-May import: comms, ui.render, ui.screens, ui.slash, ui.console, ui.pi.
+May import: comms, ui.render, ui.screens, ui.commands, ui.slash, ui.console, ui.pi.
 """
 
 from __future__ import annotations
@@ -14,13 +14,17 @@ import sys
 
 from comms import __version__
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.system import folders, interpreter
 
 gc.set_threshold(20_000)  # imports leave no garbage, and looking for some slows every start
 interpreter.search_python_path_last()  # before anything imports msgpack
 
+from comms.commands import parsing  # noqa: E402
+from comms.commands.declaring import Group  # noqa: E402
+
+from ..commands import table  # noqa: E402
 from .run import Run  # noqa: E402
-from .table import load, overview  # noqa: E402
 
 
 def _split(argv: list[str]) -> tuple[str, list[str]]:
@@ -34,7 +38,8 @@ def _split(argv: list[str]) -> tuple[str, list[str]]:
             index += 1
         elif word.startswith("-") and word not in ("-h", "--help", "--version"):
             cause = f"Expected a command, but found {word}."
-            raise CommsError("USAGE", cause, "Put the command first, as in: comms peers --known")
+            fix = Hint("Put the command first, as in: {}", Do("peers", known=True))
+            raise CommsError("USAGE", cause, fix)
         else:
             return word, argv[:index] + argv[index + 1 :]
     if argv:
@@ -42,21 +47,39 @@ def _split(argv: list[str]) -> tuple[str, list[str]]:
     return "help", []
 
 
+def _topic(name: str, argv: list[str]) -> list[str]:
+    """What `--help` among these words asks about: a command, or one of its actions."""
+    found = table.load(name)
+    if isinstance(found, Group) and (action := found.choose(argv)[0]):
+        return action.name.split()
+    return [name]
+
+
 def _dispatch(run: Run, argv: list[str]) -> int:
     name, rest = _split(argv)
     if name == "--version":
         print(f"comms {__version__}")
         return 0
-    if name == "help" and rest and not rest[0].startswith("-"):
-        name, rest = rest[0], ["--help"]
-    if name in ("help", "-h", "--help"):
-        run.out(overview(run.width))
-        return 0
-    command = load(name)
-    args = command.parse(rest)
-    run.json, run.session_id = args.json, args.session
+    options = rest[: rest.index("--")] if "--" in rest else rest
+    if name in ("-h", "--help"):
+        name = "help"
+    elif "-h" in options or "--help" in options:
+        name, rest = "help", _topic(name, options)
+    command, rest = table.choose(name, rest)
+    args = parsing.parse(command, rest)
+    run.json = args.json
+    run.session_id = args.session
     try:
-        status = command.function(run, args) or 0
+        if run.human and "-" in rest and os.isatty(0):
+            run.hint("Type the text. Ctrl-D on a line of its own ends it.")
+        parsing.read_files(command, args, stdin=True)
+        if table.only_in_shell(name):
+            status = command.body(run, args) or 0
+        else:
+            from .shell import Shell
+
+            shell = Shell(run)
+            status = shell.drive(command.body(shell, args)) or 0
     except CommsError as error:
         status = run.fail(error)
     except FileNotFoundError:
@@ -93,7 +116,7 @@ def main(argv: list[str] | None = None) -> int:
             return run.fail(error)
         except KeyboardInterrupt:
             run.interrupted()
-            return run.fail(CommsError("INTERRUPTED", "Interrupted.", "Waiting mail is kept."))
+            return run.fail(CommsError("INTERRUPTED", "Interrupted.", run.if_interrupted))
     except OSError as error:
         # Output that could not be written admitted nothing, so that mail comes again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -8,6 +8,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
+from comms.commands.declaring import arg, command
 from comms.protocol.errors import CommsError
 from comms.protocol.hints import Do
 from comms.protocol.records import Card
@@ -18,7 +19,6 @@ from comms.upkeep import restore as restoring
 from comms.upkeep.merged import Merged
 
 from ..render.text import clock, count, folder
-from .command import arg, command
 from .run import Run
 
 _KEY = "It holds this machine's secret key, so only one home may run from it."

@@ -7,19 +7,14 @@ Where it offers nothing, the shell offers files.
 from __future__ import annotations
 
 import contextlib
-from argparse import SUPPRESS, Namespace
+from argparse import Namespace
 
 from comms.client.blocking import Client
+from comms.commands.declaring import arg, command
 from comms.protocol.errors import CommsError
 
-from ..slash import candidates
-from .command import arg, command
+from ..commands import candidates, completing
 from .run import Run
-from .table import COMMANDS, GROUPS, load
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 SCRIPTS = {
     "bash": """\
@@ -61,7 +56,7 @@ complete -c comms -f -a '(__comms_complete)'""",
     'eval "$(comms completion bash)"     # in ~/.bashrc\n'
     'eval "$(comms completion zsh)"      # in ~/.zshrc, after compinit\n'
     "comms completion fish | source      # in config.fish",
-    arg("shell", choices=list(SCRIPTS)),
+    arg("shell", choices=list(SCRIPTS), metavar="SHELL"),
 )
 def completion(run: Run, args: Namespace) -> None:
     print(SCRIPTS[args.shell])
@@ -78,72 +73,24 @@ def complete(run: Run, args: Namespace) -> None:
 def _candidates(run: Run, before: list[str], word: str) -> list[str]:
     if "--session" in before[:-1]:
         run.session_id = before[before.index("--session") + 1]
-    option, words = candidates.place(before, ["--session"])
+    option, words = completing.place(before, ["--session"])
     if option:
         return _ask_broker(run, "session")
-    if words in ([], ["help"]):
-        if word.startswith("-"):
-            return ["--help", "--json", "--session", "--version"]
-        hidden = GROUPS[""]
-        return [name for name in (*COMMANDS, "help") if name not in hidden]
-    if words[0] not in COMMANDS:
+    if not words and word.startswith("-"):
+        return ["--help", "--json", "--session", "--version"]
+    line = before[before.index(words[0]) :] if words else []
+    try:
+        found = completing.expected(line, word, in_shell=True)
+    except CommsError:  # such as an action that does not exist
         return []
-    options, positional = {}, []
-    for names, declared in load(words[0]).arguments:
-        if not names[0].startswith("-"):
-            positional.append((names[0], declared))
-        elif declared.get("help") != SUPPRESS:
-            options.update(dict.fromkeys(names, declared))
-    if word.startswith("-") and "--" not in before:
-        return [*options, "--help"]
-    valued = [name for name, declared in options.items() if takes_value(declared)]
-    option, (name, *words) = candidates.place(before, valued)
-    if option:
-        wanted, declared = option, options[option]
-    elif len(words) < len(positional):
-        wanted, declared = positional[len(words)]
-    elif positional and positional[-1][1].get("nargs") in ("*", "+"):
-        wanted, declared = positional[-1]
-    else:
-        return []
-    if "choices" in declared:
-        return list(declared["choices"])
-    kind = kind_of(name, wanted, declared, words) or "text"
-    return [word for word, _ in candidates.local(kind)] + _ask_broker(run, kind)
-
-
-def takes_value(declared: dict[str, Any]) -> bool:
-    return declared.get("action", "store") in ("store", "append", "extend")
-
-
-def kind_of(name: str, argument: str, declared: dict[str, Any], words: list[str]) -> str | None:
-    """What kind of word an argument of a command takes, after these `words`. None if unknown.
-
-    `complete=` is a kind, or a function from the words so far to a kind.
-    """
-    said = declared.get("complete") or _KINDS.get((name, argument))
-    if callable(said):
-        return str(said(words))
-    metavar = declared.get("metavar") or argument.upper()
-    return said or candidates.KINDS.get(metavar.strip("- "))
-
-
-# Where a metavar such as ID says too little.
-_KINDS = {
-    ("cancel", "id"): "message",
-    ("revoke", "--grant"): "grant",
-    ("join", "--resume"): "known",
-    ("join", "name"): "offline",
-    ("name", "name"): "offline",
-    ("forget", "peer"): "offline",
-    ("log", "peer"): "known",
-    ("inspect", "--peer"): "known",
-    ("wait", "peer"): "known",
-}
+    if isinstance(found, str):
+        return [word for word, _ in candidates.local(found)] + _ask_broker(run, found)
+    return [word for word, _ in found] + (["--help"] if word.startswith("-") else [])
 
 
 def _ask_broker(run: Run, kind: str) -> list[str]:
     """Completing never starts a broker, and never fails."""
+    run.only_looks = True
     found = []
     with contextlib.suppress(CommsError):
         # Only names and IDs are printed, so a person's view gives nothing else away.

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from argparse import Namespace
 
+from comms.commands.declaring import arg, command, flag
 from comms.hosts import registry
 from comms.hosts.description import Description
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
 from comms.system.home import Home
 
-from .command import arg, command, flag
 from .run import Run
 
 _HOST = arg("--host", choices=registry.NAMES, help="given by the plugin that comms setup writes")

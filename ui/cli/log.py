@@ -11,6 +11,7 @@ import sys
 import time
 from argparse import Namespace
 
+from comms.commands.declaring import arg, command, flag
 from comms.protocol import durations
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.connection import Watch
@@ -18,7 +19,6 @@ from comms.protocol.operations.inspection import LogPage, ReadLog
 from comms.protocol.records import Entry
 
 from ..render import chat
-from .command import arg, command, flag
 from .run import PREFIX, Run, as_json
 
 TYPE_CHECKING = False
@@ -31,7 +31,9 @@ _SETTLE_SECONDS = 0.05  # under heavy traffic, look no more often than this
 
 @command(
     "comms log\ncomms log reviewer --since 2h --follow\ncomms log --markdown > chat.md",
-    arg("peer", metavar="PEER", nargs="?", help="only what this peer sent and got"),
+    arg(
+        "peer", metavar="PEER", nargs="?", complete="known", help="only what this peer sent and got"
+    ),
     arg("--since", type=durations.parse, metavar="TIME", help="only the last 90s, 5m, 2h, 7d..."),
     arg(
         "--limit",

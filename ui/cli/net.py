@@ -1,99 +1,126 @@
-"""`comms net`: its words, and the actions that need only the broker."""
+"""`comms net`: its actions. Those that need keys, a relay or a card go on in `net_setup`."""
 
 from __future__ import annotations
 
 from argparse import Namespace
 
+from comms.commands.declaring import Group, arg, command, flag
 from comms.protocol import durations
-from comms.protocol.errors import CommsError
 from comms.protocol.operations.net import EndTrust, GetNetwork, RemoveMachine
 
 from ..render import machine_lines
-from .command import arg, command, flag
-from .run import PREFIX, Run
+from .run import Run
 
-# action: its words, and its options
-_USAGE = {
-    "status": ("", ()),
-    "connect": ("-- COMMAND...", ("env", "trust")),
-    "stdio": ("", ()),
-    "relay": ("", ("listen", "advertise", "url", "ca", "login", "replicas")),
-    "invite": ("", ("length",)),
-    "join": ("CODE", ("url", "login")),
-    "trust": ("MACHINE", ()),
-    "distrust": ("MACHINE", ()),
-    "remove": ("MACHINE", ()),
-    "leave": ("", ()),
-}
-_OPTIONS = {option for _, options in _USAGE.values() for option in options}
+_MACHINE = arg("machine", metavar="MACHINE", help="its label")
 
 
-@command(
-    "comms net connect -- ssh box comms net stdio\n"
-    "comms net relay --listen 0.0.0.0:4333\n"
-    "comms net invite\n"
-    'comms ask reviewer@box "Safe to merge?"',
-    arg("action", choices=list(_USAGE), nargs="?", default="status", metavar="ACTION"),
-    arg("words", nargs="*", metavar="WORD", complete="machine", help="a machine, code or command"),
-    arg("--env", action="append", metavar="NAME", help="connect: record this variable too"),
-    flag("--trust", "connect: accept its first contacts here with no hold"),
-    arg("--listen", metavar="HOST:PORT", complete="text", help="relay: run one here"),
-    arg("--advertise", metavar="HOST:PORT", complete="text", help="relay: where others reach it"),
-    arg("--url", action="append", complete="text", help="relay, join: an existing NATS server"),
-    arg("--ca", metavar="FILE", help="relay --url: the authority of its certificate"),
-    arg("--login", metavar="FILE", help="relay --url, join: holds USER:PASSWORD, or a token"),
-    arg("--replicas", type=int, metavar="N", help="relay --url: copies in a cluster (default: 1)"),
-    arg("--for", dest="length", type=durations.parse, metavar="TIME", help="invite: default 10m"),
-)
-def net(run: Run, args: Namespace) -> int:
-    """ACTION is one of:
-    status                  this machine, its relay and the others
-    connect -- COMMAND      pair over ssh or docker, with no server
-    stdio                   what that command runs at the far end
-    relay                   run a relay for a team, or use your own NATS
-    invite, join CODE       pair two machines on the relay
-    trust M, distrust M     skip the hold on M's first contacts, or stop
-    remove M                end M's contacts and its relay login
-    leave                   leave the relay, and stop it if it runs here"""
-    _check_usage(args)
-    if args.action == "status":
-        network = run.request(GetNetwork())
-        run.result(network, machine_lines.network(network, run.width))
-    elif args.action == "distrust":
-        machine = run.request(EndTrust(machine=args.words[0]))
-        run.done(machine, f"First contacts from {machine.label} are held for you again.")
-    elif args.action == "remove":
-        machine = run.request(RemoveMachine(machine=args.words[0]))
-        run.done(machine, f"Removed {machine.label}. Its contacts have ended; history stays.")
-        if machine.route == "relay":
-            _setting_up(run, args, machine.id)
-    else:
-        _setting_up(run, args)
-    return 0
-
-
-def _setting_up(run: Run, args: Namespace, removed: str = "") -> None:
+def _set_up(action: str, run: Run, args: Namespace) -> None:
     from comms.net import program
 
     program.require_libraries()
     from . import net_setup
 
-    if removed:
-        net_setup.end_login(run, removed)
-    else:
-        net_setup.ACTIONS[args.action](run, args)
+    net_setup.ACTIONS[action](run, args)
 
 
-def _check_usage(args: Namespace) -> None:
-    words, options = _USAGE[args.action]
-    usage = f"Type: {PREFIX} net {args.action} {words}".rstrip()
-    if words and not args.words:
-        raise CommsError("USAGE", "Something is missing.", usage)
+@command("comms net status")
+def status(run: Run, args: Namespace) -> None:
+    run.only_looks = True
+    network = run.request(GetNetwork())
+    run.result(network, machine_lines.network(network, run.width))
+
+
+@command(
+    "comms net connect -- ssh box comms net stdio",
+    arg("words", metavar="-- CMD", nargs="+", help="what reaches comms net stdio over there"),
+    arg("--env", action="append", metavar="NAME", help="record this variable too"),
+    flag("--trust", "accept its first contacts here with no hold"),
+)
+def connect(run: Run, args: Namespace) -> None:
+    _set_up("connect", run, args)
+
+
+@command("comms net stdio")
+def stdio(run: Run, args: Namespace) -> None:
+    _set_up("stdio", run, args)
+
+
+@command(
+    "comms net relay --listen 0.0.0.0:4333",
+    arg("--listen", metavar="HOST:PORT", complete="text", help="run one here"),
+    arg(
+        "--advertise",
+        metavar="HOST:PORT",
+        complete="text",
+        needs="listen",
+        help="where others reach it",
+    ),
+    arg("--url", action="append", complete="text", help="use an existing NATS server"),
+    arg("--ca", metavar="FILE", needs="url", help="the authority of its certificate"),
+    arg("--login", metavar="FILE", needs="url", help="holds USER:PASSWORD, or a token"),
+    arg("--replicas", type=int, metavar="N", needs="url", help="copies in a cluster (default: 1)"),
+)
+def relay(run: Run, args: Namespace) -> None:
+    _set_up("relay", run, args)
+
+
+@command(
+    "comms net invite --for 1h",
+    arg("--for", dest="length", type=durations.parse, metavar="TIME", help="default: 10m"),
+)
+def invite(run: Run, args: Namespace) -> None:
+    """It waits for the other machine, and shows a card."""
+    _set_up("invite", run, args)
+
+
+@command(
+    "comms net join CODE",
     # A code may have been wrapped, and so have come as several words.
-    if args.action not in ("connect", "join") and len(args.words) > len(words.split()):
-        raise CommsError("USAGE", "There are too many words.", usage)
-    for name in sorted(_OPTIONS - set(options)):
-        if (value := getattr(args, name)) is not None and value is not False:
-            option = "--for" if name == "length" else f"--{name}"
-            cause = f"{option} does not go with net {args.action}."
-            raise CommsError("USAGE", cause, f"Run {PREFIX} net --help.")
+    arg("words", metavar="CODE", nargs="+", complete="text", help="from comms net invite"),
+    arg("--url", action="append", complete="text", help="reach the relay here instead"),
+    arg("--login", metavar="FILE", help="holds USER:PASSWORD, or a token"),
+)
+def join(run: Run, args: Namespace) -> None:
+    _set_up("join", run, args)
+
+
+@command("comms net trust box", _MACHINE)
+def trust(run: Run, args: Namespace) -> None:
+    _set_up("trust", run, args)
+
+
+@command("comms net distrust box", _MACHINE)
+def distrust(run: Run, args: Namespace) -> None:
+    machine = run.request(EndTrust(machine=args.machine))
+    run.done(machine, f"First contacts from {machine.label} are held for you again.")
+
+
+@command("comms net remove box", _MACHINE)
+def remove(run: Run, args: Namespace) -> None:
+    machine = run.request(RemoveMachine(machine=args.machine))
+    run.done(machine, f"Removed {machine.label}. Its contacts have ended; history stays.")
+    if machine.route == "relay":
+        _set_up("end login", run, Namespace(machine=machine.id))
+
+
+@command("comms net leave")
+def leave(run: Run, args: Namespace) -> None:
+    _set_up("leave", run, args)
+
+
+net = Group(
+    "net",
+    default="status",
+    actions={
+        status: "Show this machine, its relay and the others",
+        connect: "Pair with a machine over ssh or docker, with no server",
+        stdio: "Be the far end of net connect",
+        relay: "Run a relay for a team, or use your own NATS server",
+        invite: "Make a code that brings a machine onto the relay",
+        join: "Pair with the machine that made a code",
+        trust: "Accept a machine's first contacts with no hold",
+        distrust: "Hold a machine's first contacts again",
+        remove: "End a machine's contacts and its relay login",
+        leave: "Leave the relay, and stop it if it runs here",
+    },
+)

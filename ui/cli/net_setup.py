@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from comms.client.session import Session
+from comms.commands.files import read_text
 from comms.net import addresses, invites, keys, pairing, pipe, relay, setup
 from comms.net.pipe import Stranger
 from comms.net.server import Server
@@ -29,7 +30,6 @@ from comms.system.home import Home
 
 from ..render.text import Line
 from .run import Run
-from .sending import read_text
 
 INVITE_SECONDS = 600
 _LONGEST_INVITE = 24 * 3600
@@ -83,11 +83,6 @@ def use_relay(run: Run, args: Namespace) -> None:
         here = Do("net relay", listen=f"0.0.0.0:{addresses.OWN_PORT}")
         fix = Hint("Type {}, or {}.", here, Do("net relay", url="tls://HOST:PORT"))
         raise CommsError("USAGE", "Give --listen to run a relay, or --url to use one.", fix)
-    misplaced = ("ca", "login", "replicas") if args.url is None else ("advertise",)
-    for name in misplaced:
-        if getattr(args, name) is not None:
-            chosen = "--listen" if args.url is None else "--url"
-            raise CommsError("USAGE", f"--{name} does not go with {chosen}.")
     if args.replicas is not None and not 1 <= args.replicas <= 5:
         raise CommsError("BAD_INPUT", "NATS keeps 1 to 5 replicas.", "Give --replicas 3.")
     _refuse_agents(run, "set up a relay")
@@ -99,7 +94,7 @@ def use_relay(run: Run, args: Namespace) -> None:
             settings = await setup.run_here(home, own_id, args.listen, args.advertise)
             said = f"The relay runs at {settings.address}, and starts with the broker from now on."
         else:
-            authority = setup.authority_in(read_text(None, args.ca)) if args.ca else ""
+            authority = setup.authority_in(read_text(args.ca)) if args.ca else ""
             how = args.url, authority, _login(args), args.replicas or 1
             settings = await setup.use_existing(home, own_id, *how)
             said = f"This machine is on the relay at {settings.address}."
@@ -154,10 +149,10 @@ def trust(run: Run, args: Namespace) -> None:
     _need_person(run, "trust a machine")
 
     async def decide(session: Session) -> None:
-        card = await session.link.request(ProposeTrust(machine=args.words[0], human=True))
+        card = await session.link.request(ProposeTrust(machine=args.machine, human=True))
         if not await session.decide(card):
             raise CommsError("DECLINED", "You said No.", "Nothing has changed.")
-        said = f"Trusted. To undo it: {Do('net distrust', args.words[0])}"
+        said = f"Trusted. To undo it: {Do('net distrust', args.machine)}"
         run.done(await session.link.request(GetNetwork()), said)
 
     _with_cards(run, decide)
@@ -179,11 +174,11 @@ def leave(run: Run, args: Namespace) -> None:
         run.hint("Its machines stay paired, and mail to them waits here for another route.")
 
 
-def end_login(run: Run, machine_id: str) -> None:
+def end_login(run: Run, args: Namespace) -> None:
     home = Home()
     settings = relay.load(home)
     if settings and settings.listen:
-        Server(home, settings.user).expel(machine_id)
+        Server(home, settings.user).expel(args.machine)
         run.hint("Its login on this relay has ended too.")
     elif settings:
         run.hint("Its relay login stays until whoever runs the relay removes it.")
@@ -197,11 +192,12 @@ ACTIONS: dict[str, Callable[[Run, Namespace], None]] = {
     "join": join,
     "trust": trust,
     "leave": leave,
+    "end login": end_login,
 }
 
 
 def _login(args: Namespace) -> tuple[str, str]:
-    return setup.login_in(read_text(None, args.login)) if args.login else ("", "")
+    return setup.login_in(read_text(args.login)) if args.login else ("", "")
 
 
 def _need_person(run: Run, to_do: str) -> None:

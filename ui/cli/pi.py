@@ -5,10 +5,10 @@ import asyncio
 import os
 import stat
 
+from comms.commands.declaring import command
 from comms.protocol.errors import CommsError
 
 from ..pi.child import serve
-from .command import command
 from .run import Run
 
 

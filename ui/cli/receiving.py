@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from argparse import Namespace
 
+from comms.commands.declaring import arg, command, flag
 from comms.protocol import durations, limits
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.connection import GetStatus
@@ -12,7 +13,6 @@ from comms.protocol.operations.mail import Admit, Take
 from comms.protocol.records import Message
 
 from ..render import cards, lists
-from .command import arg, command, flag
 from .run import HOW, PREFIX, Run
 from .waiting import ring_bell
 
@@ -84,7 +84,13 @@ def inbox(run: Run, args: Namespace) -> int:
 
 @command(
     "comms join reviewer\ncomms join --resume reviewer",
-    arg("name", metavar="NAME", nargs="?", help="a label; offers to continue a namesake"),
+    arg(
+        "name",
+        metavar="NAME",
+        nargs="?",
+        complete="offline",
+        help="a label; offers to continue a namesake",
+    ),
     arg("--resume", metavar="NAME|ID", help="go on as an earlier session, with its mail"),
 )
 def join(run: Run, args: Namespace) -> None:
@@ -113,7 +119,7 @@ def join(run: Run, args: Namespace) -> None:
         metavar="PEER",
         action="append",
         default=[],
-        help="answer only this peer; may be repeated",
+        help="answer only this peer",
     ),
     arg(
         "--timeout",

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
     from comms.client.approvals import Approve
     from comms.client.session import Session
+    from comms.protocol.hints import Hint
     from comms.protocol.operations import Operation
 
     T = TypeVar("T")
@@ -43,6 +44,8 @@ class Run:
         self.human = identity.has_human()
         self.width, self.err_width = _width(1), _width(2)
         self.reminds = True
+        self.only_looks = False  # so a terminal that has no session yet is not to get one
+        self.if_interrupted: Hint | str = "Waiting mail is kept."
         self.effect = ""  # what has been done for good, to be said if the output then fails
         self._failed = ""
         self._client: Client | None = None
@@ -56,8 +59,16 @@ class Run:
     def full_screen(self) -> bool:
         return self.on_screen and os.environ.get("TERM") != "dumb"
 
+    @property
+    def is_terminal(self) -> bool:
+        """Whether it acts as its terminal's session."""
+        return bool(identity.of_command(self.session_id).get("terminal"))
+
     def hello(self, **fields: Any) -> dict[str, Any]:
-        return {**identity.of_command(self.session_id), "via": "command", **fields}
+        hello = {**identity.of_command(self.session_id), "via": "command", **fields}
+        if self.only_looks:
+            hello["looks"] = True
+        return hello
 
     def connect(self, **fields: Any) -> Client:
         """The run's one connection. The first use may add fields to its hello."""
@@ -106,9 +117,9 @@ class Run:
     def err(self, lines: list[Line]) -> None:
         _write(sys.stderr, lines)
 
-    def hint(self, text: str, style: str = "dim", mark: str = "") -> None:
+    def hint(self, text: Hint | str, style: str = "dim", mark: str = "") -> None:
         if text:
-            self.err(cards.note(text, self.err_width, style, mark))
+            self.err(cards.note(str(text), self.err_width, style, mark))
 
     def emit(self, value: object) -> None:
         import json
@@ -121,9 +132,9 @@ class Run:
         else:
             self.out(lines)
 
-    def done(self, value: object, text: str) -> None:
+    def done(self, value: object, text: Hint | str) -> None:
         self.effect = "Only the output failed: the command itself is done."
-        self.result(value, cards.note(text, self.width, "ok", "✓"))
+        self.result(value, cards.note(str(text), self.width, "ok", "✓"))
 
     def interrupted(self) -> None:
         """Write over the ^C that the terminal echoed."""

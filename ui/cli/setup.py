@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+from comms.commands.declaring import arg, command, flag
 from comms.hosts import checks, registry, steps, team_tools
 from comms.hosts.description import Description
 from comms.hosts.steps import Step, setup_of
@@ -12,7 +13,6 @@ from comms.protocol.records import Card
 from comms.system.home import Home
 
 from ..render import cards
-from .command import arg, command, flag
 from .run import PREFIX, Run
 
 _TEAM_TOOLS = "start workers and keep the task board"

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+from comms.commands.declaring import arg, command, flag
 from comms.protocol import durations, limits
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.turns import WaitIdle
 
-from .command import arg, command, flag
 from .run import Run
 from .waiting import Progress
 
 
 @command(
     'comms send builder "Fix the tests." && comms wait builder --idle && make test',
-    arg("peer", metavar="PEER", help="an agent's exact name or ID"),
+    arg("peer", metavar="PEER", complete="known", help="an agent's exact name or ID"),
     flag("--idle", "until its turn ends, which is also the default"),
     arg(
         "--timeout",

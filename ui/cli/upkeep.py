@@ -8,6 +8,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from comms.client.stop import stop_broker
+from comms.commands.declaring import arg, command, flag
 from comms.protocol import durations
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.inspection import Prune
@@ -16,7 +17,6 @@ from comms.system.home import REPLACED, RESTORING, Home
 
 from ..render import cards
 from ..render.text import count, folder
-from .command import arg, command, flag
 from .run import Run
 
 _KEPT = "30d"

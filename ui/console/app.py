@@ -24,8 +24,7 @@ from ..render import cards, lists
 from ..render.text import Line, clip, count, show
 from ..screens import signals, terminal
 from ..screens.browser import Browser
-from ..slash.commands import Slash
-from ..slash.context import HOW, PREFIX, Draw
+from ..slash.commands import HOW, PREFIX, Draw, Slash
 from .completer import SlashCompleter, command_of
 from .paste import Paste
 from .target import Target, Targets

@@ -9,8 +9,7 @@ from prompt_toolkit.document import Document
 from comms.protocol.errors import CommsError
 from comms.protocol.inert import one_line
 
-from ..slash.commands import Slash
-from ..slash.context import PREFIX
+from ..slash.commands import PREFIX, Slash
 
 
 def command_of(line: str) -> str | None:

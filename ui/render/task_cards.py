@@ -9,9 +9,10 @@ from .text import Line, Span, ago, clip, flow, folder, spread, table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
-EMPTY = "No tasks here. Add one with: comms task add TITLE"
+    from comms.protocol.hints import Hint
+
 # state: its style and its mark
 _LOOKS = {
     "open": ("", "○"),
@@ -179,24 +180,17 @@ def merged(task: Task, merge: Merged) -> str:
     return f"{task.id} is accepted, and merged into {where} ({merge.commit[:10]})."
 
 
-def scheduled(ids: Sequence[str], prefix: str) -> str:
-    return (
-        f"Scheduled {_some(ids)}. Each starts when it is ready, even after this closes."
-        f" Next: {prefix} task wait"
-    )
-
-
 def unscheduled(ids: Sequence[str]) -> str:
     if not ids:
         return "No task was scheduled."
     return f"No longer scheduled: {_some(ids)}. Workers that have started go on."
 
 
-def needs(found: Sequence[Need], width: int) -> list[Line]:
+def needs(found: Sequence[Need], width: int, words: Callable[[Hint | str], str]) -> list[Line]:
     shown: list[Line] = []
     for need in found:
         style, mark = ("ok", "✓") if need.good else ("warn", "!")
         shown += cards.note(need.detail, width, style, mark)
         if need.next_action:
-            shown += flow([("dim", need.next_action)], width, [("", "  ")])
+            shown += flow([("dim", words(need.hint or need.next_action))], width, [("", "  ")])
     return shown

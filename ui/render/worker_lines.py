@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import time
 
+from comms.commands.spawning import unconfirmed as unconfirmed
 from comms.protocol.errors import CommsError
 from comms.protocol.inert import inert
 from comms.protocol.worker_records import LIVE, Plan, Usage, Worker
@@ -101,8 +102,8 @@ def tree(workers: Sequence[Worker], width: int) -> list[tuple[Worker, Line]]:
     return [(worker, line) for (worker, _), line in zip(placed, lines, strict=True)]
 
 
-def nobody(width: int) -> list[Line]:
-    said = "No workers yet. See comms profiles, then: comms spawn PROFILE TEXT"
+def nobody(width: int, prefix: str = "comms") -> list[Line]:
+    said = f"No workers yet. See {prefix} profiles, then: {prefix} spawn PROFILE TEXT"
     return cards.note(said, width)
 
 
@@ -120,14 +121,6 @@ def worktree(worker: Worker) -> str:
     if not worker.worktree:
         return ""
     return f"{worker.worktree.branch} in {folder(worker.worktree.path)}"
-
-
-def unconfirmed(worker: Worker) -> str:
-    if worker.state != "unconfirmed":
-        return ""
-    lease = " It keeps the write lease until then." if worker.plan and worker.plan.write else ""
-    pids = ", ".join(map(str, worker.leftover))
-    return f"These processes may still be {worker.id}'s: {pids}. Check them and end them.{lease}"
 
 
 def steered(worker: Worker) -> str:

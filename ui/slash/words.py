@@ -1,74 +1,80 @@
-"""Reading a slash command's line. No shell is involved, so its text needs no quoting.
+"""From a line behind a slash to the words that a shell would have given the same command.
 
-Options may stand before and between the first words. Once the text has begun, all is text.
+No shell is involved, so text needs no quotes: it runs to the end of the line. Options stand before
+it. One that stands after it is refused, since either reading could be the wrong one.
 """
 
 import re
-from collections.abc import Sequence
 
-from comms.protocol.errors import CommsError
+from comms.commands.declaring import Argument, Command
 
-_WORD = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|(\S+)) ?""")
+_WORD = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|(\S+))(?:\s|\Z)""")
 
 
-class Words:
-    """`options` are written as in a usage line: `--wait` is a flag, `--also PEER` takes a value."""
+def first(line: str) -> tuple[str, str]:
+    """The first word, without its quotes, and the rest exactly as typed."""
+    if not (match := _WORD.match(line)):
+        return "", ""
+    return match[match.lastindex or 0], line[match.end() :]
 
-    def __init__(self, line: str, usage: str, options: Sequence[str]) -> None:
-        self.rest = line  # what has not been read, exactly as typed
-        self.options: dict[str, list[str]] = {}
-        self._usage = usage
-        self._takes_value = {option.split()[0]: " " in option for option in options}
-        self._only_text = False
-        self._take_options()
 
-    def next(self) -> str | None:
-        """The next word, if there is one."""
-        if not self._only_text and self._peek().startswith("--"):
-            raise self.misuse(f"There is no option {self._peek()} here.")
-        word = self._word()
-        self._take_options()
-        return word
+def split(command: Command, line: str) -> list[str]:
+    options = {name: option for option in command.options for name in option.names}
+    typed: list[str] = []
+    given: list[str] = []
+    words: list[str] = []
+    only_words = False  # after `--`
+    while line.strip():
+        word, rest = first(line)
+        wanted = command.wanted(given)[len(words) :]
+        if line.lstrip().startswith("--") and not only_words:
+            only_words = word == "--"
+            if option := options.get(word.partition("=")[0]):
+                if option.shell:
+                    raise command.misuse(f"{option.label} works only in a shell.")
+                given.append(option.dest)
+                if word in options and not option.is_flag and rest.strip():
+                    value, rest = _value(option, rest)
+                    word = f"{word}={value}"
+            if not only_words:
+                typed.append(word)
+        elif wanted and wanted[0].rest and not _is_quoted(wanted[0], line, options):
+            if not only_words:
+                _refuse_late_option(command, wanted[0], line, options)
+            words.append(line if wanted[0].rest == "message" else line.strip())
+            break
+        else:
+            words.append(word)
+        line = rest
+    return [*typed, "--", *words]
 
-    def need(self) -> str:
-        if (word := self.next()) is None:
-            raise self.misuse("Something is missing.")
-        return word
 
-    def last(self) -> str | None:
-        """An optional final word. It may have spaces in it, as a name does."""
-        parts = list(iter(self.next, None))
-        return " ".join(parts) or None
+def _value(option: Argument, line: str) -> tuple[str, str]:
+    if option.rest and line.lstrip()[0] not in "\"'":
+        value, dashes, rest = line.partition(" --")
+        return value.strip(), dashes + rest
+    return first(line)
 
-    def end(self) -> None:
-        """Refuse a word that the command has no use for. Call it before acting."""
-        if (word := self.next()) is not None:
-            raise self.misuse(f"Nothing was done: {word!r} does not belong here.")
 
-    def option(self, name: str) -> str | None:
-        return self.options[name][-1] if name in self.options else None
+def _is_quoted(argument: Argument, line: str, options: dict[str, Argument]) -> bool:
+    """Whether the text is one word in quotes, as in a shell. A whole message keeps its quotes."""
+    word, rest = first(line)
+    if line.lstrip().startswith(word) and word:
+        return False
+    if rest.strip():
+        return first(rest)[0].partition("=")[0] in options
+    return argument.rest != "message"
 
-    def misuse(self, cause: str) -> CommsError:
-        return CommsError("USAGE", cause, f"Type: {self._usage}")
 
-    def _peek(self) -> str:
-        return "".join(self.rest.split(maxsplit=1)[:1])
-
-    def _word(self) -> str | None:
-        if not (match := _WORD.match(self.rest)):
-            return None
-        self.rest = self.rest[match.end() :]
-        return match[match.lastindex or 0]
-
-    def _take_options(self) -> None:
-        if self._only_text:
-            return
-        while (name := self._peek()) in self._takes_value:
-            self._word()
-            value = self._word() if self._takes_value[name] else ""
-            if value is None:
-                raise self.misuse(f"{name} needs a value.")
-            self.options.setdefault(name, []).append(value)
-        if name == "--":
-            self._word()
-            self._only_text = True
+def _refuse_late_option(
+    command: Command, argument: Argument, text: str, options: dict[str, Argument]
+) -> None:
+    words = [word.partition("=")[0] for word in text.split()]
+    if argument.rest == "message":  # it may speak of an option, but not end with one
+        words = words[-2:]
+    for word in words:
+        if word.startswith("--") and word not in options and argument.rest == "name":
+            raise command.misuse(f"{word} does not go with {command.name}.")
+        if word.startswith("--") and word in options:
+            cause = f"{word} goes before the text. If it is part of the text, begin that with --."
+            raise command.misuse(cause)

@@ -38,6 +38,7 @@ class Hello(Operation[Welcome], name="hello"):
     follows: str | None = None  # after /clear or /new: the native ID of the conversation before
     proved: bool = False  # `follows` is known, not guessed
     terminal: bool = False  # with no `session`: act as the terminal that `shell` leads
+    looks: bool = False  # a `terminal` that has no session yet gets none
     shell: Pid | None = None  # the process whose life means `away`
     shell_start: Word = ""  # when it started, for a broker that cannot see into `namespace`
     name: str | None = None

@@ -82,7 +82,7 @@ async def test_a_parent_is_warned_under_its_workers_lease(box, join):
         (["a", "--for", "30"], "45m"),
         (["a", "--for", "99d"], "at most"),
         (["a", "--why", "x" * 201], "200"),
-        (["--release", "--why", "x"], "do not go with"),
+        (["--release", "--why", "x"], "does not go with"),
     ],
 )
 def test_bad_input_gets_its_cause(box, args, saying):

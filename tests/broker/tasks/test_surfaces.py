@@ -49,11 +49,11 @@ def test_a_task_goes_from_add_to_accept(box):
         (["claim", "t-9"], "no task t-9"),
         (["claim", "t-9", "--title", "x"], "does not go with"),
         (["edit", "t-9"], "nothing to change"),
-        (["run", "t-9"], "Give a profile"),
+        (["run", "t-9"], "PROFILE is missing"),
         (["run", "--ready"], "--ready PROFILE"),
         (["run", "--ready", "x", "--wait"], "does not go with"),
         (["verdict", "t-9", "maybe"], "approve|changes"),
-        (["comment", "t-9"], "comment is empty"),
+        (["comment", "t-9"], "TEXT is missing"),
         (["accept", "t-9", "--revision", "9" * 20], "out of range"),
     ],
 )
@@ -173,13 +173,13 @@ def test_the_console_keeps_the_board_and_starts_workers(box, profiles):
     say("task show t-1 --merge", "--merge does not go with task show")
     say("task run --ready editor --worktree t-1", "run 1 task with editor", "[y/N]")
     console.press("y"), console.wait("Scheduled t-1")
-    say("task wait t-1", "/comms task diff t-1")
+    say("task wait t-1", "task diff t-1")
     say("task diff t-1", "+made")
     say("task accept t-1 --merge", "merged into main")
     say("spawn upper say it's so", "start the worker upper")
     console.wait(lambda screen: screen.endswith("[y/N]")), console.press("y")
     console.wait("SAY IT'S SO")
-    say("workers", "gen 1")
+    say("workers", "✓ completed")
     say("hub", "[Hub]")
     console.press("tab", "tab"), console.wait("Later"), console.press("q")
     console.wait_gone("[Tasks]")

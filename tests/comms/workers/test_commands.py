@@ -78,15 +78,15 @@ def test_a_batch_file_as_people_save_it(box, shell):
 @pytest.mark.parametrize(
     ("args", "status", "said"),
     [
-        (["spawn"], 2, "Give a PROFILE"),
-        (["spawn", "upper"], 2, "Give the text"),
+        (["spawn"], 2, "PROFILE is missing"),
+        (["spawn", "upper"], 2, "TEXT is missing"),
         (["spawn", "ghost", "x"], 2, "profiles: upper, sh"),
         (["spawn", "upper", "x", "--cwd", "nowhere"], 2, "not a folder"),
         (["spawn", "upper", "x", "--timeout", "nan"], 2, "timeout"),
         (["spawn", "upper", "x", "--schema", "bad"], 2, "not JSON"),
         (["spawn", "--batch", "bad"], 2, "Line 2 of bad"),
         (["spawn", "--batch", "missing"], 2, "cannot be read"),
-        (["workers", "--wait"], 2, "Say which"),
+        (["workers", "--wait"], 2, "only with WORKER"),
         (["stop", "ghost"], 5, "No worker is called"),
     ],
 )

@@ -7,8 +7,8 @@ from argparse import SUPPRESS
 import pytest
 
 import comms
-from comms.ui.cli import completion, main, table
-from comms.ui.slash import candidates
+from comms.ui.cli import main
+from comms.ui.commands import table
 
 SHELLS = {
     "bash": ("--norc --noprofile", 'eval "$(comms completion bash)"'),
@@ -57,21 +57,13 @@ def offered(capsys, line):
 
 
 def test_every_command_option_and_argument_in_the_table_is_covered(box, capsys):
-    listed = [name for name in table.COMMANDS if name not in table.GROUPS[""]]
-    assert offered(capsys, "") == [*listed, "help"] == offered(capsys, "--json help ")
-    unknown = []
-    for name in listed:
-        options = offered(capsys, f"{name} -")
-        for names, declared in table.load(name).arguments:
-            if declared.get("help") == SUPPRESS:
-                continue
-            if names[0].startswith("-"):
-                assert set(names) <= set(options)
-            if completion.takes_value(declared) and "choices" not in declared:
-                kind = completion.kind_of(name, names[0], declared, [])
-                if kind not in candidates.KINDS.values():
-                    unknown.append((name, names[0], declared.get("metavar")))
-    assert unknown == [], "give each a metavar that says what it is, or `complete=`"
+    listed = [name for name in table.COMMANDS if name not in table.HEADINGS[""]]
+    assert offered(capsys, "") == listed == offered(capsys, "--json help ")
+    for command in table.everything():
+        if command.name.split()[0] in listed:
+            shown = [each for each in command.options if each.options.get("help") != SUPPRESS]
+            names = [name for option in shown for name in option.names]
+            assert offered(capsys, f"{command.name} -") == [*names, "--help"]
 
 
 async def test_names_handles_and_ids_of_every_kind_are_offered(box, pair, capsys):

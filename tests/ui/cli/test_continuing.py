@@ -26,7 +26,7 @@ def test_a_new_terminal_continues_a_closed_one_after_a_card(box, terminal, other
     box.run("script", "name", "reviewer", "--continue", status=3)
     box.run("script", "join", "--resume", "reviewer", status=3)
     second = terminal()
-    assert "--continue" in second.run("comms name reviewer")
+    assert "comms continue reviewer" in second.run("comms name reviewer")
     second.start("comms name reviewer --continue")
     card = second.wait("[y/N]").string
     assert "Continue as reviewer?" in card and "1 waiting" in card and old in card

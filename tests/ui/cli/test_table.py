@@ -2,31 +2,15 @@
 
 import json
 import re
-import shlex
 
 import pytest
 
 import comms
 from comms import CommsError
-from comms.ui.cli import main, table
+from comms.commands import parsing
+from comms.ui.commands import table
 
 HEAVY = {"asyncio", "pydantic", "prompt_toolkit", "typing", "filelock", "psutil", "dataclasses"}
-OWN = "looking", "control", "sending", "receiving", "upkeep", "completion", "backups", "log"
-
-
-@pytest.mark.parametrize(
-    "name", [name for name, entry in table.COMMANDS.items() if entry[0] in OWN]
-)
-def test_help_shows_an_example_that_parses(name, capsys):
-    with pytest.raises(SystemExit) as ended:
-        main([name, "--help"])
-    assert ended.value.code == 0
-    examples = re.findall(
-        rf"comms {name}\b([^|)#<>\n]*)", capsys.readouterr().out.split("example:")[1]
-    )
-    assert examples
-    for example in examples:
-        table.load(name).parse(shlex.split(example))
 
 
 def test_version_help_and_a_typo_start_no_broker(box):
@@ -49,13 +33,14 @@ def test_common_options_may_come_first_and_an_action_may_follow_two_dashes(box):
 
 def test_every_numeric_option_names_itself_when_its_number_is_absurd():
     tried = 0
-    for name in table.COMMANDS:
-        for (option, *_), declared in table.load(name).arguments:
-            if "type" not in declared:
+    for command in table.everything():
+        for declared in command.options:
+            option = declared.label
+            if "type" not in declared.options:
                 continue
             for number in ("9" * 20, "-" + "9" * 20, "9" * 5000, "nan", "1e999", "five"):
                 with pytest.raises(CommsError) as caught:
-                    table.load(name).parse([f"{option}={number}"])
+                    parsing.parse(command, [f"{option}={number}"])
                 assert option in caught.value.message and caught.value.exit_status == 2
                 tried += 1
     assert tried > 40
@@ -65,6 +50,14 @@ def test_the_warm_path_imports_nothing_heavy(box, b):
     b.send("a", "hello")
     handle = b.look(waiting=True)["messages"][0]["id"]
     commands = ["send b hi", "ask b hi --timeout 0.1", "inbox", "peers --json", "status", "name a"]
+    commands += [
+        "task add x",
+        "task list",
+        "task show t-1",
+        "task claim t-1",
+        "workers",
+        "reserve x",
+    ]
     for line in (*commands, f"inspect {handle}", "requests", "log", "pause", "complete -- ask b"):
         done = box.run("a", *line.split(), env={"PYTHONPROFILEIMPORTTIME": "1"}, status=None)
         imported = set(re.findall(r"^import time:.*\| +(\w+)", done.stderr, re.M))

@@ -14,7 +14,7 @@ from ..render import lists
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
     from comms.protocol.operations import Operation
@@ -43,36 +43,15 @@ _METAVARS = {
     "profile": "PROFILE",
     "task": "TASK",
     "machine": "MACHINE",
-    "effort": "LEVEL",
     "path": "FILE PATH DIR R CMD",
-    "text": "TEXT TITLE NAME WORDS N S TIME A,B",
+    "text": "TEXT TITLE NOTE NAME WORDS N S TIME A,B COMMAND ACTION",
 }
 KINDS = {metavar: kind for kind, metavars in _METAVARS.items() for metavar in metavars.split()}
 _PLAIN = r"\w[\w.@-]*"  # a word that needs no quoting in any shell
 
 
-def place(before: list[str], valued: Collection[str]) -> tuple[str | None, list[str]]:
-    """The option that still waits for its value, if any, and the words that are not options."""
-    option: str | None = None
-    words: list[str] = []
-    for index, word in enumerate(before):
-        if option:
-            option = None
-        elif word == "--":
-            return None, words + before[index + 1 :]
-        elif word in valued:
-            option = word
-        elif word and not word.startswith("--"):
-            words.append(word)
-    return option, words
-
-
 def local(kind: str) -> list[Candidate]:
     """Those that need no broker."""
-    if kind == "effort":
-        from comms.protocol.worker_records import EFFORTS
-
-        return [(effort, "") for effort in EFFORTS]
     if kind != "profile":
         return []
     from comms.plans.profiles import survey

@@ -1,0 +1,231 @@
+"""The actions of `task` that keep the board: each is one call to the broker."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+
+from comms.commands.declaring import arg, command, flag
+from comms.commands.files import read_text
+from comms.commands.front import Front
+from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
+from comms.protocol.operations.sessions import ListPeers
+from comms.protocol.operations.tasks import ChangeTask, GetTask, ListTasks
+from comms.protocol.task_records import STATES, VERDICTS, Task
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_LISTED = 50
+TASK = arg("task", metavar="TASK", help="its ID, such as t-1")
+REVISION = arg("--revision", type=int, metavar="N", help="fail if the task has changed since this")
+_NOTE = (
+    arg("text", metavar="NOTE", nargs="?", stdin=True, rest="words", help="why, for its history"),
+    arg("--note", metavar="TEXT", fills="text", help="the same"),
+)
+_FILE = arg("--file", metavar="PATH", fills="text", read=read_text, help="read that from a file")
+_CONTENT = (
+    arg("--description", metavar="TEXT", stdin=True, help="what to do, or - for stdin"),
+    arg(
+        "--file", metavar="PATH", fills="description", read=read_text, help="read that from a file"
+    ),
+    arg("--criteria", action="append", metavar="TEXT", help="what must hold; '' for none"),
+    arg("--depends-on", action="append", metavar="TASK", help="a task to wait for; '' for none"),
+)
+
+
+async def get(front: Front, task_id: str) -> Task:
+    return await front.request(GetTask(task=task_id, human=front.human, piped=front.piped))
+
+
+async def change(front: Front, action: Any, **fields: Any) -> Task:
+    request = ChangeTask(
+        key=os.urandom(8).hex(),
+        action=action,
+        cwd=front.calls.cwd,
+        human=front.human,
+        piped=front.piped,
+        **{name: value for name, value in fields.items() if value is not None},
+    )
+    return await front.request(request)
+
+
+async def _move(front: Front, args: Namespace, action: str, **fields: Any) -> Task:
+    task = await change(
+        front, action, task=args.task, revision=args.revision, note=args.text, **fields
+    )
+    await front.done(task, standing(task))
+    return task
+
+
+def standing(task: Task) -> str:
+    """What a change has led to."""
+    state: str = "in review" if task.state == "review" else task.state
+    if task.verdict == "approve":
+        state += ", approved"
+    if task.assignee and task.state == "claimed":
+        state += f" by {task.assignee.name}"
+    if task.assignee and task.state == "blocked":
+        state += f", and assigned to {task.assignee.name}"
+    return f"{task.id} is {state} (revision {task.revision})."
+
+
+def _content(args: Namespace) -> dict[str, Any]:
+    fields = {"title": args.title, "description": args.description}
+    if args.criteria is not None:
+        fields["criteria"] = [criterion for criterion in args.criteria if criterion]
+    if args.depends_on is not None:
+        fields["depends_on"] = " ".join(args.depends_on).replace(",", " ").split()
+    return fields
+
+
+@command(
+    'comms task add "Fix the retry bug" --criteria "The tests pass"\n'
+    'comms task add "Document it" --depends-on t-1',
+    arg("title", metavar="TITLE", rest="words", help="one line"),
+    *_CONTENT,
+)
+async def add(front: Front, args: Namespace) -> None:
+    task = await change(front, "add", **_content(args))
+    await front.done(task, standing(task))
+
+
+@command(
+    'comms task edit t-1 --criteria "The tests pass" --revision 2',
+    TASK,
+    arg("title", metavar="TITLE", nargs="?", rest="words", help="a new title"),
+    arg("--title", dest="new_title", metavar="TEXT", fills="title", help="the same"),
+    *_CONTENT,
+    REVISION,
+)
+async def edit(front: Front, args: Namespace) -> None:
+    """What you give replaces what it had."""
+    task = await change(front, "edit", task=args.task, revision=args.revision, **_content(args))
+    await front.done(task, standing(task))
+
+
+@command(
+    "comms task list\ncomms task list --state review",
+    arg("words", metavar="WORDS", nargs="?", rest="words", help="only tasks with all these words"),
+    arg("--search", metavar="WORDS", fills="words", help="the same"),
+    arg("--state", action="append", choices=STATES, metavar="STATE", help=", ".join(STATES)),
+    flag("--all", "finished tasks too", without="state"),
+    flag("--everywhere", "those of other repositories too"),
+    arg("--limit", type=int, metavar="N", help=f"0 for all (default: {_LISTED}, all with --json)"),
+)
+async def list_(front: Front, args: Namespace) -> None:
+    limit = args.limit
+    if limit is None:
+        limit = 0 if front.json else _LISTED
+    if limit < 0:
+        raise CommsError("USAGE", "The limit cannot be negative.", "Give a number, or 0 for all.")
+    front.only_looks()
+    query = ListTasks(
+        states=args.state or (STATES if args.all else ()),
+        search=args.words or "",
+        everywhere=args.everywhere,
+        brief=not front.json,
+        cwd=front.calls.cwd,
+        human=front.human,
+        piped=front.piped,
+    )
+    tasks = await _fetch(front, query, limit)
+    nothing = Hint("No tasks here. Add one with: {}", Do("task add", "TITLE"))
+    if args.state or args.words:
+        nothing = Hint("Nothing matches.")
+    await front.views.tasks(tasks[: limit or None], nothing)
+    if 0 < limit < len(tasks):
+        said = f"These are the first {limit}. For all: {{}}"
+        await front.hint(Hint(said, Do("task list", limit="0")))
+    elif not (tasks or args.everywhere or front.json):
+        query.everywhere = True
+        query.page = None
+        if await _fetch(front, query, 1):
+            await front.hint(Hint("There are some elsewhere: {}", Do("task list", everywhere=True)))
+
+
+async def _fetch(front: Front, query: ListTasks, limit: int) -> list[Task]:
+    """All of them, or at least one more than the limit."""
+    tasks: list[Task] = []
+    while not limit or len(tasks) <= limit:
+        listed = await front.request(query)
+        tasks += listed.tasks
+        if listed.next_page is None:
+            break
+        query.page = listed.next_page
+    return tasks
+
+
+@command("comms task show t-1", TASK)
+async def show(front: Front, args: Namespace) -> None:
+    front.only_looks()
+    await front.views.task(await get(front, args.task))
+
+
+@command("comms task claim t-1", TASK, *_NOTE, REVISION)
+async def claim(front: Front, args: Namespace) -> None:
+    """Of several who claim it at once, one gets it."""
+    if (await _move(front, args, "claim")).withheld:
+        await front.hint("Its text is withheld until contact with its author is approved.", True)
+
+
+@command(
+    "comms task assign t-1 builder",
+    TASK,
+    arg("to", metavar="PEER", help="a session's exact name or ID"),
+    *_NOTE,
+    REVISION,
+)
+async def assign(front: Front, args: Namespace) -> None:
+    """That session is told."""
+    assignee = (await _move(front, args, "assign", to=args.to)).assignee
+    if not assignee or front.json:
+        return
+    for peer in (await front.request(ListPeers())).peers:
+        if peer.id == assignee.id and not peer.approved:
+            said = "{} is not your contact, so it gets only the ID and is not woken."
+            said += " To tell it more: {}"
+            await front.hint(Hint(said, assignee.name, Do("send", assignee.id, "TEXT")), warn=True)
+
+
+@command("comms task release t-1", TASK, *_NOTE, REVISION)
+async def release(front: Front, args: Namespace) -> None:
+    await _move(front, args, "release")
+
+
+@command("comms task review t-1", TASK, *_NOTE, REVISION)
+async def review(front: Front, args: Namespace) -> None:
+    await _move(front, args, "review")
+
+
+@command("comms task cancel t-1", TASK, *_NOTE, REVISION)
+async def cancel(front: Front, args: Namespace) -> None:
+    """A worker that is running it is stopped."""
+    await _move(front, args, "cancel")
+
+
+@command(
+    'comms task verdict t-1 changes "It has no test."',
+    TASK,
+    arg("verdict", choices=VERDICTS, metavar="|".join(VERDICTS), help="what you found"),
+    *_NOTE,
+    _FILE,
+    REVISION,
+)
+async def verdict(front: Front, args: Namespace) -> None:
+    """A verdict starts nothing, and completes nothing."""
+    await _move(front, args, "verdict", verdict=args.verdict)
+
+
+@command(
+    'comms task comment t-1 "See the earlier fix."',
+    TASK,
+    arg("text", metavar="TEXT", stdin=True, rest="words", help="the comment, or - for stdin"),
+    _NOTE[1],
+    _FILE,
+)
+async def comment(front: Front, args: Namespace) -> None:
+    task = await change(front, "comment", task=args.task, note=args.text)
+    await front.done(task, f"Commented on {task.id}.")
