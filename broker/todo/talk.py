@@ -94,7 +94,7 @@ class Talk:
             if not is_closed or session.forgotten or not viewer.sees(session_id):
                 continue
             who = viewer.who(session_id)
-            take_over = Do("name", session_id, **{"continue": True})
+            take_over = Do("continue", session_id)
             yield Item(
                 kind="mail",
                 id=session_id,

@@ -7,12 +7,13 @@ import sys
 
 from comms.client.blocking import Client
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do
 from comms.protocol.operations.connection import GetStatus
 from comms.protocol.records import Record
 from comms.system import identity
 
-from ..render import cards, lists
-from ..render.text import UNLIMITED, Line, paint, wants_colour
+from ..render import abilities, cards, lists
+from ..render.text import UNLIMITED, Line, show
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ class Run:
 
     @property
     def full_screen(self) -> bool:
-        return self.on_screen and os.environ.get("TERM") != "dumb"
+        return self.on_screen and abilities.moves_cursor()
 
     @property
     def is_terminal(self) -> bool:
@@ -107,7 +108,7 @@ class Run:
             return
         cause = f"comms {name} needs a person at a terminal."
         if self.on_screen:
-            cause = f"comms {name} needs a terminal that can move its cursor (TERM is dumb)."
+            cause = f"comms {name} needs a terminal that can move its cursor (see TERM)."
         code = "HUMAN_REQUIRED" if identity.agent_session() else "USAGE"
         raise CommsError(code, cause, instead)
 
@@ -158,8 +159,28 @@ class Run:
         status = welcome.status
         if status.config_error and status.config_error.code != self._failed:
             self.err(cards.error(status.config_error, self.err_width))
-        if self.human and self.reminds and status.session and not self._client.calls.fatal:
+        if not self.human or self._client.calls.fatal:
+            return
+        if self.is_terminal:
+            self._greet()
+        if self.reminds and status.session:
             self.mention_mail()
+
+    def _greet(self) -> None:
+        """The broker has something to say only after a terminal's first command."""
+        from comms.protocol.operations.todo import Greet
+
+        hello = self.hello()
+        listed = self.request(Greet(terminal=str(hello["shell"]), folder=hello["cwd"], human=True))
+        if not listed.items:
+            return
+        from ..render import todo_lines
+
+        if self.reminds:
+            self.hint(f"{todo_lines.how_many(listed.items)}: {Do('todo')}", "warn", "!")
+        if closed := listed.closed:
+            way = Do("continue", closed.id)
+            self.hint(f"To go on as {closed.name}, a terminal that was closed here: {way}")
 
     def mention_mail(self) -> None:
         self.reminds = False
@@ -191,7 +212,4 @@ def as_json(value: Record | CommsError) -> dict[str, Any]:
 
 def _write(stream: TextIO, lines: list[Line]) -> None:
     if lines:
-        text = paint(lines, stream.isatty() and wants_colour()) + "\n"
-        stream.flush()
-        stream.buffer.write(text.encode())  # UTF-8, whatever the locale of a script
-        stream.buffer.flush()
+        show(lines, stream)

@@ -12,8 +12,8 @@ from comms.protocol.errors import CommsError
 from comms.protocol.operations.connection import Ping
 from comms.protocol.records import Card
 
-from ..render import cards
-from ..render.text import clip, paint, wants_colour
+from ..render import abilities, cards
+from ..render.text import clip, paint
 from .run import Run
 
 _STATES = {
@@ -29,7 +29,7 @@ _AWAY_SECONDS = 30.0  # after a wait this long, the person is probably looking e
 
 def ring_bell(run: Run) -> None:
     if run.human:
-        print("\a", end="", file=sys.stderr, flush=True)
+        abilities.write("\a", sys.stderr)
 
 
 def wait_for(run: Run, calls: list[Call]) -> None:
@@ -132,7 +132,7 @@ class Progress:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._live = os.isatty(2) and os.environ.get("TERM") != "dumb"
+        self._live = os.isatty(2) and abilities.moves_cursor()
         self._since: float | None = None
 
     def show(self, text: str, timeout: float) -> float:
@@ -146,7 +146,7 @@ class Progress:
             ("dim", f"{durations.spell(round(seconds))}/{durations.spell(timeout)} "),
             ("", text),
         ]
-        self._draw(paint([clip(line, self._run.err_width - 1)], wants_colour()))
+        self._draw(paint([clip(line, self._run.err_width - 1)], abilities.has_colour()))
         return 0.25
 
     def end(self) -> None:
@@ -159,4 +159,4 @@ class Progress:
             self._draw("")
 
     def _draw(self, text: str) -> None:
-        print(f"\r{text}\x1b[K", end="", file=sys.stderr, flush=True)
+        abilities.write(f"\r{text}\x1b[K", sys.stderr)

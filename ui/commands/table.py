@@ -28,6 +28,8 @@ HEADINGS = {
         "serve": ("ui.cli.receiving", "Answer each message with a program's output"),
     },
     "Decide": {
+        "todo": ("commands.todo", "List all that needs you"),
+        "answer": ("commands.todo", "Answer a worker's question"),
         "requests": ("ui.commands.looking", "List what waits for approval, and the grants"),
         "approve": ("ui.commands.deciding", "Answer requests, pair with a peer, or make a grant"),
         "revoke": ("ui.commands.deciding", "End one contact, all of them, or a grant"),

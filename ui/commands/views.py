@@ -11,7 +11,7 @@ from comms.protocol.operations.workers import GetWorker
 from comms.protocol.worker_records import Plan, Worker
 from comms.system.home import CONFIG
 
-from ..render import cards, reservation_lines, task_cards, worker_lines
+from ..render import cards, reservation_lines, task_cards, todo_lines, worker_lines
 from ..render.text import folder
 from .person import Person
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from comms.protocol.operations.reservations import ReservationList
     from comms.protocol.reservation_records import Reservation
     from comms.protocol.task_records import Need, Task
+    from comms.protocol.todo_records import Item
     from comms.workers.transcript import Note
 
     from ..render.text import Line
@@ -32,6 +33,14 @@ _EDITS = 20
 class Drawn(Views):
     def __init__(self, front: Person) -> None:
         self._front = front
+
+    async def todo(self, items: Sequence[Item]) -> None:
+        front = self._front
+        front.reminds = False
+        await front.show(
+            {"items": [item.public() for item in items]},
+            lambda width: todo_lines.listing(items, width, front.words),
+        )
 
     # Tasks
 

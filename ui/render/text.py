@@ -200,10 +200,6 @@ def show(lines: Iterable[Line], stream: TextIO, end: str = "\n") -> None:
     abilities.write(paint(lines, stream.isatty() and abilities.has_colour()) + end, stream)
 
 
-def wants_colour() -> bool:
-    return abilities.has_colour()
-
-
 def span_of(seconds: float) -> str:
     for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
         if seconds >= size * 0.99:

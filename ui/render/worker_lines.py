@@ -69,8 +69,11 @@ def usage(record: Usage | None) -> str:
     return ", ".join(part for part in parts if part)
 
 
-def tree(workers: Sequence[Worker], width: int) -> list[tuple[Worker, Line]]:
-    """Each worker under its parent. At the top, those still at work come first, then the newest."""
+def placed(workers: Sequence[Worker]) -> list[tuple[Worker, str]]:
+    """Each worker under its parent, with the lines that lead to it.
+
+    At the top, those still at work come first, then the newest.
+    """
     below: dict[str | None, list[Worker]] = {}
     ids = {worker.id for worker in workers}
     for worker in workers:
@@ -86,6 +89,10 @@ def tree(workers: Sequence[Worker], width: int) -> list[tuple[Worker, Line]]:
         for child in children[-1:]:
             yield from walk(child, f"{indent}└ ", f"{indent}  ")
 
+    return [each for root in roots for each in walk(root, "", "")]
+
+
+def tree(workers: Sequence[Worker], width: int) -> list[tuple[Worker, Line]]:
     def cells(worker: Worker, lead: str) -> list[Line]:
         doing = worker.detail if worker.state == "queued" else worker.tool
         return [
@@ -97,9 +104,9 @@ def tree(workers: Sequence[Worker], width: int) -> list[tuple[Worker, Line]]:
             [("warn", f"{doing} " if doing else ""), ("", worker.subject)],
         ]
 
-    placed = [each for root in roots for each in walk(root, "", "")]
-    lines = table([cells(*each) for each in placed], width)
-    return [(worker, line) for (worker, _), line in zip(placed, lines, strict=True)]
+    ordered = placed(workers)
+    lines = table([cells(*each) for each in ordered], width)
+    return [(worker, line) for (worker, _), line in zip(ordered, lines, strict=True)]
 
 
 def nobody(width: int, prefix: str = "comms") -> list[Line]:

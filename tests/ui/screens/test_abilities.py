@@ -26,6 +26,20 @@ def test_a_vt100_gets_no_colour_mouse_or_second_screen(terminal, b, command):
     assert not re.search(rb"\x1b\[(\d+;)*[349]\d[;m]", screen.raw)
 
 
+@pytest.mark.parametrize("locale", [{"LANG": "C"}, {"LC_ALL": "POSIX"}])
+def test_a_locale_without_unicode_gets_ascii_on_a_screen_and_the_text_in_a_pipe(
+    box, terminal, b, locale
+):
+    b.send("a", "naïve 漢字")
+    shell = terminal(session="a", env=locale)
+    shell.run("unset LC_CTYPE")  # which the Python that started this shell has set
+    assert "| na?ve ????" in shell.run("comms log; comms log --markdown > out")
+    shell.start("comms hub")
+    shell.wait("na?ve")
+    assert shell.raw.isascii()
+    assert "naïve 漢字" in (box.cwd / "out").read_text()
+
+
 def test_a_terminal_with_no_entry_here_is_taken_for_a_modern_one(terminal, b):
     hub = terminal("hub", env={"TERM": "xterm-from-the-future"})
     hub.wait("● b")
