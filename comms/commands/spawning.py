@@ -21,7 +21,12 @@ if TYPE_CHECKING:
     from comms.client.workers import Workers
 
 CWD = arg("--cwd", metavar="DIR", help="the worker's folder (default: this one)")
-EFFORT = arg("--effort", choices=EFFORTS, metavar="LEVEL", help=", ".join(EFFORTS))
+EFFORT = arg(
+    "--effort",
+    choices=EFFORTS,
+    metavar="LEVEL",
+    help=f"its time and thinking: {', '.join(EFFORTS)}",
+)
 SCHEMA = arg("--schema", metavar="FILE", read=read_schema, help="a JSON Schema for the result")
 WAIT = flag("--wait", "wait for the result, instead of getting it as mail")
 OPTIONS = (

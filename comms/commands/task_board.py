@@ -23,13 +23,19 @@ TASK = arg("task", metavar="TASK", help="its ID, such as t-1")
 REVISION = arg("--revision", type=int, metavar="N", help="fail if the task has changed since this")
 _NOTE = (
     arg("text", metavar="NOTE", nargs="?", stdin=True, rest="words", help="why, for its history"),
-    arg("--note", metavar="TEXT", fills="text", help="the same"),
+    arg("--note", metavar="TEXT", fills="text", help="a note for its history"),
 )
-_FILE = arg("--file", metavar="PATH", fills="text", read=read_text, help="read that from a file")
+_FILE = arg(
+    "--file", metavar="PATH", fills="text", read=read_text, help="read the text from a file"
+)
 _CONTENT = (
     arg("--description", metavar="TEXT", stdin=True, help="what to do, or - for stdin"),
     arg(
-        "--file", metavar="PATH", fills="description", read=read_text, help="read that from a file"
+        "--file",
+        metavar="PATH",
+        fills="description",
+        read=read_text,
+        help="read the text from a file",
     ),
     arg("--criteria", action="append", metavar="TEXT", help="what must hold; '' for none"),
     arg("--depends-on", action="append", metavar="TASK", help="a task to wait for; '' for none"),
@@ -96,7 +102,7 @@ async def add(front: Front, args: Namespace) -> None:
     'comms task edit t-1 --criteria "The tests pass" --revision 2',
     TASK,
     arg("title", metavar="TITLE", nargs="?", rest="words", help="a new title"),
-    arg("--title", dest="new_title", metavar="TEXT", fills="title", help="the same"),
+    arg("--title", dest="new_title", metavar="TEXT", fills="title", help="the same as TITLE"),
     *_CONTENT,
     REVISION,
 )
@@ -109,7 +115,7 @@ async def edit(front: Front, args: Namespace) -> None:
 @command(
     "comms task list\ncomms task list --state review",
     arg("words", metavar="WORDS", nargs="?", rest="words", help="only tasks with all these words"),
-    arg("--search", metavar="WORDS", fills="words", help="the same"),
+    arg("--search", metavar="WORDS", fills="words", help="the same as WORDS"),
     arg("--state", action="append", choices=STATES, metavar="STATE", help=", ".join(STATES)),
     flag("--all", "finished tasks too", without="state"),
     flag("--everywhere", "those of other repositories too"),
@@ -158,10 +164,14 @@ async def _fetch(front: Front, query: ListTasks, limit: int) -> list[Task]:
     return tasks
 
 
-@command("comms task show t-1", TASK)
+@command(
+    "comms task show t-1\ncomms task show t-1 --markdown > pull-request.md",
+    TASK,
+    flag("--markdown", "as the body of a pull request", without="json", shell=True),
+)
 async def show(front: Front, args: Namespace) -> None:
     front.only_looks()
-    await front.views.task(await get(front, args.task))
+    await front.views.task(await get(front, args.task), args.markdown)
 
 
 @command("comms task claim t-1", TASK, *_NOTE, REVISION)

@@ -158,7 +158,7 @@ async def diff(front: Front, args: Namespace) -> None:
     "comms task accept t-1 --merge",
     arg("tasks", metavar="TASK", nargs="+", help="one or more, taken in order"),
     flag("--merge", "land its change first, or else change nothing"),
-    arg("--note", metavar="TEXT", help="why, for its history"),
+    arg("--note", metavar="TEXT", help="a note for its history"),
     REVISION,
 )
 async def accept(front: Front, args: Namespace) -> None:

@@ -16,3 +16,11 @@ def tokens(text: str) -> int:
             return amount
     cause = f"{text[:32]!r} is not an amount of tokens."
     raise CommsError("USAGE", cause, "Give one such as 50000, 500k or 2M.")
+
+
+def spell(amount: int) -> str:
+    """To three figures, in the form that `tokens` reads."""
+    for unit, size in (("B", 10**9), ("M", 10**6), ("k", 10**3)):
+        if amount >= size * 0.9995:
+            return f"{amount / size:.3g}{unit}"
+    return str(amount)

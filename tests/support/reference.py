@@ -1,11 +1,14 @@
 """The docs' tables that come from the code. `make docs` writes them, and a test compares them."""
 
+import argparse
 import inspect
 import re
 from pathlib import Path
 
+from comms.commands import declaring
 from comms.protocol import operations
 from comms.protocol.errors import CODES
+from comms.ui.commands import help, table
 
 DOCS = Path(__file__).parents[2] / "docs/reference"
 
@@ -39,6 +42,30 @@ def errors_table():
     return rows
 
 
+def commands_list():
+    """An option is explained where it first comes under a heading, and after that only named."""
+    rows = []
+    for heading, summaries in table.listed(in_shell=True).items():
+        rows += ["", f"## {heading}"]
+        explained = set()
+        for command in table.everything():
+            name = command.name.split()[0]
+            if name not in summaries:
+                continue
+            forms = " or ".join(f"`{command.name}{form}`" for form in command.forms())
+            where = " (shell only)" if table.only_in_shell(name) else ""
+            rows += ["", f"**{forms}**{where}. {command.summary}. {command.details}".strip()]
+            shown = [each for each in command.options if each not in declaring.COMMON]
+            shown = [each for each in shown if each.options.get("help") != argparse.SUPPRESS]
+            known = [each for each in shown if (each.usage, help.meaning(each)) in explained]
+            items = [f"- `{o.usage}`: {help.meaning(o)}" for o in shown if o not in known]
+            if known:
+                items.append(f"- As above: {', '.join(f'`{each.label}`' for each in known)}")
+            rows += ["", *items] if items else []
+            explained.update((each.usage, help.meaning(each)) for each in shown)
+    return rows
+
+
 def pages():
     """Each page, as it has to be. A table is found by its first column's heading."""
     for name, rows in (("protocol.md", operations_table()), ("errors.md", errors_table())):
@@ -47,6 +74,8 @@ def pages():
             rf"^{start} \|.*\n(?:\|.*\n)*", (DOCS / name).read_text(), flags=re.M
         )
         yield DOCS / name, before + "\n".join(rows) + "\n" + after
+    written, mark, _ = (DOCS / "commands.md").read_text().partition(" -->\n")
+    yield DOCS / "commands.md", written + mark + "\n".join(commands_list()) + "\n"
 
 
 if __name__ == "__main__":

@@ -45,7 +45,15 @@ class Drawn(Views):
     # Tasks
 
     async def task(self, task: Task, markdown: bool = False) -> None:
-        await self._front.show(task, lambda width: task_cards.card(task, width))
+        if markdown:
+            return await self._markdown(task)
+        await self._front.show(task, lambda width: task_cards.card(task, width, self._front.words))
+
+    async def _markdown(self, task: Task) -> None:
+        from ..render.task_markdown import document
+
+        text = document(task)
+        await self._front.show(task, lambda width: [[("", line)] for line in text.splitlines()])
 
     async def tasks(self, tasks: Sequence[Task], nothing: Hint) -> None:
         def draw(width: int) -> list[Line]:

@@ -66,15 +66,19 @@ def markdown(entry: Entry) -> str:
         facts += cards.warnings(message)
     else:
         facts.append(f"withheld: {entry.withheld}")
-    blocks = [f"### {_literal(title)}", _literal(" · ".join(filter(None, facts)))]
+    blocks = [f"### {literal(title)}", literal(" · ".join(filter(None, facts)))]
     if message:
-        text = inert(message.text).rstrip("\n")
-        fence = "`" + max(["``", *re.findall("`+", text)], key=len)
-        quoted = [f"{fence}text", *text.split("\n"), fence]
-        blocks.append("\n".join(f"> {line}" if line else ">" for line in quoted))
-        blocks += [f"- {cards.ref_label(message)}: {_literal(ref)}" for ref in message.refs]
+        blocks.append(fenced(message.text))
+        blocks += [f"- {cards.ref_label(message)}: {literal(ref)}" for ref in message.refs]
     return "\n\n".join(blocks) + "\n"
 
 
-def _literal(text: str) -> str:
+def fenced(text: str) -> str:
+    text = inert(text).rstrip("\n")
+    fence = "`" + max(["``", *re.findall("`+", text)], key=len)
+    quoted = [f"{fence}text", *text.split("\n"), fence]
+    return "\n".join(f"> {line}" if line else ">" for line in quoted)
+
+
+def literal(text: str) -> str:
     return re.sub(_MARKUP, r"\\\g<0>", one_line(text))

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from comms.protocol.task_records import Attempt, Change, Merged, Need, Task
+from comms.protocol import durations
+from comms.protocol.hints import Do, Hint
+from comms.protocol.task_records import STATES, Attempt, Change, Merged, Need, Task
 
-from . import body, cards
-from .text import Line, Span, ago, clip, flow, folder, spread, table
+from . import body, cards, worker_lines
+from .text import Line, Span, ago, clip, count, flow, folder, measure, quote, spread, table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterator, Mapping, Sequence
 
-    from comms.protocol.hints import Hint
+    from comms.protocol.work_records import Command, Snapshot
+
+    Words = Callable[[Hint | str], str]  # how the front end words a hint
 
 # state: its style and its mark
 _LOOKS = {
@@ -22,6 +26,30 @@ _LOOKS = {
     "review": ("warn", "?"),
     "accepted": ("ok", "✓"),
     "cancelled": ("dim", "✗"),
+}
+# The stages that say more than the state does.
+_STAGES = {
+    "prepare": "preparing",
+    "check": "checking",
+    "review": "reviewing",
+    "fix": "going back",
+    "paused": "paused",
+    "attached": "attached",
+    "land": "landing",
+}
+_PROBLEMS = {
+    "failed": "failed",
+    "check": "check failed",
+    "fault": "cannot land",
+    "conflict": "conflicts",
+    "changes": "changes asked",
+    "unclear": "no verdict",
+    "refused": "stuck",
+}
+NO_CHECK = {
+    "unchecked": "Unchecked: no check has run on this commit.",
+    "passed": "Passed.",
+    "failed": "Failed.",
 }
 _VERDICTS: dict[str, Span] = {"approve": ("ok", "approved"), "changes": ("warn", "changes asked")}
 # an action in the history: how it reads before "by"
@@ -41,20 +69,32 @@ _DONE = {
     "verdict changes": "sent back for changes",
 }
 _BAR: Line = [("dim", "│ ")]
+_UNDER: Line = [("dim", f"│ {'':<9}")]  # below a label, in line with its value
+_REPORT_LINES = 24
+_TAIL_LINES = 12
+_CHANGES = 6
+
+
+def state(task: Task) -> str:
+    return _STAGES.get(task.stage or "", task.state)
 
 
 def lines(tasks: Sequence[Task], width: int, ages: bool = True) -> list[Line]:
-    """One line for each. Their repositories are named only if they differ."""
+    """One line for each. A title gives way to its marks, and all else to both."""
     mixed = len({task.project for task in tasks}) > 1
+    marks = [_marks(task) for task in tasks]
+    taken = max((len(task.id) + 8 for task in tasks), default=0)
+    taken += max(map(len, map(state, tasks)), default=0) + max(map(measure, marks), default=0)
     rows = []
-    for task in tasks:
-        style, mark = _LOOKS.get(task.state, ("", "?"))
+    for task, marked in zip(tasks, marks, strict=True):
+        style, sign = _LOOKS["running" if task.stage in _STAGES else task.state]
         title: Span = ("warn", "withheld") if task.withheld else ("", task.title)
-        row: list[list[Span]] = [
-            [(style, f"{mark} "), ("key", task.id)],
-            [(style, task.state)],
-            clip([title], max(width * 2 // 5, min(30, width - 22))),
-            _standing(task),
+        row: list[Line] = [
+            [(style, f"{sign} "), ("key", task.id)],
+            [(style, state(task))],
+            clip([title], max(12, min(width - taken, max(36, width * 2 // 5)))),
+            marked,
+            [("name", task.assignee.name if task.assignee else "")],
         ]
         if ages:
             row += [[("dim", ago(task.updated_at))], [("dim", _place(task, mixed))]]
@@ -62,23 +102,43 @@ def lines(tasks: Sequence[Task], width: int, ages: bool = True) -> list[Line]:
     return table(rows, width)
 
 
-def _standing(task: Task) -> Line:
-    """Who has it, and what it waits for."""
-    parts: Line = []
-    if task.assignee:
-        parts.append(("name", task.assignee.name))
+def _marks(task: Task) -> Line:
+    """What a person has to know before they accept it, or what it waits for."""
+    marks: Line = []
+    if task.need and task.need.reason == "question":
+        marks.append(("warn", "asks you"))
     if task.assignee_gone:
-        parts.append(("bad", "gone"))
-    if task.verdict in _VERDICTS:
-        parts.append(_VERDICTS[task.verdict])
-    if task.scheduled:
-        parts.append(("key", "scheduled"))
+        marks.append(("bad", "assignee gone"))
+    if task.problem:
+        marks.append(("bad", _PROBLEMS[task.problem]))
+    elif task.state == "review" and task.stage != "check":
+        if task.check == "passed":
+            marks.append(("ok", "checked"))
+        elif task.check:
+            marks.append(("warn", "unchecked"))
+        if task.verdict:
+            marks.append(_VERDICTS[task.verdict])
+    if task.unmerged:
+        marks.append(("warn", "unmerged"))
+    if task.landed:
+        marks.append(("dim", task.landed[:7]))
+    if task.round and task.terms and task.stage in ("work", *_STAGES):
+        marks.append(("dim", f"round {task.round}/{task.terms.rounds}"))
     if task.state == "blocked":
-        parts.append(("dim", f"after {_some(task.blocked_by)}"))
-    spaced: Line = []
-    for part in parts:
-        spaced += [part, ("", " ")]
-    return spaced[:-1]
+        marks.append(("dim", f"after {_some(task.blocked_by)}"))
+    elif task.scheduled and task.state == "open":
+        marks.append(("key", "scheduled"))
+    return [span for mark in marks for span in (("dim", ", "), mark)][1:]
+
+
+def totals(counts: Mapping[str, int]) -> str:
+    """`counts` is the number of tasks in each state."""
+    parts = [
+        f"{counts[each]:,} {'in review' if each == 'review' else each}"
+        for each in STATES
+        if counts.get(each)
+    ]
+    return f"{count(sum(counts.values()), 'task')}: {', '.join(parts)}"
 
 
 def _some(ids: Sequence[str]) -> str:
@@ -96,9 +156,12 @@ def _place(task: Task, with_project: bool) -> str:
     return " ".join(words)
 
 
-def card(task: Task, width: int) -> list[Line]:
-    style = _LOOKS.get(task.state, ("", ""))[0]
-    heading: Line = [("dim", "╭ "), ("key", task.id), (style, f" {task.state}")]
+def card(task: Task, width: int, words: Words = str) -> list[Line]:
+    width = cards.narrowed(width)
+    style = _LOOKS[task.state][0]
+    heading: Line = [("dim", "╭ "), ("key", task.id), (style, f" {state(task)}")]
+    if marks := _marks(task):
+        heading += [("dim", " · "), *marks]
     shown = [spread(heading, [("dim", f"revision {task.revision}")], width)]
     if task.withheld:
         why = "Its text is withheld: a session that is not your contact wrote it."
@@ -107,43 +170,115 @@ def card(task: Task, width: int) -> list[Line]:
         shown += flow([("bold", task.title)], width, _BAR, _BAR)
     if task.description:
         shown += body.whole(task.description, width, _BAR)
-    for label, value in _fields(task):
-        shown += flow(value, width, [("dim", f"├ {label:<9}")], [("dim", f"│ {'':<9}")])
-    for change in task.history:
-        shown += _change(change, width)
+    for label, value in _terms(task):
+        shown += _field(label, value, width)
+    if task.work:
+        shown += _evidence(task, task.work, width, words)
+    if spent := cost(task):
+        shown += _field("cost", [("", spent)], width)
+    # Of a long history, only what somebody wrote and the latest changes.
+    for number, change in enumerate(task.history, -len(task.history)):
+        if change.note or number >= -_CHANGES:
+            shown += _change(change, width)
+    if task.need and task.need.next_action:
+        advice = words(task.need.hint or task.need.next_action)
+        return shown + flow([("key", advice)], width, [("dim", "╰ ")])
     return [*shown, [("dim", "╰")]]
 
 
-def _fields(task: Task) -> list[tuple[str, Line]]:
-    fields: list[tuple[str, Line]] = [("must", [("", each)]) for each in task.criteria]
+def _field(label: str, value: Line, width: int) -> list[Line]:
+    return flow(value, width, [("dim", f"├ {label:<9}")], _UNDER)
+
+
+def _terms(task: Task) -> Iterator[tuple[str, Line]]:
+    for criterion in task.criteria:
+        yield "must", [("", criterion)]
     for other in task.depends_on:
         mark = ("warn", " not accepted") if other in task.blocked_by else ("ok", " ✓")
-        fields.append(("after", [("key", other), mark]))
+        yield "after", [("key", other), mark]
     if task.project:
-        fields.append(("in", [("", folder(task.project))]))
-    if task.scheduled:
-        fields.append(("starts", [("", "by itself, once it is ready")]))
-    if task.assignee:
-        who = [("name", task.assignee.name), ("dim", f" ({task.assignee.id})")]
-        if task.assignee_gone:
-            who.append(("bad", f" is gone. To free the task: comms task release {task.id}"))
-        fields.append(("assignee", who))
+        yield "in", [("", folder(task.project))]
+    if task.scheduled and task.state in ("open", "blocked"):
+        yield "starts", [("", "by itself, once it is ready")]
+    if task.assignee and all(each.worker.id != task.assignee.id for each in task.attempts):
+        yield "assignee", [("name", task.assignee.name), ("dim", f" ({task.assignee.id})")]
     for attempt in task.attempts:
-        fields.append(("review" if attempt.review else "attempt", _attempt(attempt)))
-    if task.branch:
-        fields.append(("branch", [("", task.branch)]))
-    if task.verdict in _VERDICTS:
-        fields.append(("verdict", [_VERDICTS[task.verdict]]))
-    return fields
+        yield "review" if attempt.review else "attempt", _attempt(attempt)
 
 
 def _attempt(attempt: Attempt) -> Line:
-    style = "ok" if attempt.outcome == "completed" else "warn"
-    return [
-        ("name", attempt.worker.name),
-        ("dim", f" ({attempt.worker.id}, generation {attempt.generation}) "),
-        (style, attempt.outcome or attempt.state),
-    ]
+    if attempt.made_by != "worker":
+        line: Line = [("", f"changed by a {attempt.made_by}")]
+    else:
+        line = [
+            ("name", attempt.worker.name),
+            ("dim", f" ({attempt.worker.id}, generation {attempt.generation}) "),
+            ("ok" if attempt.outcome == "completed" else "warn", attempt.outcome or attempt.state),
+        ]
+    if attempt.problem and attempt.problem.kind != "failed" and not attempt.stands:
+        line.append(("dim", f", {_PROBLEMS[attempt.problem.kind]}"))
+    return line
+
+
+def _evidence(task: Task, work: Attempt, width: int, words: Words) -> Iterator[Line]:
+    if task.report:
+        yield [("dim", "├ report")]
+        whole = words(Hint("{}", Do("workers", task.id)))
+        yield from body.folded(task.report, width, [("dim", "│   ")], _REPORT_LINES, whole)
+    if work.snapshot:
+        yield from _snapshot(task, work.snapshot, width)
+    if work.check and not work.commands:
+        style = "ok" if work.check == "passed" else "warn"
+        yield from _field("check", [(style, NO_CHECK[work.check])], width)
+    for command in work.commands:
+        sign: Span = ("ok", "✓ ") if command.status == 0 else ("bad", "✗ ")
+        yield from _field("check", [sign, ("", outcome(command))], width)
+        if command.status != 0:
+            if tail := "\n".join(command.tail.splitlines()[-_TAIL_LINES:]):
+                yield from quote(tail, width, [("dim", "│   ")])
+            yield from _field("log", [("", folder(command.log))], width)
+    if work.verdict:
+        yield from _field("verdict", [_VERDICTS[work.verdict]], width)
+        if work.verdict_note and all(each.note != work.verdict_note for each in task.history):
+            yield from body.whole(work.verdict_note, width, [("dim", "│   ")])
+    if work.problem and work.problem.kind != "changes":
+        yield from _field("problem", [("bad", work.problem.detail)], width)
+    if work.merged:
+        landed = f"on {work.merged.into} as {work.merged.commit[:10]}"
+        yield from _field("landed", [("ok", landed)], width)
+
+
+def _snapshot(task: Task, snapshot: Snapshot, width: int) -> Iterator[Line]:
+    where = f"{snapshot.commit[:10]} on {task.branch}" if snapshot.files else "none"
+    if snapshot.files and task.terms and task.terms.checkout and task.terms.checkout.target:
+        where += f", for {task.terms.checkout.target}"
+    yield from _field("change", [("", where)], width)
+    for line in snapshot.stat.splitlines():
+        yield clip([("dim", "│   "), ("", line.strip())], width)
+    if snapshot.left_out:
+        links = f"links that lead out of the worktree: {', '.join(snapshot.left_out)}"
+        yield from _field("left out", [("warn", links)], width)
+    if snapshot.ignored:
+        yield from _field("ignored", [("warn", ", ".join(snapshot.ignored))], width)
+
+
+def outcome(command: Command) -> str:
+    length = durations.spell(round(command.seconds, 1))
+    if command.status is None:
+        return f"{command.line} ran out of time after {length}"
+    if command.status:
+        return f"{command.line} exited {command.status} after {length}"
+    return f"{command.line} passed in {length}"
+
+
+def cost(task: Task) -> str:
+    """Of all its attempts and reviews."""
+    parts = [worker_lines.usage(task.usage)]
+    if task.started_at and task.ended_at:
+        parts.append(durations.spell(round(task.ended_at - task.started_at)))
+    if task.round and task.terms:
+        parts.append(f"{task.round} of {count(task.terms.rounds, 'round')}")
+    return ", ".join(filter(None, parts))
 
 
 def _change(change: Change, width: int) -> list[Line]:
@@ -186,11 +321,13 @@ def unscheduled(ids: Sequence[str]) -> str:
     return f"No longer scheduled: {_some(ids)}. Workers that have started go on."
 
 
-def needs(found: Sequence[Need], width: int, words: Callable[[Hint | str], str]) -> list[Line]:
+def needs(found: Sequence[Need], width: int, words: Words) -> list[Line]:
     shown: list[Line] = []
     for need in found:
         style, mark = ("ok", "✓") if need.good else ("warn", "!")
         shown += cards.note(need.detail, width, style, mark)
+        if need.question:
+            shown += cards.message(need.question, width)
         if need.next_action:
             shown += flow([("dim", words(need.hint or need.next_action))], width, [("", "  ")])
     return shown

@@ -6,6 +6,7 @@ import shlex
 import time
 
 from comms.commands.spawning import unconfirmed as unconfirmed
+from comms.protocol import amounts
 from comms.protocol.errors import CommsError
 from comms.protocol.inert import inert
 from comms.protocol.worker_records import LIVE, Plan, Usage, Worker
@@ -26,6 +27,7 @@ _LOOKS = {
     "completed": ("ok", "✓"),
     "stopped": ("dim", "■"),
 }
+_TROUBLES = {"usage_limit": "usage limit", "login": "not logged in", "retry": "retrying"}
 # kind: (its gutter, the style of its text, the most lines that a collapsed one takes)
 _NOTES = {
     "mail": ("› ", "bold", None),
@@ -43,6 +45,8 @@ _NOTES = {
 def status(worker: Worker) -> Line:
     word = worker.outcome or worker.state
     style, mark = _LOOKS.get(word, ("bad", "✗"))
+    if worker.trouble:  # in the column that never gives way
+        return [("warn", f"{mark} {trouble(worker)}")]
     line = [(style, f"{mark} {word}")]
     if worker.state == "unconfirmed":
         line.append(("bad", ", cleanup unconfirmed"))
@@ -67,6 +71,21 @@ def usage(record: Usage | None) -> str:
         record.cost_usd and f"${record.cost_usd:.4f}",
     )
     return ", ".join(part for part in parts if part)
+
+
+def tokens(record: Usage | None) -> str:
+    """In and out together, short enough for a column."""
+    total = sum(filter(None, (record.input_tokens, record.output_tokens))) if record else 0
+    return f"{amounts.spell(total)} tok" if total else ""
+
+
+def trouble(worker: Worker) -> str:
+    if not worker.trouble:
+        return ""
+    said = _TROUBLES[worker.trouble.kind]
+    if worker.trouble.resets_at:
+        said += time.strftime(" until %H:%M", time.localtime(worker.trouble.resets_at))
+    return said
 
 
 def placed(workers: Sequence[Worker]) -> list[tuple[Worker, str]]:
@@ -100,7 +119,9 @@ def tree(workers: Sequence[Worker], width: int) -> list[tuple[Worker, Line]]:
             status(worker),
             [("", elapsed(worker))],
             [("dim", worker.id)],
-            [("dim", f"gen {worker.generation}")],
+            [("key", worker.task or "")],
+            [("", tokens(worker.usage))],
+            [("dim", f"gen {worker.generation}" if worker.generation > 1 else "")],
             [("warn", f"{doing} " if doing else ""), ("", worker.subject)],
         ]
 
@@ -143,8 +164,10 @@ def details(worker: Worker, width: int) -> list[Line]:
     plan = worker.plan
     fields = {
         "Why": worker.detail,
+        "Host": worker.trouble and worker.trouble.detail != worker.detail and worker.trouble.detail,
         "Cleanup": unconfirmed(worker),
         "About": worker.subject,
+        "Task": worker.task,
         "Profile": worker.profile,
         "Parent": worker.parent,
         "Runs": plan and shlex.join(plan.argv),
