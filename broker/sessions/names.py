@@ -9,6 +9,7 @@ import time
 
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do
 from comms.protocol.inert import SLUG_CHARS, slug
 from comms.system import project
 
@@ -49,7 +50,7 @@ class Names:
         if name != session.name:
             if session.named_by == "person":
                 cause = f"A person named this session {session.name!r}."
-                fix = f"They rename it in a terminal: comms name NAME --session {session.id}"
+                fix = f"They rename it in a terminal: {Do('name', 'NAME', session=session.id)}"
                 raise CommsError("NOT_ALLOWED", cause, fix)
             for other in self._answering_to(name, session):
                 if other.presence != "offline" or other.id.casefold() == name.casefold():

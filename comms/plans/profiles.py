@@ -15,6 +15,7 @@ from comms.plans import definitions, terms
 from comms.plans.definitions import Effort, Profile, ProjectFile
 from comms.plans.definitions import Limits as Limits
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.protocol.worker_records import EFFORTS, INHERIT, Plan
 from comms.system import config, folders
 from comms.system.config import Config, ConfigFile
@@ -103,7 +104,9 @@ def narrow(plan: Plan, limits: Limits, source: str, code: str) -> Plan:
     """As `cap`, but refuses limits that ask for more than the plan has or its host can keep."""
     if excess := _excess(plan, limits):
         cause = f"{source} {excess}."
-        raise CommsError(code, cause, "A profile can only be narrowed: see comms profiles.")
+        raise CommsError(
+            code, cause, Hint("A profile can only be narrowed: see {}.", Do("profiles"))
+        )
     return cap(plan, limits)
 
 
@@ -166,7 +169,7 @@ def _narrowed_by_projects(settings: Config, plan: Plan) -> Plan:
 
 def _choose(plan: Plan, choices: Choices) -> None:
     if fault := _choice_fault(plan, choices):
-        raise CommsError("NOT_ALLOWED", f"The request {fault}.", "See comms profiles.")
+        raise CommsError("NOT_ALLOWED", f"The request {fault}.", Hint("See {}.", Do("profiles")))
     if choices.model is not None:
         plan.model, plan.inherits = choices.model, False
     plan.skills = list(dict.fromkeys([*plan.skills, *choices.skills]))

@@ -9,6 +9,7 @@ import time
 from comms.client.calls import Call
 from comms.protocol import durations
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.protocol.operations.connection import Ping
 from comms.protocol.records import Card
 
@@ -76,7 +77,7 @@ def _interrupt(call: Call) -> None:
     elif call.receipt:
         call.error = CommsError("INTERRUPTED", "Stopped waiting.")
     else:
-        check = f"To see whether it was stored: comms inspect --request {call.args['id']}"
+        check = Hint("To see whether it was stored: {}", Do("inspect", request=call.args["id"]))
         call.error = CommsError("INTERRUPTED", "Interrupted while sending.", check)
 
 
