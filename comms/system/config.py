@@ -25,6 +25,7 @@ class Config(Record):
     notify: Sequence[str] = []  # a command and its arguments, run when something needs the person
     machine: Label | None = None  # what other machines call this one; by default its host name
     team_tools: bool = False
+    widget_lines: Annotated[int, {"ge": 0, "le": 10}] = 9  # Pi cuts a widget off at ten
     max_workers: Positive = 16
     max_depth: Positive = 2
     effort_seconds: dict[Literal["quick", "standard", "deep"], Seconds] = {}

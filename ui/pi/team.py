@@ -12,11 +12,11 @@ from comms.hosts.extension.pipe import Pipe
 from comms.protocol.errors import CommsError
 from comms.protocol.task_records import Task
 from comms.protocol.worker_records import Worker
+from comms.system.config import ConfigFile
 
-from ..render import task_cards, worker_lines
+from ..render import task_panel, worker_rows
 from ..render.text import Line, clip, count, quote
 
-_ROWS = 4  # of workers, and of tasks: Pi cuts a widget off at ten lines
 _LOADED = 200  # tasks
 _SETTLE_SECONDS = 0.25  # under heavy traffic, look no more often than this
 _TICK_SECONDS = 1.0  # a running worker's clock
@@ -27,6 +27,7 @@ _ORDER = ("review", "running", "claimed", "open", "blocked")  # what needs the p
 async def keep_widget(session: Session, pipe: Pipe) -> None:
     """Until cancelled. If the session breaks, the widget goes, and the footer says why."""
     changed = asyncio.Event()
+    config = ConfigFile(session.link.calls.home)
 
     async def notice_changes() -> None:
         with contextlib.suppress(CommsError):
@@ -44,8 +45,9 @@ async def keep_widget(session: Session, pipe: Pipe) -> None:
                 async with asyncio.timeout(_TICK_SECONDS if workers else None):
                     await changed.wait()
                 changed.clear()
-                workers, tasks = await _load(session)
-            lines = widget(workers, tasks, max(20, pipe.columns - 2))
+                workers, tasks = await _load(session) if config.lenient().widget_lines else ([], [])
+            width = max(20, pipe.columns - 2)
+            lines = widget(workers, tasks, width, config.lenient().widget_lines)
             if lines != shown:
                 pipe.tell("widget", lines=(shown := lines))
     finally:
@@ -67,9 +69,9 @@ async def _load(session: Session) -> tuple[list[Worker], list[Task]]:
     return [each for each in everyone if each.id in family and each.state != "parked"], tasks
 
 
-def widget(workers: Sequence[Worker], tasks: Sequence[Task], width: int) -> list[Line]:
+def widget(workers: Sequence[Worker], tasks: Sequence[Task], width: int, height: int) -> list[Line]:
     """Nothing at all while there is no work. Every line is clipped, and so inert."""
-    if not workers and not tasks:
+    if not height or not (workers or tasks):
         return []
     counts = []
     if workers:
@@ -77,9 +79,14 @@ def widget(workers: Sequence[Worker], tasks: Sequence[Task], width: int) -> list
     if tasks:
         counts.append(f"{_LOADED}+ tasks" if len(tasks) == _LOADED else count(len(tasks), "task"))
     lines: list[Line] = [[("dim", " · ".join([*counts, "/comms hub"]))]]
-    lines += [line for _, line in worker_lines.tree(workers, width)][:_ROWS]
-    first = sorted(tasks, key=lambda task: _ORDER.index(task.state))[:_ROWS]
-    lines += task_cards.lines(first, width, ages=False)
+    # A task's row stands for its worker too. Where both kinds abound, each has half the room.
+    apart = [worker for worker in workers if not worker.task]
+    room = height - 1
+    lines += [line for _, line in worker_rows.rows(apart, width)][
+        : max(room // 2, room - len(tasks))
+    ]
+    first = sorted(tasks, key=lambda task: _ORDER.index(task.state))
+    lines += task_panel.rows(first[: height - len(lines)], width)
     return [clip(line, width) for line in lines]
 
 

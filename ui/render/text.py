@@ -165,6 +165,28 @@ def table(rows: Sequence[Sequence[Line]], width: int, indent: int = 0) -> list[L
     return lines
 
 
+def columns(rows: Sequence[Sequence[Line]], width: int, numbers: Sequence[int] = ()) -> list[Line]:
+    """A title, and as many whole columns as leave it room. `numbers` align right."""
+    if not rows:
+        return []
+    title, *wanted = [max(map(measure, column)) for column in zip(*rows, strict=True)]
+    room = width - min(title, max(16, width * 2 // 5))
+    shown = {}
+    for index, cells_wide in enumerate(wanted, 1):
+        if 0 < cells_wide <= room - 2:
+            shown[index] = cells_wide
+            room -= cells_wide + 2
+    first = min(title + 2, width - sum(shown.values()) - 2 * len(shown))
+    lines = []
+    for row in rows:
+        line = pad(row[0], first)
+        for index, cells_wide in shown.items():
+            gap = ("", " " * (cells_wide - measure(row[index])))
+            line += [("", "  "), *([gap, *row[index]] if index in numbers else [*row[index], gap])]
+        lines.append(line)
+    return lines
+
+
 def _share_out(wanted: list[int], width: int, room: int) -> list[int]:
     """A column is shown whole or not at all. Only the first and the last may be cut short."""
     widths = []

@@ -1,0 +1,261 @@
+"""Tasks as the hub shows them: a row for each, the totals of their runs, and all about one."""
+
+import functools
+import time
+from collections.abc import Iterator, Sequence
+
+from comms.protocol import durations
+from comms.protocol.task_records import FINISHED, Attempt, Task
+from comms.protocol.work_records import Command
+from comms.protocol.worker_records import Charter, Usage
+
+from . import body, cards, patches
+from .text import Line, Span, ago, clip, columns, count, flow, folder, quote, span_of, spread
+
+# a stage, or else a state: its style, its mark and its words
+_LOOKS = {
+    "open": ("", "○", "open"),
+    "blocked": ("dim", "◌", "blocked"),
+    "claimed": ("key", "◐", "claimed"),
+    "running": ("key", "●", "running"),
+    "accepted": ("ok", "✓", "accepted"),
+    "cancelled": ("dim", "✗", "cancelled"),
+    "prepare": ("key", "●", "setting up"),
+    "work": ("key", "●", "working"),
+    "check": ("key", "●", "checking"),
+    "review": ("key", "●", "with its reviewer"),
+    "fix": ("key", "●", "going back"),
+    "land": ("key", "●", "landing"),
+    "paused": ("warn", "◐", "paused"),
+    "attached": ("key", "◐", "taken over"),
+    "ready": ("warn", "?", "ready for you"),
+}
+_PROBLEMS = {
+    "failed": "failed",
+    "check": "check failed",
+    "fault": "cannot land",
+    "conflict": "conflict",
+    "changes": "changes asked",
+    "unclear": "no verdict",
+    "refused": "stuck",
+}
+_CHECKS = {"passed": ("ok", "✓"), "failed": ("bad", "✗"), "unchecked": ("warn", "-")}
+_VERDICTS = {"approve": ("ok", "✓ approved"), "changes": ("warn", "✗ changes asked")}
+_LABEL_CELLS = 9
+_BAR_CELLS = 16
+_TAIL_LINES = 12
+_DOT: Span = ("dim", " · ")
+
+
+def looks(task: Task) -> tuple[str, str, str]:
+    """Its style, its mark, and where it stands in a word or two."""
+    if task.need and task.need.reason == "question":
+        return "warn", "?", "has a question"
+    if task.stage == "stuck":
+        return "bad", "✗", _PROBLEMS.get(task.problem or "", "stuck")
+    if task.unmerged:
+        return "warn", "!", "not landed"
+    if task.landed:
+        return "ok", "✓", "landed"
+    if task.assignee_gone:
+        return "bad", "✗", "abandoned"
+    if task.state == "review" and not task.stage:
+        return _LOOKS["ready"]
+    if task.state == "blocked" and len(task.blocked_by) < 3:
+        return "dim", "◌", f"after {', '.join(task.blocked_by)}"
+    if task.state == "open" and task.scheduled and not task.stage:
+        return "", "○", "scheduled"
+    return _LOOKS[task.stage or task.state]
+
+
+def amount(tokens: int) -> str:
+    if tokens >= 999_500:
+        return f"{tokens / 1e6:.3g}M"
+    return f"{tokens / 1e3:.0f}k" if tokens >= 1000 else str(tokens)
+
+
+def tokens_of(usage: Usage | None) -> int:
+    return (usage.input_tokens or 0) + (usage.output_tokens or 0) if usage else 0
+
+
+def tokens(usage: Usage | None) -> str:
+    return amount(tokens_of(usage)) if tokens_of(usage) else ""
+
+
+def cost(usage: Usage | None) -> str:
+    return f"${usage.cost_usd:,.2f}" if usage and usage.cost_usd else ""
+
+
+def _took(task: Task) -> str:
+    return span_of((task.ended_at or time.time()) - task.started_at) if task.started_at else ""
+
+
+def _round(task: Task) -> str:
+    return f"round {task.round}/{task.terms.rounds}" if task.round and task.terms else ""
+
+
+def rows(tasks: Sequence[Task], width: int) -> list[Line]:
+    """One line for each. Their repositories are named only if they differ."""
+    mixed = len({task.project for task in tasks}) > 1
+    cells = []
+    for task in tasks:
+        style, mark, words = looks(task)
+        finished = task.state in FINISHED
+        place = (task.project or "").rpartition("/")[2] if mixed else ""
+        holder = task.assignee.name if task.assignee and task.state == "claimed" else ""
+        cells.append(
+            [
+                [(style, f"{mark} "), ("dim" if finished else "", task.title)],
+                [(style, words)],
+                [("dim", task.id)],
+                [("", _took(task))],
+                [("", tokens(task.usage))],
+                [("warn", "" if finished else _round(task))],
+                [("", cost(task.usage))],
+                [("name", holder)],
+                [("dim", f"{place} [{task.scope}]" if task.scope else place)],
+            ]
+        )
+    return columns(cells, width, numbers=(3, 4, 6))
+
+
+def totals(tasks: Sequence[Task], width: int) -> list[Line]:
+    """How far each run of these tasks is and what it has used, the newest last."""
+    runs: dict[str, tuple[Charter, list[Task]]] = {}
+    for task in tasks:
+        if task.charter:
+            runs.setdefault(task.charter.id, (task.charter, []))[1].append(task)
+    several = [run for run in runs.values() if len(run[1]) > 1 or run[0].halt]
+    drawn = [line for charter, own in several[-3:] for line in _run(charter, own, width)]
+    used = sum(tokens_of(task.usage) for task in tasks)
+    if used and sum(len(own) for _, own in several[-3:]) < sum(bool(t.usage) for t in tasks):
+        spent = sum(task.usage.cost_usd or 0 for task in tasks if task.usage)
+        usage = Usage(input_tokens=used, cost_usd=spent)
+        drawn += flow([("dim", "In all "), *_dotted(_spending(usage))], width)
+    return drawn
+
+
+def _run(charter: Charter, tasks: list[Task], width: int) -> list[Line]:
+    done = sum(task.state in FINISHED for task in tasks)
+    filled = _BAR_CELLS * done // len(tasks)
+    bar = [("ok", "━" * filled), ("dim", "─" * (_BAR_CELLS - filled) + " ")]
+    terms = tasks[0].terms
+    target = terms and terms.checkout and terms.checkout.target
+    used = amount(charter.tokens) if charter.tokens or charter.max_tokens else ""
+    if charter.max_tokens:
+        used += f" of {amount(charter.max_tokens)}"
+    spent = f"${charter.cost_usd:,.2f}" if charter.cost_usd or charter.max_cost else ""
+    if charter.max_cost:
+        spent += f" of ${charter.max_cost:,.2f}"
+    facts = [
+        ("bold", f"{done} of {len(tasks)} done"),
+        ("key", f"on {target}" if target else ""),
+        ("", used and f"{used} tokens"),
+        ("", spent),
+    ]
+    if charter.halt:
+        facts.append(("bad", f"halted: {charter.halt.replace('_', ' ')}"))
+    elif charter.paused_until:
+        until = time.strftime("%H:%M", time.localtime(charter.paused_until))
+        facts.append(("warn", f"paused until {until}"))
+    return flow(_dotted(facts), width, bar if width > 3 * _BAR_CELLS else [])
+
+
+def _spending(usage: Usage | None) -> list[Span]:
+    return [("", tokens(usage) and f"{tokens(usage)} tokens"), ("", cost(usage))]
+
+
+def _dotted(spans: Sequence[Span]) -> Line:
+    return [part for span in spans if span[1] for part in (_DOT, span)][1:]
+
+
+def headline(task: Task, width: int) -> list[Line]:
+    """Its title, and what is known of its work, in two lines."""
+    style, mark, words = looks(task)
+    facts = [(style, f"{mark} {words}"), ("warn", _round(task))]
+    if task.check:
+        check_style, sign = _CHECKS[task.check]
+        said = task.check if task.check == "unchecked" else f"{sign} check {task.check}"
+        facts.append((check_style, "" if words == "check failed" else said))
+    if task.verdict and words != "changes asked":
+        facts.append(_VERDICTS[task.verdict])
+    facts += [("", _took(task)), *_spending(task.usage)]
+    title = flow([("bold", task.title), ("dim", f"  {task.id}")], width)
+    return title + flow(_dotted(facts), width)
+
+
+def panel(task: Task, width: int) -> list[Line]:
+    drawn = headline(task, width)
+    work = task.work
+    if work and work.problem:
+        drawn += [[], *cards.note(work.problem.detail, width, "bad", "!")]
+    elif task.need and not task.need.good and task.state not in FINISHED:
+        drawn += [[], *cards.note(task.need.detail, width, "warn", "!")]
+    if fields := list(_fields(task, width)):
+        drawn += [[], *fields]
+    asked = "\n".join([task.description, *(f"- {each}" for each in task.criteria)]).strip()
+    texts = {"Review": work.verdict_note if work else "", "Report": task.report, "Task": asked}
+    for heading, text in texts.items():
+        if text:
+            drawn += [[], [("bold", heading)], *_prose(text, width)]
+    drawn += [[], [("bold", "History")]]
+    for change in task.history:
+        by = f" by {change.by.name}" if change.by else ""
+        note = [("dim", f": {change.note}")] if change.note else []
+        said = clip([("", change.action), ("dim", by), *note], width - 10)
+        drawn.append(spread(said, [("dim", ago(change.at))], width))
+    return drawn
+
+
+@functools.lru_cache(8)  # the panel of a task at work is drawn every second
+def _prose(text: str, width: int) -> list[Line]:
+    return body.whole(text, cards.narrowed(width), [("dim", "│ ")])
+
+
+def _fields(task: Task, width: int) -> Iterator[Line]:
+    def field(label: str, value: Line) -> list[Line]:
+        return flow(value, width, [("dim", label.ljust(_LABEL_CELLS))])
+
+    if work := task.work:
+        for number, command in enumerate(work.commands):
+            yield from field("" if number else "Check", _command(command))
+            tail = "\n".join(command.tail.rstrip().split("\n")[-_TAIL_LINES:])
+            if tail:
+                yield from quote(tail, width, [("dim", " " * _LABEL_CELLS + "│ ")])
+        yield from _change(task, work, width)
+    if task.assignee:
+        yield from field("With", [("name", task.assignee.name)])
+    elif work:
+        yield from field("By", [("name", work.worker.name)])
+    if task.depends_on:
+        ids = [("warn" if each in task.blocked_by else "ok", each) for each in task.depends_on]
+        yield from field("After", _dotted(ids))
+    if task.dependents:
+        yield from field("Before", _dotted([("", each) for each in task.dependents]))
+    if task.project:
+        yield from field("In", [("", folder(task.project))])
+
+
+def _command(command: Command) -> Line:
+    took = ("dim", f" · {durations.spell(round(command.seconds))}")
+    if command.status == 0:
+        return [("ok", "✓ "), ("", command.line), took]
+    how = "ran out of time" if command.status is None else f"exit {command.status}"
+    return [("bad", "✗ "), ("", command.line), _DOT, ("bad", how), took]
+
+
+def _change(task: Task, work: Attempt, width: int) -> Iterator[Line]:
+    if not (snapshot := work.snapshot):
+        return
+    line = [("", f"{count(snapshot.files, 'file')} ")]
+    line += patches.size(snapshot.insertions, snapshot.deletions)
+    line += [_DOT, ("dim", (task.landed or snapshot.commit)[:10])]
+    if target := task.terms and task.terms.checkout and task.terms.checkout.target:
+        line += [("dim", " on " if task.landed else " for "), ("key", target)]
+    yield from flow(line, width, [("dim", "Change".ljust(_LABEL_CELLS))])
+    for text in snapshot.stat.rstrip().split("\n")[:-1]:  # the last has the totals
+        start = text.rstrip("+-")
+        bars = text[len(start) :]
+        added = bars.rstrip("-")
+        indent = ("", " " * _LABEL_CELLS)
+        yield clip([indent, ("", start[1:]), ("ok", added), ("bad", bars[len(added) :])], width)
