@@ -22,6 +22,8 @@ def reach(home: Home) -> socket:
     while (sock := dial(home)) is None:
         if time.monotonic() > deadline:
             cause = f"A broker holds the lock in {home.path} but accepts no connection."
+            if starter.fenced:
+                cause = f"No broker runs in {home.path}, and none can be started inside a fence."
             raise CommsError("BROKER_UNREACHABLE", cause)
         if not starter.attempt():
             time.sleep(0.03)  # another process is starting one, or the last is still leaving

@@ -51,11 +51,12 @@ class Starter:
         self._home, self._deadline = home, deadline
         self._since = time.monotonic()
         self._deaths = 0
+        self.fenced = os.environ.get(identity.FENCED) == home.path
 
     def attempt(self) -> bool:
         """Whether a broker is ready now. False if another starter or broker is in the way."""
         home = self._home
-        if os.environ.get(identity.FENCED) == home.path:
+        if self.fenced:
             return False  # the broker would inherit the fence, so its supervisor starts it
         try:
             home.prepare()

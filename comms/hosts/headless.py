@@ -43,6 +43,7 @@ class Driver:
     allowed: ClassVar[Mapping[str, str | None]] = {}
     aliases: ClassVar[tuple[str, ...]] = ()  # model names that stand for some other model
     writes: ClassVar[str] = "can change files, outside this folder too"
+    own_sandbox: ClassVar[bool] = False  # it confines its commands itself, so it gets no fence
     forks: ClassVar[bool] = False  # whether `open` can start from a copy of `plan.fork`
     project_skills: ClassVar[tuple[str, ...]] = ()  # where a project keeps its skills
 

@@ -60,6 +60,8 @@ class Record:
     @classmethod
     def load(cls, fields: dict[str, Any]) -> Self:
         """Build a record from the wire, ignoring fields that a newer broker added."""
+        if isinstance(fields, cls):
+            return fields  # `dump` leaves nested records as they are
         if not cls._fields.issuperset(fields):
             fields = {name: value for name, value in fields.items() if name in cls._fields}
         record = cls.__new__(cls)

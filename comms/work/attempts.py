@@ -96,8 +96,7 @@ def target_of(checkout: Checkout) -> str:
 
 
 def move_branch(site: Site, branch: str, commit: str, old: str | None) -> None:
-    layout.clear_locks([f"{site.common}/{branch}.lock"], layout.trees(site.checkout.origin))
-    site.origin("update-ref", "-m", "comms: an attempt", branch, commit, old or "")
+    layout.update_ref(site.origin, branch, commit, old or "", "an attempt")
     site.write("recorded", commit)
 
 
@@ -137,6 +136,9 @@ def stage(site: Site, git: Git, worktree: Worktree, tip: str | None) -> Staged:
     tree = git("write-tree")
     start = merging.start_of(git, worktree.base, status.head, tip, merged_in(site))
     changed = git.differences(start, tree)
+    if dissolved := faults.dissolved(site, changed):
+        git.words("update-index", "--force-remove", "-z", "--stdin", given=dissolved)
+        return stage(site, git, worktree, tip)
     links = faults.links_out(git, changed)
     if dropped := links + faults.copies(site, changed):
         how = "--quiet", "--no-refresh", "--pathspec-from-file=-", "--pathspec-file-nul"

@@ -51,6 +51,12 @@ def links_out(git: Git, changed: Sequence[Difference]) -> list[str]:
     return found
 
 
+def dissolved(site: Site, changed: Sequence[Difference]) -> list[str]:
+    """Folders that were added as repositories and are none any more. Git hides their files."""
+    added = [each.path for each in changed if each.mode == GITLINK != each.old_mode]
+    return [path for path in added if submodules.is_plain_folder(os.path.join(site.path, path))]
+
+
 def copies(site: Site, changed: Sequence[Difference]) -> list[str]:
     added = [each.path for each in changed if each.old_mode == ABSENT]
     return [path for path in added if includes.covers(site.checkout.included, path)]

@@ -85,6 +85,10 @@ def _end(git: subprocess.Popen[bytes]) -> None:
             os.killpg(git.pid, signal.SIGTERM)
 
 
+class Killed(CommsError):
+    """Git had no chance to remove its lock files."""
+
+
 class Answer(NamedTuple):
     status: int
     output: bytes
@@ -154,16 +158,16 @@ class Git:
             raise CommsError("GIT_FAILED", cause, "Install Git, or add it to PATH.") from None
         except subprocess.TimeoutExpired:
             raise self._failure(args[0], "it did not end") from None
+        if process.returncode < 0:
+            raise self._failure(args[0], f"it was killed by signal {-process.returncode}", Killed)
         if process.returncode not in allowed:
             said = " ".join(complaint.decode(errors="replace").split())[-500:]
-            if process.returncode < 0:
-                said = f"it was killed by signal {-process.returncode}"
             raise self._failure(args[0], said)
         return Answer(process.returncode, output)
 
-    def _failure(self, command: str, said: str) -> CommsError:
+    def _failure(self, command: str, said: str, kind: type[CommsError] = CommsError) -> CommsError:
         cause = f"git {command} failed in {folders.storable(self.folder)}: {said.rstrip('.')}."
-        return CommsError("GIT_FAILED", cause)
+        return kind("GIT_FAILED", cause)
 
     @functools.cached_property
     def _environment(self) -> dict[str, str]:

@@ -10,8 +10,9 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 
+from comms.protocol.errors import CommsError
 from comms.system import folders
-from comms.work.git import Errand, Git
+from comms.work.git import Errand, Git, Killed, joined
 
 _RETRY_SECONDS = 0.02
 
@@ -66,7 +67,7 @@ def line(path: str) -> str:
     if not os.path.isfile(path):  # opening a FIFO would block
         return ""
     with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
-        return os.fsdecode(file.readline(4096)).rstrip("\r\n")
+        return os.fsdecode(file.readline(1 << 16)).rstrip("\r\n")
     return ""
 
 
@@ -117,6 +118,31 @@ def clear_locks(locks: Iterable[str], places: Iterable[str]) -> None:
     if present and "git" not in working_in(places):
         for lock in present:
             remove(lock)
+
+
+def update_ref(git: Git, ref: str, new: str | None, old: str | None, why: str) -> None:
+    """Move a shared ref if it is at `old`, where "" means absent and None any. No `new` deletes it.
+
+    A note names Git's locks meanwhile. If the next update finds one, those locks were a dead Git's.
+    """
+    shared = common(git.folder)
+    note = f"{shared}/comms-updating"
+    locks = [f"{shared}/{name}.lock" for name in (ref, "packed-refs", "reftable/tables.list")]
+    locks += [f"{private(git.folder)}/{name}.lock" for name in ("HEAD", "reftable/tables.list")]
+    change = [ref, new] if new else ["-d", ref]
+    if old is not None:
+        change.append(old)
+    with alone(shared, git.errand):
+        clear_locks(line(note).split("\0")[:-1], trees(git.folder))
+        with open(note, "wb") as file:
+            file.write(joined(lock for lock in locks if not os.path.lexists(lock)))
+        try:
+            git("update-ref", "-m", f"comms: {why}", *change)
+        except CommsError as error:
+            if not isinstance(error, Killed):
+                remove(note)
+            raise
+        remove(note)
 
 
 def remove(path: str) -> None:

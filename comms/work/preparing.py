@@ -1,7 +1,8 @@
 """Making a worktree ready to work in."""
 
+from comms.protocol.errors import CommsError
 from comms.protocol.work_records import Facts, Step
-from comms.work import attempts, includes, shell
+from comms.work import attempts, includes, layout, shell
 from comms.work.shell import Shell
 from comms.work.site import Site
 
@@ -43,8 +44,8 @@ def set_up(site: Site, commands: Shell, commit: str) -> bool:
 
 def _make_target(site: Site, target: str, base: str) -> None:
     """Of several workers that start at once, one makes it."""
-    made = site.origin.run(
-        "update-ref", "-m", "comms: a new target", target, base, "", allowed=(0, 128)
-    )
-    if made.status and site.origin.resolve(target) == [None]:
-        site.origin("update-ref", target, base, "")  # for Git's own words
+    try:
+        layout.update_ref(site.origin, target, base, "", "a new target")
+    except CommsError:
+        if site.origin.resolve(target) == [None]:
+            raise

@@ -30,11 +30,9 @@ def remove(site: Site, step: Step) -> Facts:
         _keep(site, step, ignored)
     kept = site.read("kept")
     branch = f"refs/heads/{step.worktree.branch}"
-    if site.whole:
-        site.write("unfinished", True)
-    layout.clear_locks([f"{site.common}/{branch}.lock"], layout.trees(site.checkout.origin))
-    site.origin("update-ref", "-d", branch)
     site.for_landing().destroy()
+    site.clear()
+    layout.update_ref(site.origin, branch, None, None, "removed")
     site.destroy()
     if not kept:
         return Facts(outcome="done")

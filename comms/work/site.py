@@ -69,7 +69,7 @@ class Site:
 
     @property
     def whole(self) -> bool:
-        return os.path.isdir(self.path) and not self.read("unfinished")
+        return os.path.isdir(self.path) and not os.path.exists(f"{self.notes}/unfinished")
 
     @property
     def git(self) -> Git:
@@ -96,9 +96,8 @@ class Site:
 
     def make(self, commit: str) -> None:
         """Make it afresh, on a detached HEAD. It is `unfinished` until the caller drops that."""
-        os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
-        self.write("unfinished", True)
-        self._clear()
+        self.clear()
+        self._mark_unfinished()
         self.drop("byproducts")
         self.drop("submodules")
         self.drop("switching")
@@ -115,12 +114,20 @@ class Site:
             self.write("submodules", made)
 
     def destroy(self) -> None:
-        if os.path.lexists(self.path):
-            self.write("unfinished", True)
-        self._clear()
+        self.clear()
         _delete(self.notes)
 
-    def _clear(self) -> None:
+    def _mark_unfinished(self) -> None:
+        """This note is empty, so that a full disk does not stop a removal."""
+        durable.make_folder(os.path.dirname(self.notes))
+        durable.make_folder(self.notes)
+        os.close(os.open(f"{self.notes}/unfinished", os.O_CREAT, 0o600))
+        durable.sync(self.notes)
+
+    def clear(self) -> None:
+        """Remove all but its notes."""
+        if os.path.lexists(self.path):
+            self._mark_unfinished()
         _delete(self.path)
         # Not with `git worktree remove`, which refuses one that is half made or half removed.
         # Its name is its worker's ID, so the private folder can be no other worktree's.

@@ -54,6 +54,10 @@ def is_checked_out(folder: str) -> bool:
     return os.path.exists(os.path.join(folder, ".git"))
 
 
+def is_plain_folder(folder: str) -> bool:
+    return _has_files(folder) and not is_checked_out(folder)
+
+
 def has(git: Git, commit: str) -> bool:
     return git.resolve(f"{commit}^{{commit}}") == [commit]
 

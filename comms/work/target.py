@@ -75,15 +75,7 @@ class _Move:
         return now is not None and self.git.contains(now, self.commit)
 
     def move_ref(self, git: Git) -> None:
-        self.clear_locks(git)
-        git("update-ref", "-m", "comms: landed", self.ref, self.commit, self.tip)
-
-    def clear_locks(self, git: Git) -> None:
-        """A lock that holds this very commit was left by an earlier try that was killed."""
-        lock = f"{self._common}/{self.ref}.lock"
-        if layout.line(lock) == self.commit:
-            locks = lock, f"{layout.private(git.folder)}/HEAD.lock"
-            layout.clear_locks(locks, layout.trees(git.folder))
+        layout.update_ref(git, self.ref, self.commit, self.tip, "landed")
 
     def _check_nobody_is_away(self) -> None:
         trees = {self._common: os.path.dirname(self._common)} | layout.linked(self._common)
@@ -228,7 +220,6 @@ class _Checkout:
         tip = note["tip"]
         commit = note["commit"]
         shell.end_strays(note["mark"])  # its Git may have outlived it
-        _Move(self._move.git, self._move.target, tip, commit).clear_locks(self._git)
         (head,) = self._git.resolve("HEAD")
         if head and not self._git.contains(head, commit):
             self._start_draft()

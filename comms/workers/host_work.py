@@ -44,8 +44,7 @@ class HostWork(Work):
             self.note("comms", "No earlier conversation was saved, so this is a new one.")
         first = briefing.assignment(self.job, assignment)
         argv = [*plan.argv, *self._host.open(folder_of(self.home, self.session.id))]
-        env = self._environment | self._host.environment
-        await self.child.start(argv, plan.cwd, env, subprocess.PIPE)
+        await self._start(argv, subprocess.PIPE, self._host)
         talking = asyncio.create_task(self._converse(first, assignment, others))
         exiting = asyncio.create_task(self.child.exited.wait())
         try:

@@ -10,6 +10,9 @@ import contextlib
 import os
 import signal
 import sys
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from comms.client.session import Session, attach
@@ -20,19 +23,21 @@ from comms.protocol.operations import Operation
 from comms.protocol.operations.mail import Admit
 from comms.protocol.operations.turns import StartTurn
 from comms.protocol.operations.workers import EndWorker, Halted, ReportProgress, Supervise
-from comms.protocol.worker_records import Ending, Job, Worktree, folder_of, transcript_of
-from comms.system import identity, worktrees
+from comms.protocol.worker_records import Ending, Job, folder_of, transcript_of
+from comms.system import durable, identity
 from comms.system.home import Home
 from comms.system.processes.family import Family
 from comms.workers import results, transcript
 from comms.workers.host_work import HostWork
 from comms.workers.work import CommandWork, R, Work
+from comms.workers.worktree import OwnWorktree
 
 _PROGRESS_SECONDS = 0.2  # screens hear of a growing transcript no more often than this
 _DRAIN_SECONDS = 2.0
 _OUTAGES = ("BROKER_", "STORE_", "START_", "INTERNAL")
 _RECEIVER_TRIES = 100  # the last generation's supervisor may still be leaving
 _SPARED_NAMED = 20
+Doing = Callable[[], Awaitable[None]]
 
 
 class Supervisor:
@@ -40,6 +45,8 @@ class Supervisor:
         self._session, self._generation = session, generation
         self._home = session.link.calls.home
         self._grown, self._signalled = asyncio.Event(), asyncio.Event()
+        self._folder = folder_of(self._home, session.id)
+        self._preparing = False
         self._room = transcript.GENERATION_BYTES
         self._halted = False  # no process of the worker runs, and only the report is left
 
@@ -79,8 +86,12 @@ class Supervisor:
         self._session.link.tell(StartTurn())  # to peers, the whole generation is one turn
         reporting = asyncio.create_task(self._keep_reporting(work))
         family = Family(work.home, self._session.id, os.getpid(), certain=True, since=0)
+        worktree = job.worktree and OwnWorktree(job, job.worktree, self._folder, self._note)
         try:
-            cut_short = await self._race(work, job.plan.timeout)
+            # Set-up has a limit of its own, and takes nothing from the worker's time.
+            cut_short = worktree and await self._race(work, partial(self._prepare, worktree), None)
+            if not cut_short:
+                cut_short = await self._race(work, partial(self._begin, work), job.plan.timeout)
             status = work.child.status
         finally:
             leftover = await asyncio.to_thread(family.end)
@@ -90,21 +101,28 @@ class Supervisor:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(work.child.drained.wait(), _DRAIN_SECONDS)
         ending = await self._judge(work, cut_short)
-        if job.worktree:
-            ending = await self._commit(job.worktree, work, ending)
+        if worktree and work.child.started:
+            signature = (
+                f"Worker {self._session.id}, generation {self._generation}: {ending.outcome}."
+            )
+            await worktree.record(ending, work.title, signature)
+        elif job.worktree:
+            ending.head = job.worktree.head or job.worktree.base
         ending.exit_status, ending.leftover = status, leftover
         ending.spared = [name[:100] for name in family.spared[:_SPARED_NAMED]]
         ending.text = ending.text.encode(errors="replace").decode()
         with contextlib.suppress(OSError):
             ending.size = os.path.getsize(work.result_path)
+            durable.sync(work.result_path)  # so that it outlasts a power cut, as its record will
+            durable.sync(self._folder)
         self._note("comms", f"Generation {self._generation}: {ending.outcome}. {ending.detail}")
         await self._report(work)
         await self._ask(Admit(ids=work.admitted))  # again: an outage may have lost the first
         return ending
 
-    async def _race(self, work: Work, seconds: float) -> Ending | None:
-        """The ending, if something other than the work's own end came first."""
-        running = asyncio.create_task(self._begin(work))
+    async def _race(self, work: Work, doing: Doing, seconds: float | None) -> Ending | None:
+        """The ending, if it failed, or if something other than its own end came first."""
+        running = asyncio.create_task(self._failure_of(doing))
         ordered = asyncio.create_task(self._job("running"))
         tasks = [running, ordered, asyncio.create_task(self._signalled.wait())]
         rivals: list[asyncio.Future[Any]] = [*tasks, work.child.failure]
@@ -116,23 +134,37 @@ class Supervisor:
             return _failed(work.child.failure.result())
         if running in done:
             return running.result()
-        if not done:
+        if seconds and not done:
             return Ending(outcome="timeout", detail=f"It ran out of its {terms.length(seconds)}.")
         if ordered in done:
             return Ending(outcome="stopped")  # the broker knows who stopped it
         return Ending(outcome="stopped", detail="Its supervisor was told to exit.")
 
-    async def _begin(self, work: Work) -> Ending | None:
-        """Run the work. Gives an ending only if it failed."""
-        job = work.job
+    async def _prepare(self, worktree: OwnWorktree) -> None:
+        self._make_folder()
+        self._preparing = True
+        self._note("comms", "Its worktree is being prepared.")
         try:
-            for folder in (self._home / "workers", folder_of(self._home, self._session.id)):
-                os.makedirs(folder, 0o700, exist_ok=True)
-            if job.worktree:
-                await asyncio.to_thread(worktrees.create, job.worktree)
-                os.makedirs(job.plan.cwd, exist_ok=True)  # Git keeps no empty or ignored folder
-            self._note("comms", f"Generation {self._generation} started in {job.plan.cwd}.")
-            await work.run()
+            await worktree.prepare()
+        finally:
+            self._preparing = False
+
+    async def _begin(self, work: Work) -> None:
+        plan = work.job.plan
+        self._make_folder()
+        if work.job.worktree:
+            os.makedirs(plan.cwd, exist_ok=True)  # Git keeps no empty or ignored folder
+        self._note("comms", f"Generation {self._generation} started in {plan.cwd}.")
+        work.deadline = time.time() + plan.timeout
+        await work.run()
+
+    def _make_folder(self) -> None:
+        for folder in (self._home / "workers", self._folder):
+            os.makedirs(folder, 0o700, exist_ok=True)
+
+    async def _failure_of(self, doing: Doing) -> Ending | None:
+        try:
+            await doing()
         except Failure as failure:
             return _failed(failure)
         except OSError as error:
@@ -140,7 +172,7 @@ class Supervisor:
         except CommsError as error:
             if self._session.link.calls.fatal:
                 raise
-            return _failed(Failure("It could not go on.", error.message))
+            return _failed(Failure("It could not go on.", str(error)))
         return None
 
     async def _judge(self, work: Work, cut_short: Ending | None) -> Ending:
@@ -150,26 +182,6 @@ class Supervisor:
         with contextlib.suppress(Failure):
             work.keep_partial()
         return results.with_partial(ending, work.result_path)
-
-    async def _commit(self, worktree: Worktree, work: Work, ending: Ending) -> Ending:
-        """Whatever the outcome, the branch holds the work. Codex's sandbox could not commit it."""
-        if not work.child.started:
-            ending.head = worktree.head or worktree.base
-            return ending
-        body = f"Worker {self._session.id}, generation {self._generation}: {ending.outcome}."
-        message = f"{work.title}\n\n{body}"
-        try:
-            ending.head = await asyncio.to_thread(worktrees.commit_all, worktree, message)
-        except CommsError as error:
-            # Git's words may quote the worker's, so they stay out of the detail, which anyone sees.
-            self._note("comms", error.message)
-            detail = "Its work could not be committed, and is left as it was."
-            ending.detail = f"{ending.detail[:900]} {detail}".strip()
-            if ending.outcome == "completed":
-                ending.outcome = "failed"
-                ending.partial = ending.text
-                ending.text = error.message
-        return ending
 
     def _note(self, kind: str, text: str) -> None:
         path = transcript_of(self._home, self._session.id)
@@ -193,7 +205,11 @@ class Supervisor:
         context = work.context or work.job.context
         usage: Any = work.usage and work.usage.dump()
         report = ReportProgress(
-            generation=self._generation, context=context, usage=usage, trouble=work.trouble
+            generation=self._generation,
+            context=context,
+            usage=usage,
+            trouble=work.trouble,
+            preparing=self._preparing,
         )
         await self._ask(report)
 

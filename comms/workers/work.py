@@ -4,24 +4,26 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Sequence
+from typing import IO, Protocol, TypeVar
 
 from comms.client.session import Session
 from comms.hosts import registry
-from comms.hosts.headless import Failure
+from comms.hosts.events import sockets_folder
+from comms.hosts.headless import Driver, Failure
 from comms.protocol.inert import one_line
 from comms.protocol.operations import Operation
 from comms.protocol.operations.mail import Admit
 from comms.protocol.records import Message, Record
 from comms.protocol.worker_records import Job, Trouble, Usage, file_of, folder_of, scratch_of
-from comms.system import identity, worktrees
+from comms.system import identity
+from comms.work import card
+from comms.work.surroundings import Surroundings
 from comms.workers.child import Child, decoder
 from comms.workers.transcript import private
 
 RESULT_BYTES = 64 << 20
 _COPIED = re.compile(r"\d+\.(assignment|result)\.txt")
-_RECORD = re.compile(rf"{_COPIED.pattern}|transcript\.jsonl|scratch")
 R = TypeVar("R", bound=Record)
 
 
@@ -83,13 +85,28 @@ class Work:
     def _assignment_path(self) -> str:
         return file_of(self.home, self.session.id, self.generation, "assignment")
 
-    @property
-    def _environment(self) -> dict[str, str]:
-        dropped = [name for host in registry.hosts() for name in host.own_variables]
-        if self.job.worktree:
-            dropped += worktrees.LOCATION_VARIABLES
-        inherited = {name: value for name, value in os.environ.items() if name not in dropped}
-        return inherited | {
+    async def _start(
+        self, argv: Sequence[str], stdin: IO[bytes] | int, host: Driver | None = None
+    ) -> None:
+        """Start its program: in a worktree, inside the fence and away from the person's tree."""
+        plan = self.job.plan
+        dropped = [name for each in registry.hosts() for name in each.own_variables]
+        env = {name: value for name, value in os.environ.items() if name not in dropped}
+        own = self._own_variables()
+        if checkout := self.job.checkout:
+            confine = plan.confine and not (host and host.own_sandbox)
+            around = Surroundings(plan.tree, checkout, self.home.path, self.job.number, confine)
+            env = around.environment(env, argv[:1] if host else ())
+            writable = [folder_of(self.home, self.session.id), self.home / sockets_folder()]
+            argv = around.wrap(argv, writable)
+            if warning := card.warning(checkout, plan.confine):
+                self.note("comms", warning)
+        await self.child.start(
+            argv, plan.cwd, env | own | (host.environment if host else {}), stdin
+        )
+
+    def _own_variables(self) -> dict[str, str]:
+        return {
             "PWD": self.job.plan.cwd,
             identity.MARK: self.session.id,
             identity.WORKER: self.session.id,
@@ -102,12 +119,7 @@ class Work:
         """The worker's own folder, with copies of its assignments and earlier results."""
         folder = folder_of(self.home, self.session.id)
         scratch = scratch_of(self.home, self.session.id)
-        if not os.path.isdir(scratch):
-            os.mkdir(scratch, 0o700)
-            # A command of an earlier comms kept its own files among the records.
-            for name in os.listdir(folder):
-                if not self.job.plan.host and not _RECORD.fullmatch(name):
-                    os.rename(os.path.join(folder, name), os.path.join(scratch, name))
+        os.makedirs(scratch, 0o700, exist_ok=True)
         for name in os.listdir(folder):
             copy = os.path.join(scratch, name)
             if _COPIED.fullmatch(name) and not os.path.lexists(copy):
@@ -138,7 +150,7 @@ class CommandWork(Work):
         if others:
             await self.session.release((message.id for message in others), unseen=True)
         with open(self._assignment_path, "rb") as stdin:
-            await self.child.start(self.job.plan.argv, self.job.plan.cwd, self._environment, stdin)
+            await self._start(self.job.plan.argv, stdin)
         self._admit([assignment.id])
         await self.child.exited.wait()
 

@@ -56,6 +56,7 @@ class Codex(Driver):
         "-c": r'model_(reasoning_effort|reasoning_summary|verbosity)="?\w+"?'
     }
     writes = "can change files inside Codex's workspace-write sandbox"
+    own_sandbox = True
     forks = True
     project_skills = (".codex/skills",)
     _thread = ""

@@ -95,10 +95,7 @@ async def test_a_worker_that_empties_its_folder_keeps_its_result(boss):
     assert (worker.outcome, worker.result) == ("completed", "answer\n")
     assert "answer" in Path(worker.transcript).read_text()
 
-    # As the first release left it: the worker's files among the records.
-    folder = Path(worker.transcript).parent
-    (folder / "scratch").rmdir()
-    (folder / "notes").write_text("kept")
+    (Path(worker.transcript).parent / "scratch/notes").write_text("kept")
     again = await boss.workers.followup(
         worker, 'cd "$COMMS_WORKER_DIR"; cat 1.result.txt notes', wait=True
     )

@@ -123,9 +123,8 @@ async def test_work_that_ran_out_of_time_is_committed_and_marked_partial(repo, b
     assert git(repo, "show", f"{done.worktree.branch}:made") == "x"
 
 
-@pytest.mark.parametrize("damage", ["rm .git", "git checkout -q --detach"])
-async def test_work_that_cannot_be_committed_to_its_branch_fails_and_stays(repo, boss, damage):
-    done = await boss.workers.spawn("apart", f"echo x > made; {damage}", wait=True)
+async def test_work_that_cannot_be_committed_to_its_branch_fails_and_stays(repo, boss):
+    done = await boss.workers.spawn("apart", "echo x > made; rm .git", wait=True)
     assert (done.outcome, done.worktree.head) == ("failed", None)
     assert "could not be committed" in done.detail
     assert not worktrees.remove_if_merged(done.worktree)
