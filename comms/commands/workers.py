@@ -31,6 +31,7 @@ _TEXT = (
 @command("comms profiles --effort quick", spawning.CWD, spawning.EFFORT)
 async def profiles(front: Front, args: Namespace) -> int:
     """It changes nothing, and starts no broker."""
+    from comms.plans import versions
     from comms.plans.profiles import survey
     from comms.system.config import ConfigFile
 
@@ -39,6 +40,7 @@ async def profiles(front: Front, args: Namespace) -> int:
         str(spawning.folder(front, args.cwd or os.curdir)),
         args.effort,
     )
+    versions.add_warnings([plan for plan in found.values() if isinstance(plan, Plan)])
     await front.views.profiles(found)
     return max(
         (each.exit_status for each in found.values() if not isinstance(each, Plan)), default=0

@@ -3,6 +3,7 @@
 The host's own setup.py compares what is installed with what set-up would write. That shows only
 that the files are right. So the adapter is also started, by the command line in those files, and
 has to answer. It gets a home of its own, and is asked nothing that would start a broker.
+The host itself is asked only for its version, so only the tested version gets a tick.
 """
 
 import json
@@ -10,6 +11,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from dataclasses import replace
 
 from comms.hosts.description import Description
 from comms.hosts.steps import Finding, setup_of, version_number
@@ -37,24 +39,40 @@ def installed(host: Description) -> bool:
 
 def examine(host: Description, home: Home) -> list[Finding]:
     if not installed(host):
-        return [Finding(host.title, True, f"not installed: no {host.program} on PATH")]
+        detail = f"not installed: no {host.program} on PATH"
+        return [Finding(host.title, True, detail, tried=False)]
     setup = setup_of(host.name)
-    found = setup.check(home)
-    if setup.plan(home, remove=False):  # so comms is not in it yet, or `found` says what to do
-        return found
-    found += too_old(host)
+    standing, *faults = setup.check(home)
+    unsupported = version_faults(host)
+    if not standing.tried:  # comms is not in it, so no version is a failure
+        return [standing, *(replace(each, ok=True, tried=False) for each in unsupported)]
+    faults += unsupported
+    if not standing.ok:
+        return [standing, *faults]
     if complaint := _try_adapter(host):
         fix = f"Install comms again, then run comms setup {host.name} --apply."
-        found.append(Finding(host.title, False, f"its adapter does not start: {complaint}", fix))
-    return found
+        faults.append(Finding(host.title, False, f"its adapter does not start: {complaint}", fix))
+    if faults:
+        return [replace(standing, tried=False), *faults]
+    detail = f"{standing.detail}, and comms' side answers"
+    if version_number(host.name) != host.tested:
+        return [Finding(host.title, True, f"{detail}; not tested with this version", tried=False)]
+    return [Finding(host.title, True, detail)]
 
 
-def too_old(host: Description) -> list[Finding]:
+def version_faults(host: Description) -> list[Finding]:
+    """What speaks against the installed version."""
     version = version_number(host.name)
-    if not version or host.supports(version):
-        return []
-    detail = f"{version} is older than {host.minimum}, the oldest that comms is known to work in"
-    return [Finding(host.title, False, detail, f"Upgrade {host.title}.")]
+    if version and not host.knows(version):
+        detail = f"{version} is a major version that comms does not know, and may not work in"
+        fix = f"Upgrade comms, or install {host.title} {host.tested}."
+        return [Finding(host.title, False, detail, fix)]
+    if version and not host.supports(version):
+        detail = (
+            f"{version} is older than {host.minimum}, the oldest that comms is known to work in"
+        )
+        return [Finding(host.title, False, detail, f"Upgrade {host.title}.")]
+    return []
 
 
 def _try_adapter(host: Description) -> str:

@@ -59,6 +59,10 @@ class Description(Record):
     def supports(self, version: str) -> bool:
         return _numbers(version) >= _numbers(self.minimum)
 
+    def knows(self, version: str) -> bool:
+        """False for a major version after the tested one, which may have changed everything."""
+        return _numbers(version)[:1] <= _numbers(self.tested)[:1]
+
     def part(self, name: str) -> Any:
         """A module of this host's folder."""
         module = f"comms.hosts.{self.name}.{name}"

@@ -46,6 +46,13 @@ class Dialect:
     calls_by_name = False
     # At Esc it stops waiting for a call and tells nobody, so only the next prompt shows that.
     abandons_calls = False
+    # If it would start a turn before its model has the tools: how many seconds after it asks for
+    # them the model does. comms holds a prompt or a wake back until then.
+    tools_lag = 0.0
+    # Its hook after a tool is a shell command, which has to be told when to report (due.py).
+    hooks_when_due = False
+    # If given, the only events that a call of HOOK_TOOL may report.
+    events_by_tool: tuple[str, ...] = ()
 
     # Processes
 
@@ -66,9 +73,6 @@ class Dialect:
     def first_session(self) -> str:
         """The session that the server is started for, if the host says."""
         return ""
-
-    def tools_listed(self) -> None:
-        """The host has asked the server for its tools."""
 
     # Tool calls. `meta` is a request's `_meta`.
 
@@ -112,6 +116,7 @@ class Dialect:
             prompt=text(payload, "prompt"),
             title=text(payload, "session_title"),
             cleared=text(payload, "source") == "clear",
+            compacted=text(payload, "source") == "compact",
             blank=text(payload, "source") in ("clear", "startup"),
             folder=folder,
             previous=text(payload, "previous"),
@@ -162,6 +167,10 @@ class Dialect:
 
     def may_block_stop(self, attended: bool) -> bool:
         """Whether to keep a finished model going by the stop hook. Else it is left to the wake."""
+        return True
+
+    def may_wake(self) -> bool:
+        """False if, as the host is set up now, a wake could run a turn that no screen shows."""
         return True
 
     def start_turn(self, session: str, words: str) -> None:

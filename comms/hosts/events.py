@@ -30,7 +30,10 @@ STOPPING = "Stop"  # the model has finished, and the answer may make it go on
 INTERRUPTED = "Interrupt"  # the turn was cut short
 TURN_FAILED = "StopFailure"
 IDLE = "Notification"
+COMPACTED = "PostCompact"  # for a host that reports no new start then
 WAIT = "Wait"  # no host's event: the hook that stays until there is a wake
+
+OF_TOOLS = (BEFORE_TOOL, AFTER_TOOL, TOOL_FAILED)
 
 
 def sockets_folder() -> str:
@@ -56,6 +59,7 @@ class Event(Record):
     title: str = ""  # the name that the person gave the conversation
     cleared: bool = False  # it started by /clear or /new, not by a launch, a resume or a fork
     blank: bool = False  # it started with no history: by those, or by a launch
+    compacted: bool = False  # it goes on from a summary of its history
     previous: str = ""  # the conversation that /clear or /new left, if the host says
     delegates: bool = False  # the tool runs a subagent, whose events pass for the main agent's
     writes: Sequence[str] = ()  # the files that the tool changes, as absolute paths

@@ -10,24 +10,28 @@ import shlex
 import shutil
 import zlib
 from collections.abc import Mapping
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from comms import __version__
 from comms.hosts.description import Description
-from comms.hosts.steps import Step, holds, run_host
+from comms.hosts.due import UNLESS_DUE
+from comms.hosts.events import HOOK_TOOL
+from comms.hosts.steps import Step, holds, run_host, skills
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
-from comms.system import interpreter
+from comms.system import durable, interpreter
 from comms.system.home import Home
 
 NAME = "comms"  # of the plugin, its marketplace and its server
 ID = f"{NAME}@{NAME}"
 # How long a host is told to let a call run. An ask ends by itself before that.
 CALL_SECONDS = int(limits.TIMEOUT_MAX) + 3600
+HOOK_SECONDS = 60  # a first prompt's hook waits for the server, for less than this
+OWN_TOOLS = "comms_[a-z]+"  # a pattern for the end of their names
 
-Hooks = Mapping[str, list[dict[str, Any]]]
+Groups = list[dict[str, Any]]  # an event's hooks, each group with the matcher that it may have
+Hooks = Mapping[str, Groups]
 
 
 def hook_line(host: Description, *args: str) -> list[str]:
@@ -44,6 +48,24 @@ def command(host: Description, *args: str, **options: Any) -> dict[str, Any]:
     return {"type": "command", "command": line, **options}
 
 
+def tool_hook(server: str, event: str, *fields: str) -> dict[str, Any]:
+    """A hook that the host's own MCP client carries to the server, so that no process starts."""
+    names = "session_id", "cwd", *fields
+    given = {"hook_event_name": event, **{name: f"${{{name}}}" for name in names}}
+    return {"type": "mcp_tool", "server": server, "tool": HOOK_TOOL, "input": given}
+
+
+def around_tools(hook: dict[str, Any], watched: str) -> tuple[Groups, Groups]:
+    """What a host that has only command hooks runs before a tool, and after one.
+
+    `watched` is a pattern for the tools that comms must hear of each time, beside its own.
+    """
+    always = f"(.*{OWN_TOOLS}|{watched})$"
+    when_due = {**hook, "command": UNLESS_DUE + hook["command"]}
+    before = [{"matcher": f"^{always}", "hooks": [hook]}]
+    return before, [*before, {"matcher": f"^(?!{always})", "hooks": [when_due]}]
+
+
 class Plugin:
     def __init__(
         self, home: Home, host: Description, server: Mapping[str, Any], hooks: Hooks
@@ -51,11 +73,10 @@ class Plugin:
         self.host, self.folder = host, Path(home / "plugins", host.name)
         program, *arguments = server_line(host)
         start = {"command": program, "args": arguments, **server}
-        skill = resources.files("comms.hosts").joinpath("SKILL.md").read_text(encoding="utf-8")
         inside = {
             ".mcp.json": _json({"mcpServers": {NAME: start}}),
             "hooks/hooks.json": _json({"hooks": hooks}),
-            f"skills/{NAME}/SKILL.md": skill,
+            **skills(),
         }
         # Hosts keep a copy of each version, so other contents need another version.
         self.version = f"{__version__}-{zlib.crc32(_json(inside).encode()):x}"
@@ -70,12 +91,11 @@ class Plugin:
         def write() -> None:
             self._home.prepare()
             for name, text in self._files.items():
-                (self.folder / name).parent.mkdir(0o700, parents=True, exist_ok=True)
-                (self.folder / name).write_bytes(text.encode())
+                durable.write(self.folder / name, text.encode())
 
         if all(holds(self.folder / name, text) for name, text in self._files.items()):
             return []
-        return [Step(f"Write the plugin (MCP server, hooks, skill) to {self.folder}", write)]
+        return [Step(f"Write the plugin (MCP server, hooks, skills) to {self.folder}", write)]
 
     def deleting(self) -> list[Step]:
         step = Step(f"Delete {self.folder}", lambda: shutil.rmtree(self.folder))

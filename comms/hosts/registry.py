@@ -21,9 +21,6 @@ NAMES = (
     "gemini",
 )
 
-# The plugins of the first release run `comms hook` without --host, with this host's input.
-UNNAMED_HOOKS = "claude"
-
 
 def host(name: str) -> Description:
     """One host's description. No other host's folder is imported."""

@@ -4,16 +4,15 @@ Removal has to tell what set-up added from what was there: a file that it create
 that the user had, a switch that was on already. So set-up leaves a receipt among comms' own files.
 """
 
+import codecs
 import json
-import os
-import shutil
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from comms.hosts import jsonc, plugin
 from comms.hosts.steps import Step
+from comms.system import durable
 
 _EMPTY = "\n{}\n"  # stands in for the object that a blank or missing file lacks
 
@@ -68,8 +67,7 @@ class Setting:
         else:
             before["value"] = found
             text = jsonc.replace(text, self.keys, self.value)
-        self.receipt.parent.mkdir(parents=True, exist_ok=True)
-        self.receipt.write_text(json.dumps(before), encoding="utf-8")
+        durable.write(self.receipt, json.dumps(before).encode())
         self._save(text)
 
     def _remove(self) -> None:
@@ -110,20 +108,8 @@ class Setting:
         return len(self.keys), found
 
     def _save(self, text: str) -> None:
-        path = self.path.resolve()  # it may be a link into a dotfiles folder
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if not path.exists():
-            path.write_bytes(text.encode())
-            return
-        has_mark = path.read_bytes().startswith(b"\xef\xbb\xbf")
-        descriptor, draft = tempfile.mkstemp(prefix=f"{path.name}.", dir=path.parent)
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(text.encode("utf-8-sig" if has_mark else "utf-8"))
-            shutil.copymode(path, draft)
-            os.replace(draft, path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
+        has_mark = self.path.exists() and self.path.read_bytes().startswith(codecs.BOM_UTF8)
+        durable.write(self.path, text.encode("utf-8-sig" if has_mark else "utf-8"))
 
 
 def load(path: Path) -> Any:

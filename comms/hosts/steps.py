@@ -12,12 +12,14 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
 from typing import Protocol
 
 from comms.hosts import registry
 from comms.hosts.description import Description
 from comms.protocol.errors import CommsError
+from comms.system import durable
 from comms.system.home import Home
 
 _PATIENCE = 120
@@ -83,6 +85,19 @@ def _writable(path: Path) -> bool:
     return os.access(folder, os.W_OK)
 
 
+def shipped(name: str) -> str:
+    """A file of comms/hosts."""
+    return resources.files("comms.hosts").joinpath(name).read_text(encoding="utf-8")
+
+
+def skills(folder: str = "skills") -> dict[str, str]:
+    """comms' skills: their paths under that folder of a host's, and their texts."""
+    return {
+        f"{folder}/comms/SKILL.md": shipped("SKILL.md"),
+        f"{folder}/comms-delegating/SKILL.md": shipped("DELEGATING.md"),
+    }
+
+
 def holds(path: Path, text: str) -> bool:
     return os.access(path, os.R_OK) and path.read_bytes() == text.encode()
 
@@ -97,14 +112,14 @@ def writing(files: dict[Path, str]) -> list[Step]:
 
 def _write(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(text.encode())
+    durable.write(path, text.encode(), 0o644)
 
 
 def standing(host: Description, installed: bool, missing: list[Step]) -> Finding:
     """A host that was never set up is no failure. One that was half set up is."""
     version, apply = version_of(host), f"comms setup {host.name} --apply"
     if not installed:
-        return Finding(host.title, True, f"{version}, not set up: {apply}")
+        return Finding(host.title, True, f"{version}, not set up: {apply}", tried=False)
     if missing:
         detail = f"{version}, set-up incomplete or out of date"
         return Finding(host.title, False, detail, f"Run {apply}.")

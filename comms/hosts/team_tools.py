@@ -7,7 +7,7 @@ from pathlib import Path
 
 from comms.hosts.steps import Step
 from comms.protocol.errors import CommsError
-from comms.system import config
+from comms.system import config, durable
 from comms.system.home import CONFIG, Home
 
 SETTING = "team_tools = true"
@@ -44,4 +44,4 @@ def _turn_on(home: Home) -> None:
         text = f"{SETTING}{newline}{text}"
     if tomllib.loads(text) != wanted:
         raise CommsError("SETUP_FAILED", f"Cannot edit {path}.", f"Set {SETTING} there yourself.")
-    path.write_bytes(text.encode())
+    durable.write(path, text.encode())

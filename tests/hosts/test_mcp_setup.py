@@ -44,7 +44,7 @@ def test_setup_previews_applies_once_and_removes_leaving_other_settings(mcp_host
     assert setup(host, "--apply") == preview != []
     applied = files(host)
     assert setup(host, "--apply") == []
-    assert checks(host)[0]["detail"].endswith(", set up")
+    assert ", set up" in checks(host)[0]["detail"]
     assert files(host) == applied
     assert has_tools(host)
 
@@ -128,7 +128,8 @@ def test_read_only_settings_fail_set_up_which_says_what_to_add(host, box):
     # What it says to add is enough.
     (store / name).chmod(0o600)
     if host.kind == "codex":
-        settings.write_text(settings.read_text() + change.partition("\n")[2])
+        tables, _, line = change.partition("\nPut this above its first table:\n")
+        settings.write_text(f"{line}\n{settings.read_text()}" + tables.partition("\n")[2])
     elif host.kind == "claude":
         merged = json.loads(settings.read_text()) | json.loads(change.partition(": ")[2])
         settings.write_text(json.dumps(merged))

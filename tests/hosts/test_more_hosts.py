@@ -92,7 +92,8 @@ def test_doctor_tries_the_host_which_still_runs_once_comms_is_gone(box, host):
     checks = box.json(None, "doctor", env=host.env, status=None)["checks"]
     ours = [check for check in checks if check["subject"] == registry.host(host.kind).title]
     assert [check["ok"] for check in ours] == [True]
-    assert ours[0]["detail"] == f"version {registry.host(host.kind).tested}, set up"
+    assert ours[0]["detail"].startswith(f"version {registry.host(host.kind).tested}, set up")
+    assert ours[0]["tried"]
 
     for path in host.config.glob("**/comms/**/*.*js*"):
         path.write_text(path.read_text().replace(sys.executable, "/gone/python"))

@@ -59,7 +59,7 @@ def test_after_clear_one_card_hands_over_the_name_the_contacts_and_a_late_reply(
     agent.prompt("write", send("peer"))
     letter = peer.receive()
     clear(agent)
-    agent.prompt("anew")  # Codex says nothing before this
+    agent.prompt("anew")  # Codex names its new thread only now
     peer.sees(id=agent.id, presence="away")
 
     agent.model.script = reader()
@@ -132,8 +132,19 @@ def test_an_agent_is_warned_once_before_it_writes_a_reserved_file(agent, peer, b
     assert path.read_text() == "mine\n"
 
 
+def test_codex_wakes_no_thread_that_its_window_has_left(codex, peer):
+    agent = agents.start(codex, peer)
+    clear(agent)
+    peer.sees(id=agent.id, presence="offline")
+    sent = peer.send(agent.id, "for-the-old-one")
+    agent.prompt("anew")
+    assert peer.state(sent) == "stored"
+    assert not codex.model.saw(agents.BELL)
+
+
 def test_under_codexs_daemon_each_window_has_its_own_scope_and_new_ends_a_thread(codex, peer, box):
     codex.daemon, codex.trust_hooks = True, False
+    codex.tui().quit()  # so the daemon is older than comms' settings
     tui = codex.set_up().tui(wait=False)
     tui.wait("Trust all and continue")
     tui.press_until("Down", "› 2. Trust all")
@@ -145,8 +156,9 @@ def test_under_codexs_daemon_each_window_has_its_own_scope_and_new_ends_a_thread
     name = peer.sees(id=first.id, presence="online").name
 
     clear(first)
+    peer.sees(id=first.id, presence="offline")
     first.prompt("anew")
-    peer.sees(name=name, presence="online", id=codex.session_id("end of anew"))
+    anew = peer.sees(name=name, presence="online", id=codex.session_id("end of anew"))
     assert [each.name for each in peer.peers()] == [name]
 
     # In the same folder, so only the time of their last input tells the two windows apart.
@@ -157,3 +169,6 @@ def test_under_codexs_daemon_each_window_has_its_own_scope_and_new_ends_a_thread
     listed = second.prompt("look", Call("comms_peers")).results[0].text
     assert "there (id there)" in listed
     assert "(id peer)" not in listed
+
+    first.tui.quit()  # the daemon goes on
+    peer.sees(id=anew.id, presence="offline")

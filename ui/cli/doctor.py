@@ -41,6 +41,7 @@ def examine(home: Home) -> Iterator[Finding]:
         "Broker": _broker,
         "Store": _store,
         **{host.title: partial(examine_host, host) for host in registry.hosts()},
+        "Fence": doctor_trials.fence_holds,
         "Profiles": _profiles,
         "Network": doctor_net.network,
     }
@@ -105,7 +106,7 @@ def _broker(home: Home) -> list[Finding]:
         if _locked(home):
             fix = "If it is starting, try again. Otherwise end it: a new one starts by itself."
             raise CommsError("BROKER_UNREACHABLE", "It holds the lock but does not listen.", fix)
-        return [Finding("Broker", True, "not running; the first command starts it")]
+        return [Finding("Broker", True, "not running; the first command starts it", tried=False)]
     probe.close()
     # With the true revision, an older broker would make way, and that is a change.
     with contextlib.closing(Client({"revision": 1}, home, start=False)) as client:
@@ -158,7 +159,7 @@ def _profiles(home: Home) -> list[Finding]:
     found = profiles.problems(home)
     findings = []
     if sound := [name for name, error in found if not error]:
-        findings.append(Finding("Profiles", True, ", ".join(sound)))
+        findings.append(Finding("Profiles", True, f"valid, and not run: {', '.join(sound)}"))
     for name, error in found:
         if error:
             findings.append(

@@ -15,6 +15,7 @@ from comms.protocol.operations.consent import Decide, Pair
 from comms.protocol.operations.inspection import Inspect
 from comms.protocol.operations.mail import Send, Take
 from comms.protocol.operations.sessions import Hello
+from comms.system import fence
 from comms.system.home import Home
 
 _WRITE_BYTES = 256 << 10  # a few commits' worth
@@ -52,6 +53,16 @@ def network_file_system(path: str) -> str | None:
         if f"{path}/".startswith(f"{point}/") and len(point) >= longest:
             kind, longest = mount.fstype, len(point)
     return kind if kind in _NETWORK_FILE_SYSTEMS else None
+
+
+def fence_holds(home: Home) -> list[Finding]:
+    """Whether the system can keep a worker in a worktree from writing outside it."""
+    kind, reason = fence.probe()
+    if kind is None:
+        fix = "Workers in worktrees need one: allow user namespaces or Landlock."
+        return [Finding("Fence", False, f"none works here. {reason}", fix)]
+    detail = f"{kind} stopped a write outside a folder, and let one inside through. {reason}"
+    return [Finding("Fence", True, detail.rstrip(". "))]
 
 
 def round_trip(home: Home) -> list[Finding]:

@@ -10,6 +10,7 @@ from comms.hosts import registry
 from comms.hosts.description import Description
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.system.home import Home
 
 from .run import Run
@@ -43,7 +44,9 @@ def mcp(run: Run, args: Namespace) -> None:
 
 
 @command(
-    "comms hook < event.json", _HOST, flag("--wait", "stay until mail comes, then wake the host")
+    "comms hook --host claude < event.json",
+    _HOST,
+    flag("--wait", "stay until mail comes, then wake the host"),
 )
 def hook(run: Run, args: Namespace) -> int:
     """The plugin runs this with the event on stdin."""
@@ -51,7 +54,10 @@ def hook(run: Run, args: Namespace) -> int:
     from comms.hosts.hooks import hook
 
     try:
-        host = _speaking_mcp(args.host or registry.UNNAMED_HOOKS)
+        if not args.host:
+            fix = Hint("To renew the plugin that runs it: {}", Do("setup", apply=True))
+            raise CommsError("USAGE", "comms hook needs --host.", fix)
+        host = _speaking_mcp(args.host)
         return hook.run(Home(), dialect_of(host), args.wait)
     except CommsError as error:
         run.fail(error)
@@ -62,5 +68,5 @@ def _speaking_mcp(name: str) -> Description:
     host = registry.host(name)
     if host.adapter != "mcp":
         cause = f"comms is in {host.title} as an extension, with no MCP server or hooks."
-        raise CommsError("USAGE", cause, f"Run comms setup {name} --apply.")
+        raise CommsError("USAGE", cause, Hint("Run {}.", Do("setup", name, apply=True)))
     return host

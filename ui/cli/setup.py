@@ -115,6 +115,8 @@ def _go_through(run: Run, plan: list[Step], acting: bool) -> None:
 
 
 def _outcome(host: Description, plan: list[Step], remove: bool) -> str:
+    if plan and not remove and checks.version_faults(host):
+        return f"comms' files are in {host.title}, which may not load them."
     if not plan:
         return f"comms is {'not' if remove else 'already'} in {host.title}. Nothing changed."
     return f"comms is {'out of' if remove else 'in'} {host.title} from its next start."
@@ -125,7 +127,7 @@ def _report(host: Description, plan: list[Step], applied: bool) -> dict[str, obj
 
 
 def _say_what_is_left(run: Run, host: Description, home: Home) -> None:
-    for finding in setup_of(host.name).check(home) + checks.too_old(host):
+    for finding in setup_of(host.name).check(home) + checks.version_faults(host):
         if not finding.ok:
             run.hint(f"{finding.subject}: {finding.detail}. {finding.next_action}", "warn", "→")
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from comms.agent import edits, wording
+from comms.agent import bearings, edits, wording
 from comms.agent.tools import Toolbox, ToolResult
 from comms.client.session import Session, attach
 from comms.hosts import registry
@@ -53,8 +53,7 @@ async def serve(name: str) -> None:
         child = Child(host, screen.session, pipe, screen, said["mode"], receiver=not worker)
         await child.named(said.get("name"))
         pipe.answer(start, {"tools": child.toolbox.definitions()})
-        # An extension from before the widget would fail on its frames.
-        await child.run(widget=said["mode"] == "tui" and said.get("widget", False))
+        await child.run(widget=said["mode"] == "tui")
 
 
 def _hello(host: Description, said: dict[str, Any], worker: str | None) -> dict[str, Any]:
@@ -95,6 +94,7 @@ class Child:
             "preview": self._preview,
             "tool": self._tool,
             "prompted": self._prompted,
+            "compacted": self._compacted,
             "boundary": self._boundary,
             "sending": self._intake.sending,
             "read": self._intake.read,
@@ -165,6 +165,12 @@ class Child:
 
     async def _prompted(self) -> Packed | None:
         return await self._intake.with_prompt() if self._receiver else None
+
+    async def _compacted(self) -> Packed | None:
+        if not (words := await bearings.after_compaction(self._session)):
+            return None
+        shown = drawing.note("The model is reminded of its open work.", self._screen.width)
+        return {"content": words, "details": shown}
 
     async def _writing(self, paths: list[str]) -> str:
         return await edits.warning(self._session, paths)

@@ -1,4 +1,4 @@
-"""Claude Code: a plugin with the MCP server, and command hooks that report to it.
+"""Claude Code: a plugin with the MCP server, and hooks that report to it.
 
 May import: comms.protocol, comms.system, comms.hosts.
 """
@@ -25,8 +25,5 @@ HOST = Description(
         "It moves an ask to the background after two minutes. The reply still arrives once.",
         "Esc outside a comms call fires no hook, so that turn counts as running until the next"
         " prompt, or until Claude Code reports itself idle.",
-        "The tools take about a second to start, and its screen does not wait, so a prompt sent in"
-        " its first moments begins without them. `claude -p` waits up to 5 s; on a very busy"
-        " machine, raise that with `MCP_CONNECT_TIMEOUT_MS`.",
     ),
 )

@@ -2,15 +2,16 @@
 
 import json
 import os
-import shutil
 from pathlib import Path
 from typing import Any
 
 from comms.hosts import plugin
 from comms.hosts.claude import HOST
+from comms.hosts.claude.dialect import EDITORS
 from comms.hosts.dialect import dig
 from comms.hosts.plugin import ID, NAME, Plugin
 from comms.hosts.steps import Finding, Step, program, standing
+from comms.system import durable
 from comms.system.home import Home
 
 RULE = f"mcp__plugin_{NAME}_{NAME}"
@@ -23,8 +24,13 @@ def _hook(*args: str, **options: Any) -> dict[str, Any]:
     return {"type": "command", "command": command, "args": arguments, **options}
 
 
+def _tool_hook(event: str) -> dict[str, Any]:
+    server = f"plugin:{NAME}:{NAME}"
+    return plugin.tool_hook(server, event, "tool_name", "tool_use_id", "agent_id")
+
+
 def _plugin(home: Home) -> Plugin:
-    report = {"hooks": [_hook(timeout=30)]}
+    report = {"hooks": [_hook(timeout=plugin.HOOK_SECONDS)]}
     wait = _hook(
         "--wait",
         timeout=_THREE_WEEKS,
@@ -32,12 +38,18 @@ def _plugin(home: Home) -> Plugin:
         rewakeSummary="A peer's message is waiting",
         rewakeMessage="Notice from",
     )
+    watched = f"^({RULE}__{plugin.OWN_TOOLS}|{'|'.join(EDITORS)})$"
+    before = _tool_hook("PreToolUse")
+    before["input"]["tool_input"] = {name: f"${{tool_input.{name}}}" for name in EDITORS.values()}
     hooks: plugin.Hooks = {
         "SessionStart": [report, {"hooks": [wait]}],
         "UserPromptSubmit": [report, {"hooks": [wait]}],
-        "PreToolUse": [report],
-        "PostToolUse": [report, {"matcher": f"{RULE}__comms_inbox", "hooks": [wait]}],
-        "PostToolUseFailure": [report],
+        "PreToolUse": [{"matcher": watched, "hooks": [before]}],
+        "PostToolUse": [
+            {"hooks": [_tool_hook("PostToolUse")]},
+            {"matcher": f"{RULE}__comms_inbox", "hooks": [wait]},
+        ],
+        "PostToolUseFailure": [{"hooks": [_tool_hook("PostToolUseFailure")]}],
         "Stop": [report, {"hooks": [wait]}],
         "StopFailure": [report],
         "Notification": [{"matcher": "idle_prompt", **report}],
@@ -117,10 +129,5 @@ def _allow(wanted: bool) -> None:
         del permissions["allow"]
     if not permissions:
         del settings["permissions"]
-    path = _path().resolve()  # it may be a link into a dotfiles folder
-    draft = path.with_name(f"{path.name}.{NAME}")
-    path.touch(0o600)
-    draft.touch(0o600)
-    draft.write_text(json.dumps(settings, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-    shutil.copymode(path, draft)
-    draft.replace(path)
+    text = json.dumps(settings, indent=2, ensure_ascii=False) + "\n"
+    durable.write(_path(), text.encode())

@@ -26,11 +26,8 @@ HOST = Description(
         "Trust its hooks when it next starts, or in `/hooks`. Until then the tools work, but mail"
         " wakes nothing.",
         "In its sandbox, the agent's shell commands cannot reach the broker, and say so.",
-        "comms learns of `/new` and `/clear` only at the next prompt. Until then, or until the old"
-        " thread has been idle for a minute, mail can still wake that one, out of sight.",
         "Its shared daemon does not say which window shows a thread, so comms takes the one that"
         " was just typed in, and that window's `COMMS_SCOPE`. If two with different scopes were"
-        " typed in within seconds, the thread joins at a later prompt. The daemon keeps a session"
-        " for about a minute after you quit, and a wake then can run a turn with no screen.",
+        " typed in within seconds, the thread joins at a later prompt.",
     ),
 )

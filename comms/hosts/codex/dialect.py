@@ -40,6 +40,11 @@ class CodexDialect(Dialect):
             return []
         return patched_files(whole_text(payload, "tool_input", "command"))
 
+    def may_wake(self) -> bool:
+        from comms.hosts.codex import config
+
+        return config.ends_left_threads()
+
     def start_turn(self, session: str, words: str) -> None:
         from comms.hosts.steps import run_host
 

@@ -1,19 +1,15 @@
-"""Put comms into Codex. Its own installer makes every change to its settings."""
+"""Put comms into Codex. Its own installer changes its settings, but for one line: config.py."""
 
 import json
-import os
-import tomllib
-from pathlib import Path
-from typing import Any
 
 from comms.hosts import plugin
-from comms.hosts.codex import HOST, launcher
+from comms.hosts.codex import HOST, config, launcher
 from comms.hosts.dialect import dig
-from comms.hosts.events import HOOK_TOOL, WORKER
+from comms.hosts.events import WORKER
 from comms.hosts.plugin import ID, NAME, Plugin
 from comms.hosts.steps import Finding, Step, program, standing
 from comms.protocol.errors import CommsError
-from comms.system import interpreter
+from comms.system import durable, interpreter
 from comms.system.home import Home
 from comms.system.identity import MARK
 
@@ -39,16 +35,11 @@ _EVENTS = {
 
 def _hooks() -> plugin.Hooks:
     """Each calls the session's own server, but for SessionEnd, which must be a command."""
-    hooks = {"SessionEnd": plugin.command(HOST, timeout=3)}
+    hooks: dict[str, plugin.Groups] = {"SessionEnd": [{"hooks": [plugin.command(HOST, timeout=3)]}]}
     for event, fields in _EVENTS.items():
-        names = "hook_event_name", "session_id", "cwd", "permission_mode", *fields
-        hooks[event] = {
-            "type": "mcp_tool",
-            "server": NAME,
-            "tool": HOOK_TOOL,
-            "input": {name: f"${{{name}}}" for name in names},
-        }
-    return {event: [{"hooks": [hook]}] for event, hook in hooks.items()}
+        hooks[event] = [{"hooks": [plugin.tool_hook(NAME, event, "permission_mode", *fields)]}]
+    hooks["PreToolUse"][0]["matcher"] = f"^(.*{plugin.OWN_TOOLS}|apply_patch)$"
+    return hooks
 
 
 def _plugin(home: Home) -> Plugin:
@@ -61,7 +52,7 @@ def _plugin(home: Home) -> Plugin:
 def _keys() -> list[str]:
     """The variables with Codex's own API keys, which a Codex worker that it spawns needs too."""
     names = {"OPENAI_API_KEY", "CODEX_API_KEY"}
-    providers = dig(_config(), "model_providers")
+    providers = dig(config.load(), "model_providers")
     for provider in providers.values() if isinstance(providers, dict) else ():
         if isinstance(name := dig(provider, "env_key"), str):
             names.add(name)
@@ -69,30 +60,33 @@ def _keys() -> list[str]:
 
 
 def plan(home: Home, remove: bool) -> list[Step]:
-    ours, config = _plugin(home), _config()
-    source = dig(config, "marketplaces", NAME, "source")
-    enabled = dig(config, "plugins", ID, "enabled")
+    ours = _plugin(home)
+    settings = config.load()
+    source = dig(settings, "marketplaces", NAME, "source")
+    enabled = dig(settings, "plugins", ID, "enabled")
     if remove:
         steps = [] if enabled is None else [ours.installer("remove", ID)]
         steps += ours.registering(source, remove)
         by_hand = f'Take the tables [marketplaces.{NAME}] and [plugins."{ID}"] out of it.'
-        return plugin.changing(_path(), by_hand, steps) + ours.deleting()
+        return plugin.changing(config.path(), by_hand, steps) + config.removing() + ours.deleting()
 
     program(HOST)
     steps = []
-    if not _folder().is_dir():
-        steps.append(Step(f"Create {_folder()}", lambda: _folder().mkdir(0o700, parents=True)))
+    if not config.folder().is_dir():
+        steps.append(
+            Step(f"Create {config.folder()}", lambda: durable.make_folder(config.folder()))
+        )
     steps += ours.writing()
-    steps += plugin.changing(_path(), _by_hand(ours), ours.registering(source, remove))
+    steps += plugin.changing(config.path(), _by_hand(ours), ours.registering(source, remove))
     if not enabled:
-        steps += plugin.changing(_path(), _by_hand(ours), [ours.installer("add", ID)])
+        steps += plugin.changing(config.path(), _by_hand(ours), [ours.installer("add", ID)])
     elif steps or not _copied(ours):
         steps.append(_copying(ours))
-    return steps
+    return steps + config.adding()
 
 
 def _copied(ours: Plugin) -> bool:
-    return (_folder() / "plugins" / "cache" / NAME / NAME / ours.version).is_dir()
+    return (config.folder() / "plugins" / "cache" / NAME / NAME / ours.version).is_dir()
 
 
 def _copying(ours: Plugin) -> Step:
@@ -117,12 +111,12 @@ def _by_hand(ours: Plugin) -> str:
 
 
 def check(home: Home) -> list[Finding]:
-    config = _config()
-    installed = dig(config, "plugins", ID) is not None
+    settings = config.load()
+    installed = dig(settings, "plugins", ID) is not None
     found = [standing(HOST, installed, plan(home, remove=False))]
     trusted = [
         key
-        for key, state in (dig(config, "hooks", "state") or {}).items()
+        for key, state in (dig(settings, "hooks", "state") or {}).items()
         if key.startswith(f"{ID}:") and dig(state, "trusted_hash")
         if dig(state, "enabled") is not False
     ]
@@ -130,24 +124,11 @@ def check(home: Home) -> list[Finding]:
         detail = "the hooks are not trusted yet, so mail wakes nothing"
         fix = "Start codex, and trust them when it asks, or in /hooks."
         found.append(Finding(HOST.title, False, detail, fix))
+    if installed and settings.get(config.DELAY, 0) != 0:
+        detail = f"with your {config.DELAY}, a thread outlives its window, so mail wakes none"
+        found.append(Finding(HOST.title, False, detail, f"Set it to 0 in {config.path()}."))
     for feature in ("plugins", "hooks"):
-        if installed and dig(config, "features", feature) is False:
-            fix = f"Take {feature} = false out of [features] in {_path()}."
+        if installed and dig(settings, "features", feature) is False:
+            fix = f"Take {feature} = false out of [features] in {config.path()}."
             found.append(Finding(HOST.title, False, f"{feature} are turned off", fix))
     return found
-
-
-def _folder() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-
-
-def _path() -> Path:
-    return _folder() / "config.toml"
-
-
-def _config() -> dict[str, Any]:
-    path = _path()
-    try:
-        return tomllib.loads(plugin.read(path))
-    except tomllib.TOMLDecodeError as error:
-        raise plugin.unreadable(path, f"it is not valid TOML: {error}") from None

@@ -2,7 +2,7 @@
 
 Codex's windows are clients of one shared daemon, which runs the MCP server, the hooks and the
 agent's commands, all with the environment of whichever window came first. It tells a server nothing
-of the window, and nothing when /new leaves a thread. But a thread first reaches comms with its
+of the window, not even as a thread ends. But a thread first reaches comms with its
 first prompt, and so its window is the one whose terminal has just had input.
 """
 

@@ -25,7 +25,7 @@ HOST = Description(
         "It asks once in each project whether the extension may load. Choose to always allow it:"
         " without that, or `--allow-all`, `copilot -p` runs without comms.",
         "Its extensions are an experimental feature. Set-up turns on that one feature.",
-        "The tools take about a second to start, and its screen does not wait, so a prompt sent in"
-        " its first moments begins without them.",
+        "After `/clear` it restarts its extensions without waiting, so a prompt that you send in"
+        " that second has the tools only from its second step.",
     ),
 )

@@ -20,19 +20,19 @@ const started = new Promise((resolve) => (joined = resolve)); // hooks can come 
 /** Nothing tells a new session which one /clear left, so each leaves a note for the next. */
 function leaveNote() {
   mkdirSync(NOTES, { recursive: true });
-  writeFileSync(join(NOTES, String(process.ppid)), ID);
+  writeFileSync(join(NOTES, String(process.ppid)), JSON.stringify({ id: ID, listed }));
 }
 
 function takeNote() {
-  let previous;
+  let note;
   for (const name of readdirSync(NOTES)) {
     const path = join(NOTES, name);
     const stale = performance.timeOrigin - statSync(path).mtimeMs > NOTE_MS; // from a Copilot that has quit
     const mine = name === String(process.ppid);
-    if (mine && !stale) previous = readFileSync(path, "utf8");
+    if (mine && !stale) note = JSON.parse(readFileSync(path, "utf8"));
     if (mine || stale) rmSync(path);
   }
-  return previous;
+  return note;
 }
 
 /** Without a note, a cleared session merely starts afresh. */
@@ -88,7 +88,11 @@ const hooks = {
   },
 };
 
-const tools = (await comms.tools()).map(({ name, description, inputSchema }) => ({
+// Copilot waits for its extensions as it starts, but not after /clear, and no hook can make it. So
+// the tools are then taken from the note, and offered before the new server has started.
+const early = ifPossible(takeNote);
+const listed = early?.listed.length ? early.listed : await comms.tools();
+const tools = listed.map(({ name, description, inputSchema }) => ({
   name,
   description,
   parameters: inputSchema,
@@ -115,9 +119,10 @@ session.on("session.idle", async ({ data }) => {
   if (unreported) await report(ending, {});
   if (!working) comms.wait(ID);
 });
+session.on("session.compaction_complete", ({ agentId, data }) => data.success && report("PostCompact", { agentId }));
 
 // A resumed or forked session has a history, and follows nobody.
-const previous = ifPossible(takeNote);
+const previous = (early ?? ifPossible(takeNote))?.id;
 const [start, ...history] = await session.getEvents();
 const blank = !history.some(({ type }) => type === "session.resume") && performance.timeOrigin - Date.parse(start.timestamp) < NOTE_MS;
 const forked = history.some(({ data }) => data?.infoType === "fork");

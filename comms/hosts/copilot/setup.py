@@ -6,16 +6,16 @@ from pathlib import Path
 from comms.hosts import dropin
 from comms.hosts.bridge.script import script
 from comms.hosts.copilot import HOST
-from comms.hosts.dropin import DropIn, shipped
+from comms.hosts.dropin import DropIn
 from comms.hosts.setting import Setting
-from comms.hosts.steps import Finding, Step
+from comms.hosts.steps import Finding, Step, shipped, skills
 from comms.system.home import Home
 
 _OURS = "extensions/comms"
 
 
 def plan(home: Home, remove: bool) -> list[Step]:
-    steps = _drop_in().plan(remove)
+    steps = drop_in().plan(remove)
     notes = config_folder() / _OURS / "left"  # see extension.mjs
     if remove and notes.is_dir():
         steps.insert(0, Step(f"Delete {notes}", lambda: shutil.rmtree(notes)))
@@ -23,19 +23,19 @@ def plan(home: Home, remove: bool) -> list[Step]:
 
 
 def check(home: Home) -> list[Finding]:
-    return [_drop_in().standing()]
+    return [drop_in().standing()]
 
 
 def config_folder() -> Path:
     return dropin.folder("COPILOT_HOME", "~/.copilot")
 
 
-def _drop_in() -> DropIn:
+def drop_in() -> DropIn:
     root = config_folder()
     files = {
         f"{_OURS}/extension.mjs": shipped("copilot/extension.mjs"),
         f"{_OURS}/bridge.mjs": script(HOST),
-        "skills/comms/SKILL.md": shipped("SKILL.md"),
+        **skills(),
     }
     keys = ("enabledFeatureFlags", "EXTENSIONS")
     switch = Setting(root / "settings.json", keys, True, root / _OURS / "before.json")

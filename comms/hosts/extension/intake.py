@@ -22,6 +22,7 @@ from comms.protocol import intake
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.mail import Admit, Release
 from comms.protocol.records import Message, SessionState
+from comms.protocol.reminders import NOT_THE_USER
 
 WITHDRAWN = (
     "[comms: this was interrupted before you read it. Do not resend; the mail comes separately.]"
@@ -178,7 +179,8 @@ class Intake:
             return None
         self._bounced = 0
         details = {**self._draw(messages), **self.wrap(messages, len(messages) + more)}
-        return {"content": wording.batch(messages, self._budget), "details": details}
+        text = wording.batch(messages, self._budget - len(NOT_THE_USER) - 1)
+        return {"content": f"{NOT_THE_USER}\n{text}", "details": details}
 
     def _release(self, key: str) -> None:
         if parcel := self._parcels.pop(key, None):

@@ -20,11 +20,14 @@ EVENTS = {
     "AfterTool": events.AFTER_TOOL,
     "AfterAgent": events.STOPPING,
 }
+EDITORS = ("replace", "write_file")
+DELEGATOR = "invoke_agent"
 
 
 class GeminiDialect(Dialect):
     calls_by_name = True
     abandons_calls = True
+    hooks_when_due = True
 
     def tool_of(self, payload: Json) -> str:
         return text(payload, "mcp_context", "tool_name") or text(payload, "tool_name")
@@ -32,11 +35,11 @@ class GeminiDialect(Dialect):
     def read(self, payload: Json) -> Event:
         event = super().read(payload)
         event.name = EVENTS.get(event.name, event.name)
-        event.delegates = event.tool == "invoke_agent"
+        event.delegates = event.tool == DELEGATOR
         return event
 
     def writes(self, payload: Json) -> list[str]:
-        if text(payload, "tool_name") in ("replace", "write_file"):
+        if text(payload, "tool_name") in EDITORS:
             return [whole_text(payload, "tool_input", "file_path")]
         return []
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from comms import __version__
 from comms.hosts import dropin, plugin, setting
 from comms.hosts.dialect import dig
-from comms.hosts.dropin import DropIn, as_json, shipped
+from comms.hosts.dropin import DropIn, as_json
 from comms.hosts.gemini import HOST
-from comms.hosts.gemini.dialect import EVENTS
-from comms.hosts.steps import Finding, Step
+from comms.hosts.gemini.dialect import DELEGATOR, EDITORS, EVENTS
+from comms.hosts.steps import Finding, Step, skills
 from comms.system.home import Home
 
 # An extension may not allow its own tools, so this lies among the user's policies.
@@ -25,11 +25,11 @@ priority = 1
 
 
 def plan(home: Home, remove: bool) -> list[Step]:
-    return _drop_in().plan(remove)
+    return drop_in().plan(remove)
 
 
 def check(home: Home) -> list[Finding]:
-    found = [_drop_in().standing()]
+    found = [drop_in().standing()]
     path = config_folder() / "settings.json"
     if not plan(home, remove=False) and dig(setting.load(path), "hooksConfig", "enabled") is False:
         fix = f"Take hooksConfig.enabled out of {path}."
@@ -41,19 +41,21 @@ def config_folder() -> Path:
     return dropin.folder("GEMINI_CLI_HOME", "~") / ".gemini"
 
 
-def _drop_in() -> DropIn:
-    hook = plugin.command(HOST, name=plugin.NAME, timeout=30_000)
+def drop_in() -> DropIn:
+    hook = plugin.command(HOST, name=plugin.NAME, timeout=plugin.HOOK_SECONDS * 1000)
     # It takes a shell's "not found" for a refusal of the prompt, so comms' removal would stop it.
     hook["command"] = f"test -x {shlex.quote(sys.executable)} || exit 0; {hook['command']}"
     report = {"hooks": [hook]}
-    hooks = {event: [report] for event in EVENTS}
+    hooks: dict[str, plugin.Groups] = {event: [report] for event in EVENTS}
+    watched = "|".join([*EDITORS, DELEGATOR])
+    hooks["BeforeTool"], hooks["AfterTool"] = plugin.around_tools(hook, watched)
     program, *arguments = plugin.server_line(HOST)
     server = {"command": program, "args": arguments, "timeout": plugin.CALL_SECONDS * 1000}
     manifest = {"name": plugin.NAME, "version": __version__, "mcpServers": {plugin.NAME: server}}
     files = {
         "extensions/comms/gemini-extension.json": as_json(manifest),
         "extensions/comms/hooks/hooks.json": as_json({"hooks": hooks}),
-        "extensions/comms/skills/comms/SKILL.md": shipped("SKILL.md"),
+        **skills("extensions/comms/skills"),
         "policies/comms.toml": _POLICY,
     }
     return DropIn(HOST, config_folder(), files)

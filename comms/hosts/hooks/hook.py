@@ -1,4 +1,4 @@
-"""`comms hook`. It runs around every tool call of its host, so it imports next to nothing."""
+"""`comms hook`. Its host waits for it at every prompt, so it imports next to nothing."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import sys
 import time
 
 from comms.hosts.dialect import Dialect
-from comms.hosts.events import STARTED, WAIT, Event, sockets_folder
+from comms.hosts.events import PROMPTED, STARTED, WAIT, Event, sockets_folder
 from comms.protocol.errors import CommsError
 from comms.system import identity
 from comms.system.home import Home
@@ -24,14 +24,30 @@ def run(home: Home, dialect: Dialect, wait: bool) -> int:
         payload = json.loads(sys.stdin.buffer.read())
     except ValueError:
         payload = {}
-    event, host = dialect.read(payload), dialect.host_pid_in_hook()
+    event = dialect.read(payload)
+    host_pid = dialect.host_pid_in_hook()
     if wait:
-        return _wait(home, host, event)
+        return _wait(home, host_pid, event)
     if event.name == STARTED:
         dialect.mark_shell(identity.MARK, identity.worker() or event.session)
-    if answer := _report(home, host, event):
+    answer = _report(home, host_pid, event)
+    if answer is None and event.name == PROMPTED and dialect.tools_lag and not identity.worker():
+        answer = _report_once_started(home, host_pid, event)
+    if answer:
         print(json.dumps(answer))
     return 0
+
+
+def _report_once_started(home: Home, host_pid: int, event: Event) -> dict[str, object] | None:
+    """Hold a first prompt back for the server, which in turn answers once its tools are listed."""
+    from comms.hosts.hooks import starting
+
+    began = time.monotonic()
+    while starting.is_coming(host_pid, time.monotonic() - began):
+        time.sleep(0.1)
+        if (answer := _report(home, host_pid, event)) is not None:
+            return answer
+    return None
 
 
 def _wait(home: Home, host: int, event: Event) -> int:

@@ -54,7 +54,7 @@ def _bind(home: Home, path: Path) -> socket.socket:
         path.parent.mkdir(0o700, exist_ok=True)
         # Hosts kill their servers without warning, so each one tidies up after the others.
         for other in path.parent.glob("*-*"):
-            pid = other.name.partition("-")[2]
+            pid = other.name.rpartition("-")[2]
             if other == path or (pid.isdecimal() and not processes.current().read(int(pid))):
                 other.unlink(missing_ok=True)
         with contextlib.chdir(path.parent):  # the whole path may be too long for an address

@@ -105,6 +105,10 @@ class Calls:
         if call and any(job.call == call for job in self._jobs):
             self._claims.detached.add(call)  # it still runs: the host moved it to the background
 
+    @property
+    def await_admission(self) -> bool:
+        return self._claims.any_recorded
+
     def model_acted(self) -> None:
         for batch in self._claims.seen():
             self.session.link.tell(Admit(ids=batch))

@@ -23,6 +23,10 @@ class Claims:
         if ids := self._returned.pop(call, None):
             self._recorded.append(ids)
 
+    @property
+    def any_recorded(self) -> bool:
+        return bool(self._recorded)
+
     def seen(self) -> list[list[str]]:
         """The model has acted: the batches to admit."""
         batches, self._recorded = self._recorded, []

@@ -11,17 +11,19 @@ import os
 import time
 from typing import Any
 
-from comms.agent import edits, wording
+from comms.agent import bearings, edits, wording
 from comms.agent.tools import INBOX, Toolbox
 from comms.client.session import Session, attach
 from comms.hosts import events
 from comms.hosts.description import Description
 from comms.hosts.dialect import Dialect
+from comms.hosts.due import Due
 from comms.hosts.events import Answer, Event
 from comms.hosts.mcp import notices
 from comms.hosts.mcp.any_client import ANY_CLIENT
 from comms.hosts.mcp.calls import NOT_FOR_SUBAGENTS, Calls
 from comms.hosts.mcp.dialog import Job
+from comms.hosts.mcp.listing import Listing
 from comms.hosts.mcp.shown import Draw, Shown
 from comms.hosts.mcp.waker import Waker
 from comms.protocol.errors import CommsError
@@ -34,7 +36,14 @@ class Conversation:
     session: Session
 
     def __init__(
-        self, host: Description, dialect: Dialect, native: str, receiver: bool, draw: Draw
+        self,
+        host: Description,
+        dialect: Dialect,
+        native: str,
+        receiver: bool,
+        draw: Draw,
+        listing: Listing,
+        due: Due | None,
     ) -> None:
         """A worker's host is not the `receiver`: its supervisor is, and reports its turns."""
         self.in_turn = False
@@ -45,7 +54,12 @@ class Conversation:
         self._notices = notices.Notices()
         self._shown = Shown(draw if host.shows_mail and receiver else None)
         self.calls = Calls(self._notices, self._shown)
-        self._waker = Waker(host, dialect, native, self._notices)
+        self.wakes = receiver and host.wake != "none" and dialect.may_wake()
+        self._by_request = self.wakes and host.wake == "request"
+        self._waker = Waker(self._by_request, dialect, native, self._notices, listing)
+        self._due = due
+        self._compacted = False  # since the model was last told anything
+        self._latest: SessionState | None = None
         self._title = self._turn_of = ""
         self._delegations = 0  # running tools whose subagent's events are not marked as such
 
@@ -63,6 +77,8 @@ class Conversation:
         self._waker.dismiss_hook()
         await self._stack.aclose()
         self.calls.cancel_all()
+        if self._due:
+            self._due.set(False)
 
     def cancelled(self, job: Job) -> None:
         """The client gave up on a call. In some hosts that is the only sign of Esc."""
@@ -80,13 +96,25 @@ class Conversation:
         return Answer(wake=await self._waker.hold_hook())
 
     async def on_event(self, event: Event) -> Answer:
-        self.calls.hooked, self.calls.attended = True, event.attended
+        self.calls.hooked = True
+        if event.name not in events.OF_TOOLS:  # those may come by a way that cannot tell
+            self.calls.attended = event.attended
+        try:
+            return await self._answer(event)
+        finally:
+            self._mark_due()
+
+    async def _answer(self, event: Event) -> Answer:
         if self._is_of_subagent(event):
             return await self._of_subagent(event)
         await self._take_name(event.title)
         if event.model:
             self.session.workers.model = event.model
         match event.name:
+            case events.STARTED if event.compacted:
+                return Answer(context=await bearings.after_compaction(self.session))
+            case events.COMPACTED:
+                self._compacted = True
             case events.STARTED if self._host.listed_from_start and not self.in_turn:
                 self._rest()
             case events.PROMPTED:
@@ -96,6 +124,8 @@ class Conversation:
                 self._working(event.tool)
                 return await self._before_writing(event)
             case events.AFTER_TOOL | events.TOOL_FAILED:
+                if not event.tool.startswith("comms_"):  # most have no hook before them
+                    self.calls.model_acted()
                 self.calls.recorded(event.call)
                 self._working()
                 return await self._in_passing(await self._state(), event.name)
@@ -108,6 +138,12 @@ class Conversation:
                     self._rest()
         return Answer()
 
+    def _mark_due(self) -> None:
+        """Say whether the report after an ordinary tool would change anything."""
+        if self._due:
+            news = self._latest is not None and self._notices.is_news(self._latest)
+            self._due.set(news or self.calls.await_admission or not self.in_turn)
+
     def _rest(self) -> None:
         """The host is idle. Mail that came a moment ago found it busy, so look again."""
         self.session.pulse(False)
@@ -115,7 +151,7 @@ class Conversation:
         self._waker.look()
 
     def _is_of_subagent(self, event: Event) -> bool:
-        if event.name not in (events.BEFORE_TOOL, events.AFTER_TOOL, events.TOOL_FAILED):
+        if event.name not in events.OF_TOOLS:
             self._delegations = 0  # Esc ends such a tool with no event
         elif event.delegates:
             step = 1 if event.name == events.BEFORE_TOOL else -1
@@ -166,7 +202,11 @@ class Conversation:
     async def _in_passing(self, state: SessionState, event: str) -> Answer:
         """The answer in a turn that runs anyway."""
         shown = await self._news(state) if self._dialect.shows(event) else ""
-        return Answer(context=self._notices.notice(state) or "", shown=shown)
+        words = [self._notices.notice(state)]
+        if self._compacted:
+            self._compacted = False
+            words.append(await bearings.after_compaction(self.session))
+        return Answer(context="\n".join(filter(None, words)), shown=shown)
 
     async def _stopping(self) -> Answer:
         """The model goes on if there is new mail, or else an ask that it has not answered."""
@@ -178,7 +218,7 @@ class Conversation:
         if blocks and (words := self._notices.wake(state)):
             return Answer(block=words, shown=shown)
         # No hook waits in a run that has no person.
-        wakes = self._host.wake == "request" or (self._host.wake == "hook" and self.calls.attended)
+        wakes = self._by_request or (self._host.wake == "hook" and self.calls.attended)
         reminder = await self._end_turn(can_remind=blocks or wakes)
         if reminder and blocks:
             return Answer(block=reminder, shown=shown)
@@ -222,5 +262,7 @@ class Conversation:
             async for status in self.session.watch():
                 assert status.session
                 self._notices.follow(status.session)
+                self._latest = status.session
+                self._mark_due()
                 if status.session.waking:
                     self._waker.look()

@@ -14,9 +14,11 @@ from typing import Any
 from comms.hosts import events
 from comms.hosts.description import Description
 from comms.hosts.dialect import Dialect, Window
+from comms.hosts.due import Due
 from comms.hosts.events import Answer, Event
 from comms.hosts.mcp.any_client import ANY_CLIENT
 from comms.hosts.mcp.conversation import Conversation
+from comms.hosts.mcp.listing import Listing
 from comms.hosts.mcp.shown import Draw
 from comms.protocol.errors import CommsError
 from comms.system import identity
@@ -41,8 +43,11 @@ class Conversations:
         self._switched_at = 0.0
         self._cleared_from = ""  # the conversation that the current one replaced by /clear
         self._open: dict[str, Conversation] = {}  # by the host's own ID
+        self._left: dict[int, str] = {}  # by window: the conversation that last ended in it
         self._changing = asyncio.Lock()
         self._complaint = ""
+        self._due = Due(home, dialect.host_pid()) if dialect.hooks_when_due else None
+        self.listing = Listing(dialect.tools_lag)
 
     async def get(self, native: str = "", event: Event | None = None) -> Conversation:
         """That conversation, or else the current one. It joins the broker at its first use."""
@@ -70,8 +75,12 @@ class Conversations:
         """A failure never stops the host. Its person hears of it once."""
         if event.name == events.ENDED:
             async with self._changing:
+                if (ended := self._open.get(event.session)) and ended.window:
+                    self._left[ended.window] = event.session
                 await self._close(event.session)
             return Answer()
+        if event.name == events.PROMPTED:
+            await self.listing.wait()
         if not self._host.many_sessions and not await self._switch(event):
             return Answer()
         try:
@@ -105,7 +114,10 @@ class Conversations:
             await conversation.close()
 
     async def _join(self, native: str, event: Event | None) -> Conversation:
-        conversation = Conversation(self._host, self._dialect, native, not self._worker, self._draw)
+        receiver = not self._worker
+        conversation = Conversation(
+            self._host, self._dialect, native, receiver, self._draw, self.listing, self._due
+        )
         hello = {**identity.surroundings(), "via": self._host.name}
         if self._worker:
             await conversation.open({**hello, "session": native, "marked": True}, self._home)
@@ -117,7 +129,7 @@ class Conversations:
             hello["session"] = native
         else:
             hello |= {"native": native, "host": self._dialect.host_pid()}
-        hello["wakes"] = self._host.wake != "none"
+        hello["wakes"] = conversation.wakes
         if self._host.many_sessions:
             # One server for all: its own folder and environment are those of the first.
             folder = event.folder if event else ""
@@ -145,10 +157,15 @@ class Conversations:
 
         Returns what its hello says of that.
         """
-        if not (event and event.blank and window and window.pid) or event.previous:
+        if not (window and window.pid):
             return {}
-        # One that is working was not left: it has started the new one beside itself.
+        left = self._left.pop(window.pid, "")
+        if not (event and event.blank) or event.previous:
+            return {}
         there = {key: each for key, each in self._open.items() if each.window == window.pid}
+        if left:
+            return {"follows": left, "proved": not there and not window.shared}
+        # One that is working was not left: it has started the new one beside itself.
         if not there or any(each.in_turn for each in there.values()):
             return {}
         latest = max(there, key=lambda native: there[native].spoken_to_at)

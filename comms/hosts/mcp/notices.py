@@ -35,9 +35,12 @@ class Notices:
         """The model has looked, or its person has spoken: whatever still waits is news again."""
         self._told = self._told_waking = self._wakes = 0
 
+    def is_news(self, state: SessionState) -> bool:
+        return state.ready > self._told or state.waking > self._told_waking
+
     def notice(self, state: SessionState) -> str | None:
         """The words for a turn that runs anyway, if there is news."""
-        news = state.ready > self._told or state.waking > self._told_waking
+        news = self.is_news(state)
         self._told, self._told_waking = state.ready, state.waking
         return words(state.ready) if news else None
 

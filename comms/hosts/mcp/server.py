@@ -91,7 +91,7 @@ class _Handlers:
         return {"wake": answer.wake} if answer.wake else {}
 
     async def list_tools(self, context: Context, params: object) -> types.ListToolsResult:
-        self._dialect.tools_listed()
+        self._conversations.listing.note()
         listed = []
         for tool in tools.listed(ConfigFile(self._home), inbox=True):
             definition = tool.definition()
@@ -106,14 +106,19 @@ class _Handlers:
         native = self._dialect.session_of(meta)
         try:
             if params.name == HOOK_TOOL and self._dialect.is_hook_call(meta):
-                event = self._dialect.read(params.arguments or {})
-                output = await self.on_event(event) if native in ("", event.session) else {}
-                return _text(json.dumps(output))
+                return _text(json.dumps(await self._hook_call(native, params.arguments or {})))
             conversation = await self._conversations.get(native)
             job = await self._job(context, params, conversation)
             return await self._advance(context, job, conversation)
         except CommsError as error:
             return _text(wording.error(error), failed=True)
+
+    async def _hook_call(self, native: str, payload: Mapping[str, Any]) -> listener.Output:
+        event = self._dialect.read(payload)
+        allowed = self._dialect.events_by_tool
+        if native not in ("", event.session) or (allowed and event.name not in allowed):
+            return {}
+        return await self.on_event(event)
 
     async def _job(
         self, context: Context, params: types.CallToolRequestParams, conversation: Conversation

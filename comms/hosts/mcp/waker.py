@@ -4,8 +4,8 @@ import asyncio
 import logging
 
 from comms.client.session import Session
-from comms.hosts.description import Description
 from comms.hosts.dialect import Dialect
+from comms.hosts.mcp.listing import Listing
 from comms.hosts.mcp.notices import Notices
 from comms.protocol.errors import CommsError
 
@@ -13,11 +13,14 @@ from comms.protocol.errors import CommsError
 class Waker:
     session: Session
 
-    def __init__(self, host: Description, dialect: Dialect, native: str, notices: Notices) -> None:
+    def __init__(
+        self, by_request: bool, dialect: Dialect, native: str, notices: Notices, listing: Listing
+    ) -> None:
         self.idle = False  # the host would start a turn now, if it were requested
         self.reminder = ""  # words that wait for the next chance
-        self._by_request = host.wake == "request"
+        self._by_request = by_request
         self._dialect, self._native, self._notices = dialect, native, notices
+        self._listing = listing
         self._hook: asyncio.Future[str] | None = None
         self._changed = asyncio.Event()
 
@@ -44,6 +47,7 @@ class Waker:
         self._changed.set()
 
     async def run(self) -> None:
+        await self._listing.wait()  # mail may have waited for a session that is resumed
         while await self._changed.wait():
             self._changed.clear()
             try:

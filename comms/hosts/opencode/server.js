@@ -6,6 +6,7 @@
 
 import { connect } from "../comms/bridge.mjs";
 
+const WATCHED = /^(comms_.*|edit|write|apply_patch)$/; // no other tool has to wait for a report
 const TOAST_LINES = 8;
 const TOAST_MS = 10_000;
 
@@ -98,7 +99,9 @@ async function server({ client, directory }) {
   }
 
   async function hear({ type, properties: { sessionID, error } }) {
-    if (type === "session.error" && turns.has(sessionID)) {
+    if (type === "session.compacted" && open.has(sessionID)) {
+      await comms.report(sessionID, "PostCompact");
+    } else if (type === "session.error" && turns.has(sessionID)) {
       turns.set(sessionID, error?.name === "MessageAbortedError" ? "Interrupt" : "StopFailure");
     } else if (type === "session.idle" && turns.has(sessionID)) {
       const ending = turns.get(sessionID);
@@ -158,6 +161,7 @@ async function server({ client, directory }) {
         parts.push({ id, sessionID, messageID: message.id, type: "text", text: context, synthetic: true });
       }),
     async "tool.execute.before"(call, { args }) {
+      if (!WATCHED.test(call.tool)) return;
       const { block } = await reportTool("PreToolUse", call, args);
       if (block) throw new Error(block);
     },

@@ -4,32 +4,32 @@ from pathlib import Path
 
 from comms.hosts import dropin
 from comms.hosts.bridge.script import script
-from comms.hosts.dropin import DropIn, shipped
+from comms.hosts.dropin import DropIn
 from comms.hosts.opencode import HOST
 from comms.hosts.setting import Setting
-from comms.hosts.steps import Finding, Step
+from comms.hosts.steps import Finding, Step, shipped, skills
 from comms.system.home import Home
 
 
 def plan(home: Home, remove: bool) -> list[Step]:
-    return _drop_in().plan(remove)
+    return drop_in().plan(remove)
 
 
 def check(home: Home) -> list[Finding]:
-    return [_drop_in().standing()]
+    return [drop_in().standing()]
 
 
 def config_folder() -> Path:
     return dropin.folder("XDG_CONFIG_HOME", "~/.config") / "opencode"
 
 
-def _drop_in() -> DropIn:
+def drop_in() -> DropIn:
     root = config_folder()
     files = {
         "plugins/comms.js": shipped("opencode/server.js"),
         "comms/screen.js": shipped("opencode/screen.js"),
         "comms/bridge.mjs": script(HOST),
-        "skills/comms/SKILL.md": shipped("SKILL.md"),
+        **skills(),
     }
     settings = root / "tui.json"
     if not settings.exists() and (root / "tui.jsonc").exists():

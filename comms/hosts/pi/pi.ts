@@ -198,7 +198,7 @@ export default function (pi: ExtensionAPI) {
   async function connect(restarts: number, follows?: string) {
     const started = (child = startChild(ctx.cwd, inherited, handlers));
     const session = ctx.sessionManager.getSessionId();
-    const hello = { protocol: PROTOCOL, session, follows, name: pi.getSessionName(), mode: ctx.mode, pid: process.pid, widget: true };
+    const hello = { protocol: PROTOCOL, session, follows, name: pi.getSessionName(), mode: ctx.mode, pid: process.pid };
     const welcome = await started.ask("start", hello);
     welcome?.tools?.forEach(register);
     started.ended.then((complaint) => {
@@ -309,6 +309,10 @@ export default function (pi: ExtensionAPI) {
     if (message.role !== "assistant") return;
     if (message.stopReason !== "aborted" && message.stopReason !== "error") accepted();
     inFlight = [];
+  });
+  pi.on("session_compact", async () => {
+    const reminder = await child?.ask("compacted");
+    if (reminder) pi.sendMessage({ customType: "comms", display: true, ...reminder }, { triggerTurn: false });
   });
   // Summaries are written without the "context" event.
   pi.on("session_before_compact", ({ preparation }) => {

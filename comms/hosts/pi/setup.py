@@ -3,11 +3,10 @@
 import json
 import os
 import shutil
-from importlib import resources
 from pathlib import Path
 
 from comms.hosts.pi import HOST
-from comms.hosts.steps import Finding, Step, program, run_host, standing, writing
+from comms.hosts.steps import Finding, Step, program, run_host, shipped, skills, standing, writing
 from comms.protocol.errors import CommsError
 from comms.system import interpreter
 from comms.system.home import Home
@@ -18,7 +17,7 @@ _COMMAND = 'const COMMAND = ["python3", "-P", "-m", "comms.ui", "pi"];'
 def extension() -> str:
     """pi.ts, pointed at this installation of comms."""
     command = json.dumps(interpreter.command("comms.ui", "pi"))
-    return _shipped("pi/pi.ts").replace(_COMMAND, f"const COMMAND = {command};", 1)
+    return shipped("pi/pi.ts").replace(_COMMAND, f"const COMMAND = {command};", 1)
 
 
 def plan(home: Home, remove: bool) -> list[Step]:
@@ -50,15 +49,9 @@ def _package() -> Path:
     return Path(os.path.abspath(os.path.expanduser(folder))) / "comms"
 
 
-def _shipped(name: str) -> str:
-    return resources.files("comms.hosts").joinpath(name).read_text(encoding="utf-8")
-
-
 def _files() -> dict[Path, str]:
-    return {
-        _package() / "extensions" / "comms.ts": extension(),
-        _package() / "skills" / "comms" / "SKILL.md": _shipped("SKILL.md"),
-    }
+    files = {"extensions/comms.ts": extension(), **skills()}
+    return {_package() / name: text for name, text in files.items()}
 
 
 def _pi(verb: str, by_hand: str) -> Step:

@@ -25,7 +25,5 @@ HOST = Description(
     notes=(
         "A wake goes through its session inbox, so `agents.crossSessionMessaging` must stay on, and"
         " `agents.crossSessionInbound` unset or `accept`.",
-        "Its screen does not wait for the tools, so a prompt in its first moments begins without"
-        " them. So can a worker's first step.",
     ),
 )

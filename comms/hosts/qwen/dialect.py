@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 
 from comms.hosts import events
 from comms.hosts.dialect import Dialect, text, whole_text
@@ -18,16 +17,12 @@ if TYPE_CHECKING:
 # tool: the argument that names its file
 EDITORS = {"edit": "file_path", "write_file": "file_path", "notebook_edit": "notebook_path"}
 _INBOX_SECONDS = 10
-_TOOLS_SECONDS = 2  # from its request for the tools until its model is sure to have them
 
 
 class QwenDialect(Dialect):
     calls_by_name = True
-    _listed_at: float | None = None
-
-    def tools_listed(self) -> None:
-        if self._listed_at is None:
-            self._listed_at = time.monotonic()
+    tools_lag = 1.0
+    hooks_when_due = True
 
     def first_session(self) -> str:
         """The server gets the variable that marks shell commands, and must not pass for one."""
@@ -52,7 +47,6 @@ class QwenDialect(Dialect):
         import json
         import socket
 
-        self._wait_for_tools()
         path = os.environ.get("QWEN_CODE_MESSAGING_SOCKET")
         if not path:
             fix = "Turn on agents.crossSessionMessaging in its settings."
@@ -77,13 +71,6 @@ class QwenDialect(Dialect):
                 inbox.recv(1)  # it closes once it has read them
         except OSError as error:
             raise CommsError("SETUP_FAILED", f"Cannot reach Qwen Code's inbox: {error}.") from None
-
-    def _wait_for_tools(self) -> None:
-        """It would start the turn without them, as when mail has waited for a resumed session."""
-        deadline = time.monotonic() + _INBOX_SECONDS
-        while self._listed_at is None and time.monotonic() < deadline:
-            time.sleep(0.1)
-        time.sleep(max(0, (self._listed_at or 0) + _TOOLS_SECONDS - time.monotonic()))
 
 
 DIALECT = QwenDialect()

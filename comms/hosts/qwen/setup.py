@@ -6,29 +6,22 @@ from typing import Any
 from comms import __version__
 from comms.hosts import dropin, plugin, setting
 from comms.hosts.dialect import dig
-from comms.hosts.dropin import DropIn, as_json, shipped
+from comms.hosts.dropin import DropIn, as_json
 from comms.hosts.qwen import HOST
-from comms.hosts.steps import Finding, Step
+from comms.hosts.qwen.dialect import EDITORS
+from comms.hosts.steps import Finding, Step, skills
 from comms.system.home import Home
 
 # A failed turn is followed by the idle notification, and its own hook runs detached from the host.
-_EVENTS = (
-    "SessionStart",
-    "SessionEnd",
-    "UserPromptSubmit",
-    "PreToolUse",
-    "PostToolUse",
-    "PostToolUseFailure",
-    "Stop",
-)
+_EVENTS = ("SessionStart", "SessionEnd", "UserPromptSubmit", "Stop")
 
 
 def plan(home: Home, remove: bool) -> list[Step]:
-    return _drop_in().plan(remove)
+    return drop_in().plan(remove)
 
 
 def check(home: Home) -> list[Finding]:
-    found = [_drop_in().standing()]
+    found = [drop_in().standing()]
     if plan(home, remove=False):
         return found
     path = config_folder() / "settings.json"
@@ -60,15 +53,18 @@ def server(line: list[str]) -> dict[str, Any]:
     }
 
 
-def _drop_in() -> DropIn:
-    report = {"hooks": [plugin.command(HOST, name=plugin.NAME, timeout=30)]}
-    hooks: dict[str, list[dict[str, Any]]] = {event: [report] for event in _EVENTS}
+def drop_in() -> DropIn:
+    hook = plugin.command(HOST, name=plugin.NAME, timeout=plugin.HOOK_SECONDS)
+    report = {"hooks": [hook]}
+    before, after = plugin.around_tools(hook, "|".join(EDITORS))
+    hooks: dict[str, plugin.Groups] = {event: [report] for event in _EVENTS}
+    hooks |= {"PreToolUse": before, "PostToolUse": after, "PostToolUseFailure": after}
     hooks["Notification"] = [{"matcher": "idle_prompt", **report}]
     servers = {plugin.NAME: server(plugin.server_line(HOST))}
     manifest = {"name": plugin.NAME, "version": __version__, "mcpServers": servers}
     files = {
         "extensions/comms/qwen-extension.json": as_json(manifest),
         "extensions/comms/hooks/hooks.json": as_json({"hooks": hooks}),
-        "extensions/comms/skills/comms/SKILL.md": shipped("SKILL.md"),
+        **skills("extensions/comms/skills"),
     }
     return DropIn(HOST, config_folder(), files)

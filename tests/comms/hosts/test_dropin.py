@@ -114,3 +114,18 @@ def test_doctor_names_the_setting_that_stops_qwen_codes_wake(box):
     assert standing.ok
     assert not wake.ok
     assert "agents.crossSessionInbound" in wake.detail
+
+
+def test_a_skill_that_two_hosts_share_by_a_link_stays_until_both_are_rid_of_comms(box):
+    (shared := box.root / "skills").mkdir()
+    for folder in (".config/opencode", ".copilot"):
+        (box.root / folder).mkdir(parents=True)
+        (box.root / folder / "skills").symlink_to(shared)
+    run("opencode")
+    assert "not set up" in steps.setup_of("copilot").check(Home())[0].detail
+    run("copilot")
+    run("opencode", remove=True)
+    assert run("copilot") == []
+    assert run("opencode", remove=True) == []
+    run("copilot", remove=True)
+    assert list(shared.iterdir()) == []

@@ -7,8 +7,10 @@ import sys
 
 import pytest
 
+from comms.hosts.due import UNLESS_DUE
 from comms.hosts.mcp import notices
 from support.hosts.mcp import ALLOW, ended, reaches, serving, shows, state_of
+from support.sandbox import PATIENCE
 
 CLAUDE, CODEX = ("--host", "claude"), ("--host", "codex")
 ONE = "comms: 1 peer message waiting. Call comms_inbox."
@@ -20,6 +22,11 @@ def use(call):
 
 def notice(answer):
     return answer.get("hookSpecificOutput", {}).get("additionalContext")
+
+
+def ends_left_threads(box):
+    (box.root / ".codex").mkdir()
+    (box.root / ".codex/config.toml").write_text("thread_unload_delay_secs = 0\n")
 
 
 async def test_mail_is_admitted_only_once_the_host_has_recorded_it_and_the_model_acts(box, join):
@@ -145,6 +152,7 @@ async def test_one_server_keeps_codex_sessions_apart_and_queues_a_wake_for_the_i
     os.mkfifo(queued := box.root / "queued")
     (codex := box.cwd / "codex").write_text(f'#!/bin/sh\nprintf "%s|" "$@" > "{queued}"\n')
     codex.chmod(0o700)
+    ends_left_threads(box)
     async with serving(box, *CODEX, env={"PATH": f"{box.cwd}:{os.defpath}"}) as server:
         await server.tool_hook("UserPromptSubmit", session="busy", prompt="work")
         await server.tool_hook("Stop", session="idle")
@@ -185,12 +193,12 @@ async def test_hooks_reach_a_server_whose_home_is_too_long_for_a_socket_address(
 
 @pytest.mark.parametrize("payload", ["", "[]", "{", '{"hook_event_name": "Stop", "session_id": 1}'])
 def test_bad_input_to_a_hook_is_named_and_never_blocks_the_host(box, payload):
-    assert "session_id" in box.run(None, "hook", input=payload, status=1).stderr
+    assert "session_id" in box.run(None, "hook", *CLAUDE, input=payload, status=1).stderr
 
 
 def test_a_hook_with_no_server_says_nothing_starts_nothing_and_imports_little(box):
     event = '{"hook_event_name": "PostToolUse", "session_id": "one"}'
-    argv = [sys.executable, "-X", "importtime", "-m", "comms.ui", "hook"]
+    argv = [sys.executable, "-X", "importtime", "-m", "comms.ui", "hook", *CLAUDE]
     done = subprocess.run(argv, input=event, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "comms.hosts.hooks.hook" in imported
@@ -263,3 +271,75 @@ async def test_only_clear_offers_to_continue_and_the_yes_brings_the_mail(box, jo
         await server.hook("SessionStart", session="three", source="fork")
         assert "(id three)" in await server.call("comms_peers")
         await shows(b, "one", presence="offline")
+
+
+async def test_a_codex_thread_that_could_outlive_its_window_is_never_woken(box, join):
+    b = await join("b")
+    async with serving(box, *CODEX) as server:
+        await server.tool_hook("Stop", session="kept")
+        await b.pair("kept")
+        await shows(b, "kept", wakes=False)
+        ends_left_threads(box)
+        await server.tool_hook("Stop", session="ended")
+        await b.pair("ended")
+        await shows(b, "ended", wakes=True)
+
+
+async def test_claude_codes_hook_tool_takes_no_call_of_a_model_and_no_prompt(box, join):
+    b = await join("b")
+    (box.home / "config.toml").write_text("loop_limit = 1\n")
+    async with serving(box, *CLAUDE) as server:
+        await server.hook("SessionStart")
+        sent = await b.send("one", "first")
+        await server.call("comms_inbox", use("inbox"))
+        after = {"hook_event_name": "PostToolUse", "session_id": "one", "tool_use_id": "inbox"}
+        assert "no tool" in await server.call("comms_hook", use("forged"), **after)
+        await server.call("comms_hook", **after, tool_name="mcp__comms__comms_inbox")
+        assert await state_of(b, sent) == "offered"
+        await server.call("comms_hook", **after, tool_name="Bash")
+        await shows(b, "one", hold="loop_guard")
+
+        assert await server.tool_hook("UserPromptSubmit", prompt="go on") == {}
+        assert [peer.hold for peer in await b.peers()] == ["loop_guard"]
+
+
+async def test_a_shell_hook_starts_python_only_when_the_report_is_due(box, join):
+    def reports():
+        script = f"{UNLESS_DUE}echo python"
+        return subprocess.run(["bash", "-c", script], env=box.env, capture_output=True).stdout
+
+    b = await join("b")
+    async with serving(box, "--host", "gemini") as server:
+        await server.hook("BeforeAgent", prompt="go")
+        assert not reports()
+        sent = await b.send("one", "the-letter")
+        async with asyncio.timeout(PATIENCE):
+            while not reports():
+                await asyncio.sleep(0.01)
+        assert notice(await server.hook("AfterTool", tool_name="glob")) == ONE
+        assert not reports()
+
+        await server.call("comms_inbox")
+        await server.hook("AfterTool", tool_name="comms_inbox")
+        assert reports()
+        await server.hook("AfterTool", tool_name="glob")
+        await reaches(b, sent, "admitted")
+        assert not reports()
+
+
+async def test_after_compaction_a_model_is_reminded_only_if_it_owes_something(box, join):
+    b = await join("b")
+    async with serving(box, *CLAUDE) as server:
+        await server.hook("SessionStart")
+        assert await server.hook("SessionStart", source="compact") == {}
+        asking = asyncio.create_task(b.ask("one", "secret-text", timeout=3600))
+        await shows(b, "one", waiting=1)
+        await server.call("comms_inbox")
+        words = notice(await server.hook("SessionStart", source="compact"))
+        assert "comms_inspect" in words
+        assert "secret" not in words
+
+        await server.hook("PostCompact")
+        assert notice(await server.hook("PostToolUse")) == words
+        assert notice(await server.hook("PostToolUse")) is None
+        asking.cancel()

@@ -3,9 +3,11 @@
 import contextlib
 import json
 import sqlite3
+import tomllib
 
 import pytest
 
+from comms.hosts import registry
 from comms.hosts.claude.setup import RULE
 from support.hosts import processes
 from support.python import python_with
@@ -69,7 +71,7 @@ def test_setup_keeps_a_linked_settings_file_as_people_save_it(box, program):
 
     box.run(None, "setup", "claude", "--apply")
     assert json.loads(real.read_bytes())["permissions"]["allow"] == ["Bash", RULE]
-    assert len(list(box.home.rglob("SKILL.md"))) == 1
+    assert len(list(box.home.rglob("SKILL.md"))) == 2
     box.run(None, "setup", "claude", "--remove")
     assert json.loads(real.read_bytes()) == mine
     assert (link.is_symlink(), real.stat().st_mode & 0o777) == (True, 0o640)
@@ -98,7 +100,9 @@ def test_unreadable_settings_are_named_and_left_alone(box, program, host, name, 
 def test_doctor_passes_a_new_machine_and_starts_nothing(box, program):
     program("codex", "echo codex-cli 1.2.3")
     assert failures(box) == {}
-    assert "version 1.2.3, not set up" in box.run(None, "doctor").stdout
+    said = box.run(None, "doctor").stdout
+    assert "? Codex        version 1.2.3, not set up" in said
+    assert "✓ Fence" in said
     assert not box.home.exists()
     assert box.brokers() == []
 
@@ -199,3 +203,32 @@ def test_doctor_names_a_host_that_is_too_old_and_an_adapter_that_does_not_start(
     box.run(None, "setup", "pi", "--apply")
     assert failures(box) == {}
     assert box.brokers() == []
+
+
+def test_doctor_vouches_only_for_the_tested_version_and_an_unknown_major_is_named(box, program):
+    def finding(version):
+        (box.root / "bin/qwen").write_text(f"#!/bin/sh\necho {version}\n")
+        checks = box.json(None, "doctor", status=None)["checks"]
+        return [check for check in checks if check["subject"] == "Qwen Code"][-1]
+
+    program("qwen", "echo 7.0.0")
+    assert "major version" in box.run(None, "setup", "qwen", "--apply").stderr
+    assert "major version" in box.run(None, "profiles").stdout
+    unknown = finding("7.0.0")
+    assert "7.0.0 is a major version that comms does not know" in unknown["detail"]
+    assert not unknown["ok"]
+    assert {"ok": True, "tried": False}.items() <= finding("0.99.0").items()
+    assert {"ok": True, "tried": True}.items() <= finding(registry.host("qwen").tested).items()
+
+
+def test_codex_is_told_to_end_left_threads_unless_its_user_has_chosen_a_delay(box, program):
+    mine = b"# mine\r\n[tui]\r\nanimations = false\r\n"
+    (config := program("codex") / "config.toml").write_bytes(mine)
+    box.run(None, "setup", "codex", "--apply")
+    assert tomllib.loads(config.read_text())["thread_unload_delay_secs"] == 0
+    box.run(None, "setup", "codex", "--remove")
+    assert config.read_bytes() == mine
+
+    config.write_text('thread_unload_delay_secs = 5\n[plugins."comms@comms"]\nenabled = true\n')
+    assert "mail wakes none" in box.run(None, "setup", "codex", "--apply").stderr
+    assert tomllib.loads(config.read_text())["thread_unload_delay_secs"] == 5

@@ -2,7 +2,6 @@ import re
 
 from support.hosts.apis import messages
 from support.hosts.host import Host
-from support.sandbox import PATIENCE
 
 
 class Claude(Host):
@@ -29,7 +28,6 @@ class Claude(Host):
             "CLAUDE_CONFIG_DIR": str(self.config),
             "ANTHROPIC_BASE_URL": self.model.url,
             "ANTHROPIC_AUTH_TOKEN": "dummy",
-            "MCP_CONNECT_TIMEOUT_MS": str(PATIENCE * 1000),
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
 
@@ -46,15 +44,3 @@ class Claude(Host):
         if yes:
             tui.press_until("Left", "❯ Accept")
         tui.press_until("Enter", lambda screen: self.card not in screen)
-
-    def _wait_for_tools(self, tui):
-        # A turn does not wait for MCP servers, and only this list shows that one is starting.
-        tui.submit("/mcp")
-
-        def listed(screen):  # a resumed session shows the last one's answer from the start
-            return "esc to close" in screen or ("No MCP servers" in screen and not tui.draft)
-
-        if "esc to close" in tui.wait(listed):
-            tui.wait_gone(re.compile(r"^[ ❯]*… ", re.MULTILINE))
-            tui.press_until("Escape", lambda screen: "esc to close" not in screen)
-        tui.wait_ready()

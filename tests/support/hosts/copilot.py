@@ -9,6 +9,7 @@ class Copilot(Host):
     transcripts = "session-state/*/events.jsonl"
     ready = "/ commands"
     busy = " Working"
+    opening = ("-i",)
     launchers = 1
     escapes = 2
     forks = True

@@ -15,6 +15,7 @@ class Gemini(Host):
     busy = re.compile("esc to cancel|Executing Hook")
     placeholder = "Type your message or @path/to/file"
     clear_command = "/clear"
+    opening = ("-i",)
     launchers = 1
 
     def write(self, path, text):

@@ -29,6 +29,7 @@ class Host:
     placeholder = None  # what an empty composer shows
     quit_command = "/quit"
     clear_command = "/new"
+    opening = ()  # the options before a first prompt that is given with the TUI's command line
     launchers = 0  # processes between the one that was started and the host itself
     escapes = 1
     forks = False  # whether `fork` is written
@@ -160,6 +161,10 @@ class Host:
             tui.wait_ready()
             self._wait_for_tools(tui)
         return tui
+
+    def tui_with(self, prompt, **options):
+        """Start the TUI with its first prompt, as `claude "TEXT"` does, and wait for nothing."""
+        return self.tui(args=[*self.opening, prompt], wait=False, **options)
 
     def session_id(self, text="", timeout=PATIENCE):
         """The ID of the latest session whose transcript holds `text`, once there is one.

@@ -13,8 +13,9 @@ ALLOW = types.ElicitResult(action="accept", content={"answer": "allow"})
 
 
 class Server:
-    def __init__(self, box, client, env):
+    def __init__(self, box, client, env, host):
         self.box, self.client, self._env = box, client, env
+        self._host = host  # its --host option
 
     async def call(self, tool, meta=None, **arguments):
         result = await self.client.call_tool(tool, arguments, meta=meta)
@@ -33,7 +34,8 @@ class Server:
 
     def start_hook(self, event, *flags, session="one", env=None, **fields):
         environment = {"CLAUDE_CODE_SESSION_ATTENDED": "1", **self._env, **(env or {})}
-        process = self.box.start(None, "hook", *flags, env=environment, stdin=subprocess.PIPE)
+        command = "hook", *self._host, *flags
+        process = self.box.start(None, *command, env=environment, stdin=subprocess.PIPE)
         json.dump({"hook_event_name": event, "session_id": session, **fields}, process.stdin)
         process.stdin.close()
         return process
@@ -66,7 +68,7 @@ async def serving(box, *args, env=None, person=None, command=COMMS, **options):
     )
     async with Client(start, elicitation_callback=person and elicit, **options) as client:
         await client.list_tools()
-        yield Server(box, client, env or {})
+        yield Server(box, client, env or {}, args[:2])
 
 
 async def until(session, look):

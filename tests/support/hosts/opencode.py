@@ -17,6 +17,7 @@ class OpenCode(Host):
     busy = "esc interrupt"
     card = "Yes, approve"
     quit_command = "/exit"
+    opening = ("--prompt",)
     escapes = 2
     forks = True
     worker_model = "fake/scripted"

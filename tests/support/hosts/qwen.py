@@ -11,6 +11,7 @@ class Qwen(Host):
     busy = "esc to cancel"
     placeholder = "Type your message or @path/to/file"
     clear_command = "/clear"
+    opening = ("-i",)
     launchers = 2
     forks = True
 
@@ -30,11 +31,6 @@ class Qwen(Host):
     def fork(self, tui):
         tui.quit()
         return self.tui(args=["--continue", "--fork-session"])
-
-    def tui(self, *, resume=None, env=None, **options):
-        """Nothing shows when its tools are there, so have it wait. A resume is left to comms."""
-        waiting = {} if resume else {"QWEN_CODE_LEGACY_MCP_BLOCKING": "1"}
-        return super().tui(resume=resume, env={**waiting, **(env or {})}, **options)
 
     def _configure(self):
         settings = {
