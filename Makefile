@@ -33,6 +33,7 @@ mutants: .venv/ready
 # An ordinary install, as users have: an editable one would slow down every start.
 # The network is only loopback, because hcom would look for updates.
 bench:
+	tests/hosts/install.sh
 	rm -rf build
 	$(PYTHON) -m venv .bench
 	.bench/bin/pip install --quiet --disable-pip-version-check '.[net]' \
