@@ -76,6 +76,8 @@ class Store:
             self._db.executescript(
                 f"BEGIN; {steps} PRAGMA user_version = {len(MIGRATIONS)}; COMMIT;"
             )
+        # Or else an update of many rows copies their pages to a file outside the home.
+        self._db.execute("PRAGMA temp_store = MEMORY")
         self.one("PRAGMA user_version")  # the first read makes the WAL's file
 
     def read(self, sql: str, /, **values: object) -> sqlite3.Cursor:
@@ -133,7 +135,11 @@ class Store:
 
         It needs there to be no transaction. False if a reader keeps the WAL from being emptied.
         """
-        self._db.execute("VACUUM")
+        self._db.execute("PRAGMA temp_store = FILE")  # its copy may not fit in memory
+        try:
+            self._db.execute("VACUUM")
+        finally:
+            self._db.execute("PRAGMA temp_store = MEMORY")
         return not self.one("PRAGMA wal_checkpoint(TRUNCATE)")[0]
 
     def close(self) -> None:
