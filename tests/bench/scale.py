@@ -12,7 +12,7 @@ from .timing import TEXT
 _TURNS = 4
 
 
-async def scale(sessions=1_000, each=100):
+async def scale(sessions=1_000, each=50):
     actions = {
         "Ask": ask_once,
         "Send": lambda me: me.send("me-too", TEXT),
@@ -34,7 +34,7 @@ async def scale(sessions=1_000, each=100):
             yield title, median(full), f"A new home: {median(empty)}"
 
 
-async def prune(messages=50_000):
+async def prune(messages=25_000):
     """The broker answers nothing else while it rewrites the store."""
     async with home() as (box, me):
         await peer(box, "crowd", 50, messages // 50)
