@@ -55,6 +55,7 @@ def log(run: Run, args: Namespace) -> None:
     if limit is None and args.since is None and run.on_screen and not args.markdown:
         limit = _ON_SCREEN
     run.reminds = False
+    run.only_looks = True
     reader = _Reader(run, args.peer, args.since)
     printer = _Printer(run, args.markdown)
 

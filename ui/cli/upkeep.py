@@ -34,14 +34,13 @@ def demo(run: Run, args: Namespace) -> int:
 @command(
     "comms prune --older-than 7d --dry-run\ncomms prune --all",
     arg("--older-than", metavar="TIME", help=f"keep what is newer (default: {_KEPT})"),
-    flag("--all", "drop all history, whatever its age"),
+    flag("--all", "drop all history, whatever its age", without="older_than"),
     flag("--dry-run", "only count what would go"),
     flag("--yes", "with --all at a terminal, do not ask first"),
 )
 def prune(run: Run, args: Namespace) -> None:
     """Waiting mail stays, and return handles go on working."""
-    if args.all and args.older_than is not None:
-        raise CommsError("USAGE", "Choose --all or --older-than, not both.")
+    run.only_looks = True
     age, which = 0.0, ""
     if not args.all:
         typed = _KEPT if args.older_than is None else args.older_than

@@ -192,7 +192,7 @@ class Console:
         if name not in _SENDING:  # a message shows as its own card
             await self.show(lambda width: [clip([("dim", f"› {line}")], width)])
         failure = await self._slash.attempt(command)
-        if name in ("", "help"):
+        if command.strip() in ("", "help"):
             await self.show(lambda width: [[], *lists.glossary(_KEYS, width)])
         # A No or a Ctrl-C at the card was the person's choice, not a failure.
         if failure and name in _SENDING and failure.code not in ("DECLINED", "INTERRUPTED"):

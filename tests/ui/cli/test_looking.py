@@ -129,3 +129,12 @@ def test_a_config_error_is_told_once_and_an_edit_applies_at_once(box, b, other):
     c.approve("a")
     done = box.run("c", "send", "a", "hello", status=3)
     assert done.stdout.startswith("! Held for a") and "CONFIG" not in done.stderr
+
+
+def test_a_terminal_that_only_looks_and_decides_becomes_no_peer(box, terminal):
+    shell = terminal()
+    shell.run("comms approve; comms inspect --plain; comms todo; comms log; comms requests")
+    shell.run("comms task; comms workers; comms reservations; comms complete -- ask ''")
+    assert box.json("z", "peers", "--known")["peers"] == []
+    shell.run("comms peers")
+    assert len(box.json("z", "peers")["peers"]) == 1
