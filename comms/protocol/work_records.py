@@ -82,6 +82,8 @@ class Holdings(Record):
     commit: str  # the latest
     uncommitted: Sequence[str] = ()
     ignored: Sequence[str] = ()  # files that its worker made, which a removal keeps
+    kept: Sequence[str] = ()  # the folders in the home that earlier removals moved such files to,
+    kept_files: Sequence[str] = ()  # and the files in those
     in_use: bool = False  # a process works in its folder, or its branch is checked out
 
 
@@ -98,7 +100,7 @@ class Step(Record):
     keep_commits: bool = False
     anyway: bool = False  # `build` goes on after a failed check or hook
     attended: bool = False  # `build` has a person's terminal, for a passphrase
-    discard: bool = False  # `remove` keeps nothing, and takes unmerged work too
+    discard: bool = False  # `remove` keeps nothing, and takes unmerged work and `kept` too
 
 
 class Facts(Record):

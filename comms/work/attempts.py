@@ -66,6 +66,10 @@ def record(site: Site, step: Step) -> Snapshot:
 
 def merge(site: Site, step: Step) -> Facts:
     """Start a merge of the target, so that the worker has only files to edit."""
+    settle(site, step)
+    if other := merged_in(site):
+        files = [path for path, kind in site.status().paths.items() if kind == "unmerged"]
+        return Facts(outcome="done", files=faults.shown(files), tip=other)
     snapshot = record(site, step)
     (tip,) = site.origin.resolve(target_of(step.checkout))
     if tip and not site.git.contains(snapshot.commit, tip):

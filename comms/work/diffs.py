@@ -5,7 +5,7 @@ import tempfile
 
 from comms.protocol.work_records import Checkout, Worktree
 from comms.work import attempts, merging
-from comms.work.git import Errand, Git
+from comms.work.git import Crew, Git
 from comms.work.site import Site
 
 _PLAIN = (
@@ -19,13 +19,13 @@ def between(folder: str, start: str, commit: str, *options: str, limit: int = -1
     """Up to `limit` bytes of it. `options` are git diff's."""
     with tempfile.NamedTemporaryFile() as patch:
         command = "diff", *_PLAIN, *options, f"--output={patch.name}", start, commit, "--"
-        Git(folder, Errand())(*command, settings=_SETTINGS)
+        Git(folder, Crew())(*command, settings=_SETTINGS)
         return patch.read(limit)
 
 
 def live(worktree: Worktree, checkout: Checkout, *options: str, limit: int = -1) -> bytes:
     """What an attempt would hold if it were recorded now. Its worker may still be at work."""
-    site = Site(worktree.path, checkout, Errand())
+    site = Site(worktree.path, checkout, Crew())
     branch_tip, tip = site.origin.resolve(
         f"refs/heads/{worktree.branch}", attempts.target_of(checkout)
     )
@@ -40,7 +40,7 @@ def live(worktree: Worktree, checkout: Checkout, *options: str, limit: int = -1)
 
 def uncommitted(folder: str) -> bytes:
     """A checkout's edits since HEAD, staged or not, and then the names of its untracked files."""
-    git = Git(folder, Errand())
+    git = Git(folder, Crew())
     head = git.resolve("HEAD")[0] or git("hash-object", "-t", "tree", os.devnull)
     patch = git.run("diff-index", "--patch", *_PLAIN, head, "--").output  # `diff` writes the index
     listing = "ls-files", "--others", "--exclude-standard", "--full-name", ":/"

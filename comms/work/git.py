@@ -48,8 +48,8 @@ _RUN_HOOKS |= {"update-index", "update-ref", "worktree", "write-tree"}
 _SECONDS = 3600.0  # a checkout may have to download large files
 
 
-class Errand:
-    """What all the processes of one step share. Another thread may `stop` it."""
+class Crew:
+    """The processes of one step, and what they share. Another thread may `stop` them."""
 
     def __init__(self, mark: str = "") -> None:
         self.mark = mark
@@ -108,11 +108,11 @@ class Git:
     """Git in one folder. Calling it gives the output as text, without its last newline."""
 
     folder: str
-    errand: Errand
+    crew: Crew
     index: str | None = None  # a file to use in place of its own
 
     def at(self, folder: str) -> "Git":
-        return Git(folder, self.errand)
+        return Git(folder, self.crew)
 
     def with_index(self, index: str) -> "Git":
         return replace(self, index=index)
@@ -151,7 +151,7 @@ class Git:
                 env=self._environment,
                 start_new_session=True,
             )
-            with self.errand.running(process):
+            with self.crew.running(process):
                 output, complaint = process.communicate(stdin, _SECONDS)
         except OSError as error:
             cause = f"Git could not be run: {error.strerror}."
@@ -175,17 +175,17 @@ class Git:
         env = {name: value for name, value in os.environ.items() if name not in dropped}
         env["GIT_TERMINAL_PROMPT"] = "0"
         env["GIT_OPTIONAL_LOCKS"] = "0"  # so that looking never rewrites an index
-        env[MARK] = self.errand.mark
+        env[MARK] = self.crew.mark
         if self.index:
             env["GIT_INDEX_FILE"] = self.index
         return env
 
     def configured_hooks_off(self) -> list[str]:
         """A newer Git also runs hooks that its config names, wherever `core.hooksPath` points."""
-        if self.errand.hooks_off is None:
+        if self.crew.hooks_off is None:
             names = [key.removesuffix(".command") for key, _ in self.config(r"^hook\..+\.command$")]
-            self.errand.hooks_off = [f"{name}.enabled=false" for name in names]
-        return self.errand.hooks_off
+            self.crew.hooks_off = [f"{name}.enabled=false" for name in names]
+        return self.crew.hooks_off
 
     def config(self, pattern: str, *flags: str) -> list[tuple[str, str]]:
         """The person's settings whose keys match, in order, so that the last of a key counts."""

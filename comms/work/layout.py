@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 
 from comms.protocol.errors import CommsError
 from comms.system import folders
-from comms.work.git import Errand, Git, Killed, joined
+from comms.work.git import Crew, Git, Killed, joined
 
 _RETRY_SECONDS = 0.02
 
@@ -50,7 +50,7 @@ def trees(origin: str) -> list[str]:
 
 def holder(git: Git, branch: str) -> str | None:
     """The working tree that has the branch checked out."""
-    with alone(common(git.folder), git.errand):
+    with alone(common(git.folder), git.crew):
         listed = git.words("worktree", "list", "--porcelain", "-z")
     tree = ""
     for word in listed:
@@ -72,7 +72,7 @@ def line(path: str) -> str:
 
 
 @contextlib.contextmanager
-def alone(path: str, errand: Errand) -> Iterator[None]:
+def alone(path: str, crew: Crew) -> Iterator[None]:
     """Take turns with other steps that name this path. The system ends a dead one's turn.
 
     Git reads every worktree's files when it adds or lists one, and fails on a half-made one. So
@@ -81,7 +81,7 @@ def alone(path: str, errand: Errand) -> Iterator[None]:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         while not _try_lock(descriptor):
-            errand.check()
+            crew.check()
             time.sleep(_RETRY_SECONDS)
         yield
     finally:
@@ -132,7 +132,7 @@ def update_ref(git: Git, ref: str, new: str | None, old: str | None, why: str) -
     change = [ref, new] if new else ["-d", ref]
     if old is not None:
         change.append(old)
-    with alone(shared, git.errand):
+    with alone(shared, git.crew):
         clear_locks(line(note).split("\0")[:-1], trees(git.folder))
         with open(note, "wb") as file:
             file.write(joined(lock for lock in locks if not os.path.lexists(lock)))

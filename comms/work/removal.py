@@ -1,5 +1,6 @@
 """What a worktree holds, and removing it. The broker decides whether it may go."""
 
+import glob
 import itertools
 import os
 import shutil
@@ -7,7 +8,7 @@ import shutil
 from comms.protocol.work_records import Facts, Holdings, Step
 from comms.work import attempts, faults, layout, merging, shell
 from comms.work.git import Git
-from comms.work.site import Site
+from comms.work.site import Site, delete
 
 KEPT = "kept"  # in the home
 
@@ -15,6 +16,14 @@ KEPT = "kept"  # in the home
 def inspect(site: Site, step: Step) -> Facts:
     holdings, commits, _ = _look(site, step)
     holdings.merged = all(_is_merged(site, step, commit) for commit in commits)
+    holdings.kept = _kept_folders(site, step)
+    files = [
+        os.path.relpath(os.path.join(parent, name), folder)
+        for folder in holdings.kept
+        for parent, _, names in os.walk(folder)
+        for name in names
+    ]
+    holdings.kept_files = faults.shown(sorted(files))
     return Facts(outcome="done", holdings=holdings)
 
 
@@ -34,7 +43,10 @@ def remove(site: Site, step: Step) -> Facts:
     site.clear()
     layout.update_ref(site.origin, branch, None, None, "removed")
     site.destroy()
-    if not kept:
+    if step.discard:
+        for folder in _kept_folders(site, step):
+            delete(folder)
+    if step.discard or not kept:
         return Facts(outcome="done")
     return Facts(outcome="done", kept=kept["folder"], files=kept["files"])
 
@@ -85,10 +97,19 @@ def _head_of(git: Git, common: str, tree: str) -> list[str | None]:
     return git.resolve(*(f"worktrees/{name}/HEAD" for name in names))
 
 
+def _first_kept(site: Site, step: Step) -> str:
+    return os.path.join(shell.home_of(step), KEPT, os.path.basename(site.path))
+
+
+def _kept_folders(site: Site, step: Step) -> list[str]:
+    first = glob.escape(_first_kept(site, step))
+    return glob.glob(first) + sorted(glob.glob(f"{first}.*"))
+
+
 def _keep(site: Site, step: Step, ignored: list[str]) -> None:
     """Move them to a new folder in the home. A repeat goes on with the same folder."""
     if not (kept := site.read("kept")):
-        first = os.path.join(shell.home_of(step), KEPT, os.path.basename(site.path))
+        first = _first_kept(site, step)
         names = itertools.chain([first], (f"{first}.{number}" for number in itertools.count(2)))
         folder = next(name for name in names if not os.path.lexists(name))
         kept = {"folder": folder, "files": faults.shown(ignored)}

@@ -77,7 +77,7 @@ class Shell:
         self, name: str, line: str, argv: Sequence[str], cwd: str, terminal: bool = False
     ) -> bool:
         """With `terminal` it stays in this process's session, and can ask for a passphrase."""
-        self._site.errand.check()
+        self._site.crew.check()
         began = time.monotonic()
         with _Log(self._step.folder, name) as log:
             process = subprocess.Popen(
@@ -96,7 +96,7 @@ class Shell:
                 try:
                     status = self._wait(process, began + self._step.checkout.seconds)
                 finally:
-                    end_strays(self._site.errand.mark, leader)
+                    end_strays(self._site.crew.mark, leader)
                     process.kill()
                     process.wait()
         if status == _NO_FENCE[0] and log.tail.startswith(_NO_FENCE[1]):
@@ -111,7 +111,7 @@ class Shell:
 
     def _wait(self, process: subprocess.Popen[bytes], deadline: float) -> int | None:
         while time.monotonic() < deadline:
-            self._site.errand.check()
+            self._site.crew.check()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 return process.wait(_LOOK_SECONDS)
         return None
@@ -126,7 +126,7 @@ class Shell:
             )  # or a passphrase would be asked for in whatever runs there now
         # The code is a worker's, so it must not pass for a person if it runs comms.
         agent = os.path.basename(self._step.worktree.path)
-        return env | {"PWD": cwd, MARK: self._site.errand.mark, identity.MARK: agent}
+        return env | {"PWD": cwd, MARK: self._site.crew.mark, identity.MARK: agent}
 
 
 @contextlib.contextmanager

@@ -21,7 +21,7 @@ from comms.protocol.errors import CommsError
 from comms.protocol.work_records import Checkout
 from comms.system import durable, folders
 from comms.work import layout, submodules
-from comms.work.git import Errand, Git
+from comms.work.git import Crew, Git
 
 Note = Literal[
     "unfinished",
@@ -51,21 +51,21 @@ class Status(NamedTuple):
 
 
 class Site:
-    def __init__(self, path: str, checkout: Checkout, errand: Errand) -> None:
+    def __init__(self, path: str, checkout: Checkout, crew: Crew) -> None:
         if not os.path.isdir(checkout.origin):
             cause = f"The checkout that this work belongs to is gone: {checkout.origin}."
             raise CommsError("GIT_FAILED", cause, "Move it back, or use Git where it is now.")
         self.path = path
         self.checkout = checkout
-        self.errand = errand
-        self.origin = Git(checkout.origin, errand)
+        self.crew = crew
+        self.origin = Git(checkout.origin, crew)
         self.common = layout.common(checkout.origin)
         self.private = f"{self.common}/worktrees/{os.path.basename(path)}"
         self.notes = f"{path}.notes"
 
     def for_landing(self) -> "Site":
         """The worktree in which this one's change is put on the target."""
-        return Site(f"{self.path}-landing", self.checkout, self.errand)
+        return Site(f"{self.path}-landing", self.checkout, self.crew)
 
     @property
     def whole(self) -> bool:
@@ -79,7 +79,7 @@ class Site:
             cause = f"{self.path} is no longer a worktree of {self.checkout.origin}."
             fix = "Its files are as they were. Run git worktree repair in the checkout."
             raise CommsError("GIT_FAILED", cause, fix)
-        return Git(self.path, self.errand)
+        return Git(self.path, self.crew)
 
     def read(self, note: Note) -> Any:
         try:
@@ -103,7 +103,7 @@ class Site:
         self.drop("switching")
         self.drop("checking")
         command = "worktree", "add", "--detach", "--no-checkout", "--lock", "--reason", _WHY_LOCKED
-        with layout.alone(self.common, self.errand):
+        with layout.alone(self.common, self.crew):
             self.origin(*command, self.path, commit)
         self.fill(commit)
 
@@ -115,7 +115,7 @@ class Site:
 
     def destroy(self) -> None:
         self.clear()
-        _delete(self.notes)
+        delete(self.notes)
 
     def _mark_unfinished(self) -> None:
         """This note is empty, so that a full disk does not stop a removal."""
@@ -128,11 +128,11 @@ class Site:
         """Remove all but its notes."""
         if os.path.lexists(self.path):
             self._mark_unfinished()
-        _delete(self.path)
+        delete(self.path)
         # Not with `git worktree remove`, which refuses one that is half made or half removed.
         # Its name is its worker's ID, so the private folder can be no other worktree's.
-        with layout.alone(self.common, self.errand):
-            _delete(self.private)
+        with layout.alone(self.common, self.crew):
+            delete(self.private)
 
     def clear_locks(self) -> None:
         names = "index.lock", "HEAD.lock", "reftable/tables.list.lock"
@@ -192,7 +192,7 @@ def _status(git: Git, staged: bool = False) -> Status:
     return Status(head, attached, paths)
 
 
-def _delete(folder: str) -> None:
+def delete(folder: str) -> None:
     if not os.path.lexists(folder):
         return
     try:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from comms.protocol.errors import CommsError
 from comms.protocol.work_records import Facts, Step
 from comms.work import attempts, checks, landing, layout, preparing, removal, shell, target
-from comms.work.git import Errand
+from comms.work.git import Crew
 from comms.work.site import Site
 
 Performer = Callable[[Site, Step], Facts]
@@ -39,14 +39,14 @@ _PERFORMERS: dict[str, Performer] = {
 }
 
 
-def perform(step: Step, errand: Errand | None = None) -> Facts:
+def perform(step: Step, crew: Crew | None = None) -> Facts:
     """Whatever goes wrong in Git or on the disk is a fact too: the step is `stuck`."""
-    errand = errand or Errand(step.worktree.path)
+    crew = crew or Crew(step.worktree.path)
     if step.kind == "check" and not step.checkout.checks:
         return Facts(outcome="done")
     try:
-        site = Site(step.worktree.path, step.checkout, errand)
-        with contextlib.nullcontext() if step.kind == "inspect" else _turn(step, errand):
+        site = Site(step.worktree.path, step.checkout, crew)
+        with contextlib.nullcontext() if step.kind == "inspect" else _turn(step, crew):
             return _PERFORMERS[step.kind](site, step)
     except OSError as error:
         return _stuck(step, shell.unwritable(error))
@@ -59,12 +59,12 @@ async def perform_async(step: Step) -> Facts:
 
     A landing that had begun to change the person's files returns instead, to say so.
     """
-    errand = Errand(step.worktree.path)
-    performing = asyncio.ensure_future(asyncio.to_thread(perform, step, errand))
+    crew = Crew(step.worktree.path)
+    performing = asyncio.ensure_future(asyncio.to_thread(perform, step, crew))
     try:
         return await asyncio.shield(performing)
     except asyncio.CancelledError:
-        errand.stop()
+        crew.stop()
         facts = await performing
         if step.kind == "advance":
             return facts
@@ -79,13 +79,13 @@ def _stuck(step: Step, error: CommsError) -> Facts:
 
 
 @contextlib.contextmanager
-def _turn(step: Step, errand: Errand) -> Iterator[None]:
+def _turn(step: Step, crew: Crew) -> Iterator[None]:
     """One step at a time in a worktree, with no process left of one that was killed."""
     busy = os.path.join(step.folder, "step")
     os.makedirs(step.folder, 0o700, exist_ok=True)
-    with layout.alone(step.folder, errand):
+    with layout.alone(step.folder, crew):
         if os.path.exists(busy):
-            shell.end_strays(errand.mark)
+            shell.end_strays(crew.mark)
         os.close(os.open(busy, os.O_CREAT, 0o600))
         try:
             yield

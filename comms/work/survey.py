@@ -12,7 +12,7 @@ from comms.protocol.validation import Validator
 from comms.protocol.work_records import Checkout
 from comms.system import config, fence, folders, project
 from comms.work import hooks, includes
-from comms.work.git import LOCATION_VARIABLES, Errand, Git, options
+from comms.work.git import LOCATION_VARIABLES, Crew, Git, options
 
 PROJECT_FILE = ".comms.toml"
 _SIGNING_SECONDS = 60.0
@@ -41,7 +41,7 @@ def survey(
     if origin is None:
         cause = f"A worktree needs a Git repository, and {folder} is in none."
         raise CommsError("BAD_INPUT", cause, "Give a folder in one, or run git init and commit.")
-    git = Git(origin, Errand())
+    git = Git(origin, Crew())
     place, table = _work_table(origin, folders.real(folder))
     commit = hooks.of(git)
     probe = fence.probe()
@@ -62,7 +62,7 @@ def survey(
 def start(folder: str, target: str | None = None) -> str:
     """The commit that a new worktree starts at: the target's tip, or else the folder's HEAD."""
     names = [f"refs/heads/{target}"] if target else []
-    for commit in Git(folder, Errand()).resolve(*names, "HEAD^{commit}"):
+    for commit in Git(folder, Crew()).resolve(*names, "HEAD^{commit}"):
         if commit:
             return commit
     cause = f"The repository around {folder} has no commit to start a worktree from."
@@ -73,7 +73,7 @@ def try_signature(checkout: Checkout) -> None:
     """Sign a commit that is on no branch, with no terminal, as an unattended landing would."""
     if not checkout.signs:
         return
-    name = options(Git(checkout.origin, Errand()).name_if_missing())
+    name = options(Git(checkout.origin, Crew()).name_if_missing())
     dropped = (*LOCATION_VARIABLES, "GPG_TTY")
     try:
         done = subprocess.run(

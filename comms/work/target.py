@@ -40,7 +40,7 @@ def advance(site: Site, step: Step) -> Facts:
     target = step.checkout.target
     assert target and step.tip and step.commit
     move = _Move(site.origin, target, step.tip, step.commit)
-    with layout.alone(f"{site.common}/objects", site.errand):  # one landing at a time
+    with layout.alone(f"{site.common}/objects", site.crew):  # one landing at a time
         tree = layout.holder(site.origin, target)
         arrived = _Checkout(move, tree).advance() if tree else move.advance()
     if not arrived:
@@ -111,7 +111,7 @@ class _Checkout:
 
     def _update(self) -> None:
         move = self._move
-        note = {"tip": move.tip, "commit": move.commit, "mark": self._git.errand.mark}
+        note = {"tip": move.tip, "commit": move.commit, "mark": self._git.crew.mark}
         durable.write(self._journal, json.dumps(note).encode())
         try:
             self._git("read-tree", "-m", "-u", move.tip, move.commit)

@@ -181,6 +181,9 @@ def test_a_removal_keeps_the_ignored_files_that_the_worker_made_and_no_others(pr
     write(work.path, **{"data__found.out": "another"})
     assert work.remove().kept != removed.kept
     assert Path(removed.kept, "data/found.out").read_text() == "the only copy"
+    assert work.holdings().kept_files == ["data/found.out"] * 2
+    work.remove(discard=True)
+    assert list((project.home / "kept").iterdir()) == []
 
 
 def test_a_worktree_that_is_in_use_or_has_changed_stays(project, box):
