@@ -1,6 +1,6 @@
 """Break every step of a task's Git work at every point, and see that a repeat finishes it.
 
-    python tests/faults/landings.py [--every N] [FAULT...]
+    python tests/faults/landings.py [--every N] [--only STEP] [FAULT...]
 
 A point is a process that a step starts, or a file that it writes, moves or deletes. After each
 fault the person's work must be whole and the step's message true. A repeat must then leave exactly
@@ -142,7 +142,7 @@ def check_message(project, facts, before):
         assert project.git("rev-parse", "main") == before[1][0], facts
 
 
-def try_step(project, step, faults, chosen):
+def try_step(project, step, faults, chosen, failures):
     """Leaves the project as the undisturbed step does. Gives its facts and the number of trials."""
     root, disk = project.root, project.root.parent
     before, work = project.state(), persons_work(project)
@@ -171,7 +171,7 @@ def try_step(project, step, faults, chosen):
                     assert found == after[name], (name, found, after[name])
             except AssertionError as error:
                 print(f"FAILED: {where}\n{str(error)[:1500]}")
-                try_step.failures += 1
+                failures.append(where)
     copy(disk / "after", root)
     return wanted, trials
 
@@ -180,8 +180,9 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("faults", nargs="*", default=FAULTS)
     parser.add_argument("--every", type=int, default=1, help="try only one point in so many")
+    parser.add_argument("--only", help="break only the steps of this kind")
     args = parser.parse_args()
-    try_step.failures = 0
+    failures = []
     with contextlib.ExitStack() as stack:
         disk = Path(stack.enter_context(tempfile.TemporaryDirectory())).resolve()
         if "full" in args.faults:
@@ -198,9 +199,12 @@ def main():
         facts = None
         with contextlib.suppress(StopIteration):
             while step := telling.send(facts):
-                facts, trials = try_step(project, step, args.faults, chosen)
+                if args.only not in (None, step.kind):
+                    facts = steps.perform(step)
+                    continue
+                facts, trials = try_step(project, step, args.faults, chosen, failures)
                 print(f"{step.kind}: {trials} faults", flush=True)
-    return bool(try_step.failures)
+    return bool(failures)
 
 
 if __name__ == "__main__":
