@@ -68,6 +68,7 @@ async def _keep_connected(link: MachineLink, settings: Settings, server: Server 
             failure = error
         except relay.FAILURES as error:
             failure = relay.explain(settings.urls[0], error)
+        _heed_cancel()
         refused_logins = refused_logins + 1 if failure.details.get("login") else 0
         if refused_logins >= _QUICK_LOGINS:
             failure.details["retry"] = "later"
@@ -137,6 +138,13 @@ def _status(message: Msg) -> str | None:
     return message.headers.get("Status") if message.headers and not message.data else None
 
 
+def _heed_cancel() -> None:
+    """nats-py can swallow a cancellation, and a loop that went on would keep a dead link up."""
+    task = asyncio.current_task()
+    if task and task.cancelling():
+        raise asyncio.CancelledError
+
+
 class _Connection:
     def __init__(self, link: MachineLink, settings: Settings) -> None:
         self._link = link
@@ -159,6 +167,7 @@ class _Connection:
         """Carry until something fails, and raise that."""
         connection = relay.connect(self._settings, self._me, self._closed, self._denied)
         async with connection as client:
+            _heed_cancel()
             self._client = client
             await first_of(self._raise_end(), self._carry())
 
@@ -178,8 +187,16 @@ class _Connection:
         await self._tell_twins()
         if self._denial:
             self._link.report(self._denial)
-        sending = self._link.send_through(self._publish, lambda: client.flush(_ECHO_SECONDS))
+        sending = self._link.send_through(self._publish, self._echo)
         await first_of(sending, self._pull(), self._settle())
+
+    async def _send(self, subject: str, data: bytes, reply: str = "") -> None:
+        await self._client.publish(subject, data, reply)
+        _heed_cancel()
+
+    async def _echo(self) -> None:
+        await self._client.flush(_ECHO_SECONDS)
+        _heed_cancel()
 
     async def _closed(self) -> None:
         self._relay_failed("closed the connection")
@@ -206,7 +223,7 @@ class _Connection:
         keys = self._link.keys
         note = twins.Note(self._link.holder, self._link.is_up)
         sealed = keys.seal(keys.public, note.pack(), twins.PURPOSE)
-        await self._client.publish(f"comms.live.{self._me}.{self._me}", sealed, reply)
+        await self._send(f"comms.live.{self._me}.{self._me}", sealed, reply)
 
     async def _on_no_twin(self, _: Msg) -> None:
         self._answered.set()
@@ -229,10 +246,10 @@ class _Connection:
     async def _publish(self, outgoing: Outgoing) -> None:
         route = f"{outgoing.machine}.{self._me}"
         if outgoing.span is None:
-            return await self._client.publish(f"comms.live.{route}", outgoing.piece)
+            return await self._send(f"comms.live.{route}", outgoing.piece)
         reply = f"{self._inbox}.put.{next(self._numbers)}"
         self._publishing[reply] = outgoing
-        await self._client.publish(f"comms.mail.{route}", outgoing.piece, reply)
+        await self._send(f"comms.mail.{route}", outgoing.piece, reply)
 
     async def _on_published(self, answer: Msg) -> None:
         if not (published := self._publishing.pop(answer.subject, None)):
@@ -264,7 +281,7 @@ class _Connection:
             self._unpulled = pace.bytes // pieces.PIECE_BYTES
             self._pull_over.clear()
             request = json.dumps({"batch": self._unpulled, "expires": _PULL_SECONDS * 10**9})
-            await self._client.publish(subject, request.encode(), f"{self._inbox}.pull")
+            await self._send(subject, request.encode(), f"{self._inbox}.pull")
             while not self._pull_over.is_set():
                 before = self._unpulled
                 await first_of(self._pull_over.wait(), asyncio.sleep(3 * _PULL_SECONDS))
@@ -305,4 +322,4 @@ class _Connection:
                 for span in spans:
                     self._link.relayed(machine, span)
             for reply in filter(None, replies):
-                await self._client.publish(reply, b"")
+                await self._send(reply, b"")
