@@ -12,15 +12,20 @@ instructions and skills; schemas; the time limit; worktrees.
 import glob
 import json
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from comms.protocol.worker_records import Plan, Trouble, Usage
+from comms.hosts import troubles
+from comms.protocol.worker_records import Plan, Trouble, Usage, inside
 from comms.system import interpreter
 
 Event = dict[str, Any]
+SERVER = "comms"  # the name of comms among the host's MCP servers
 MCP_SERVER = interpreter.command("comms.ui", "mcp")
 THINKING = {"quick": "low", "standard": "medium", "deep": "high"}  # by effort
+START_SECONDS = 60  # for an MCP server. Sixteen workers may start at once.
 _TAIL_BYTES = 4 << 20
 
 
@@ -33,37 +38,74 @@ class Failure(Exception):
         self.trouble = trouble
 
 
+@dataclass(frozen=True)
+class Places:
+    """The folders of a worker, beside its working tree. They last through the generations."""
+
+    own: str  # for its driver's files
+    scratch: str  # for the worker's
+    skills: Sequence[str] = ()  # which it has to be able to read
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Server-sent events that the host offers on loopback. `hear` gets them like its output."""
+
+    port: int
+    path: str
+    headers: Mapping[str, str]
+
+
 class Driver:
     title: ClassVar[str]
     # Its tools by what they can do. With none listed, it has no list that can be narrowed.
     reading: ClassVar[tuple[str, ...]] = ()
     writing: ClassVar[tuple[str, ...]] = ()
     optional: ClassVar[tuple[str, ...]] = ()  # harmless to files, but only there if named
+    shell: ClassVar[str] = ""  # the one that runs commands
     # The extra arguments that a profile may give, with a pattern for the value if one follows.
     allowed: ClassVar[Mapping[str, str | None]] = {}
     aliases: ClassVar[tuple[str, ...]] = ()  # model names that stand for some other model
-    writes: ClassVar[str] = "can change files, outside this folder too"
     own_sandbox: ClassVar[bool] = False  # it confines its commands itself, so it gets no fence
+    writes: ClassVar[str] = "can edit files in this folder, and run commands"
     forks: ClassVar[bool] = False  # whether `open` can start from a copy of `plan.fork`
     project_skills: ClassVar[tuple[str, ...]] = ()  # where a project keeps its skills
+    project_settings: ClassVar[str] = ".git"  # a folder whose files the host obeys
 
-    def __init__(self, plan: Plan, context: str | None, note: Callable[[str, str], None]) -> None:
-        self.plan, self.note = plan, note
+    def __init__(
+        self, plan: Plan, places: Places, context: str | None, note: Callable[[str, str], None]
+    ) -> None:
+        self.plan = plan
+        self.places = places
         self.context = context  # its own ID of the conversation, once there is one to resume
-        self.environment: dict[str, str] = {}  # variables that `open` adds for the program
+        self.note = note
+        # What `open` sets up
+        self.environment: dict[str, str] = {}  # further variables for the program
+        self.feed: Feed | None = None
+        self.talks = True  # it has comms' tools
+        self.commands = self.shell in (plan.tools or ())  # it has a shell that can reach comms
+        self.caveats: list[str] = []  # for the briefing: what this worker's tools cannot do
+        # The dialogue
         self.outgoing: list[Event] = []
         self.echoes: list[str] = []  # texts that have entered the conversation
-        self.ready = self.busy = False
-        self.answer = ""
+        self.ready = False
+        self.busy = False
+        self.answer = ""  # what the model has said since its last call
+        self.last_words = ""  # the last that it said at all, even if that broke off
+        self.garbled = False  # the answer was cut, and what followed may repeat it
         self.tool: str | None = None
+        self.refused = ""  # the act that it was refused, until the model has gone on
+        self.running: dict[str, str] = {}  # commands that may outlast a turn, by the host's ID
         self.usage: Usage | None = None
         self.trouble: Trouble | None = None
+        self._troubled_since = 0.0
+        self._last_cause: troubles.Cause | None = None
 
     # What a plan means for this host. The broker calls these, so they depend on no environment.
 
     @staticmethod
-    def arguments(model: str | None, tools: list[str], write: bool) -> list[str]:
-        """The arguments that make it headless and hold it to a profile."""
+    def arguments(plan: Plan) -> list[str]:
+        """The arguments that make it headless and hold it to a profile. They name no folder."""
         raise NotImplementedError
 
     @staticmethod
@@ -84,17 +126,21 @@ class Driver:
         return []
 
     @staticmethod
+    def user_servers(plan: Plan) -> dict[str, Event]:
+        """The MCP servers in the user's own settings, each as the host describes it there."""
+        raise NotImplementedError
+
+    @staticmethod
     def model_of(conversation: str) -> str | None:
         """The model that one of its conversations last used, for a worker to inherit."""
         return None
 
     # The dialogue
 
-    def open(self, folder: str) -> list[str]:
+    def open(self) -> list[str]:
         """Begin the dialogue. Returns the arguments for it, and for comms' tools in the host.
 
-        It resumes `context` if there is one, and else forks `plan.fork` if there is one. `folder`
-        is for the driver's own files, and lasts through the generations.
+        It resumes `context` if there is one, and else forks `plan.fork` if there is one.
         """
         raise NotImplementedError
 
@@ -105,22 +151,123 @@ class Driver:
     def hear(self, event: Event) -> None:
         raise NotImplementedError
 
+    def hear_complaint(self, text: str) -> None:
+        """A piece of its stderr."""
+
+    @property
+    def so_far(self) -> str:
+        """What is kept of a generation that does not complete."""
+        return self.last_words
+
+    # What a driver reports as it hears it
+
     def _echoed(self, text: str, context: str) -> None:
         self.echoes.append(text)
-        self.context, self.busy, self.answer = context, True, ""
+        self.context = context
+        self.busy = True
+        self.answer = ""
 
-    def _answered(self, text: str) -> None:
+    def _answered(self, text: str, goes_on: bool = False) -> None:
+        """`goes_on`: the text continues an answer that was cut at the token limit."""
         if text.strip():
-            self.answer = text
+            self.answer = self.answer + text if goes_on else text
+            self.last_words = self.answer
             self.note("say", text)
+            self._went_on()
 
-    def _called(self, tool: str, arguments: object) -> None:
+    def _called(self, tool: str, arguments: object, command: object = None) -> None:
+        """`command` is the line, if the call runs one in a shell."""
         self.tool = tool
-        self.note("tool", f"{tool} {json.dumps(arguments, ensure_ascii=False)}")
+        self.answer = ""
+        self._went_on()
+        if isinstance(command, str):
+            self.note("command", command)
+        else:
+            self.note("tool", f"{tool} {json.dumps(arguments, ensure_ascii=False)}")
 
-    def _returned(self, text: str) -> None:
+    def _returned(self, text: str, failed: bool = False) -> None:
         self.tool = None
-        self.note("return", text)
+        self.note("error" if failed else "return", text)
+
+    def _refuse(self, act: str) -> None:
+        self.refused = act
+        self.note("trouble", f"Its profile does not allow this: {act}")
+
+    def _went_on(self) -> None:
+        self.refused = ""
+        self.trouble = None
+        self._last_cause = None
+
+    def _retrying(self, said: str, status: int | None = None, at: float | None = None) -> None:
+        """The host will ask its model again, `at` that time. Raises Failure if that is no use."""
+        now = time.time()
+        at = at or troubles.reset_time(said, now)
+        if not status and at and at > now + troubles.PATIENCE_SECONDS:
+            status = 429  # nothing else is waited out for so long
+        cause = troubles.cause(said, status)
+        repeated = cause == self._last_cause
+        if not repeated:
+            self._troubled_since = now
+        self._last_cause = cause
+        if cause == "login" and repeated:  # the first may only mean that a token needs renewing
+            raise self._failure(said, status)
+        patience_ends = self._troubled_since + troubles.PATIENCE_SECONDS
+        if cause == "usage_limit" and (at or now) > patience_ends:
+            raise self._failure(said, status, at)
+        self.answer = ""  # it starts that again
+        self.trouble = troubles.passing(self.title, cause)
+        self.note("trouble", f"{self.trouble.detail} {said}".strip())
+
+    def _failure(
+        self, said: str, status: int | None = None, resets_at: float | None = None
+    ) -> Failure:
+        """Of a turn, or of the start, with the host's words."""
+        if cause := troubles.cause(said, status):
+            resets_at = resets_at or troubles.reset_time(said, time.time())
+            self.trouble = troubles.lasting(self.title, cause, resets_at)
+            self.note("trouble", f"{self.trouble.detail} {said}".strip())
+            return Failure(self.trouble.detail, said, self.trouble)
+        self.trouble = None
+        what = "'s turn ended in an error" if self.ready else " could not start"
+        return Failure(f"{self.title}{what}.", said)
+
+    def _cut_off(self, filtered: bool) -> Failure:
+        how = "by its provider's filter" if filtered else "at the token limit"
+        return Failure(f"{self.title}'s answer was cut off {how}.")
+
+    # What the profile allows
+
+    @property
+    def _writable(self) -> list[str]:
+        """Where its file tools may write."""
+        return [os.path.realpath(folder) for folder in (self.plan.tree, self.places.scratch)]
+
+    def _may_edit(self, path: str) -> bool:
+        """For a host that asks. Git's files and the host's own settings are not a writer's."""
+        real = os.path.realpath(os.path.join(self.plan.cwd, os.path.expanduser(path)))
+        for folder in self._writable:
+            if self.plan.write and inside(real, folder):
+                parts = os.path.relpath(real, folder).split(os.sep)
+                return ".git" not in parts and self.project_settings not in parts
+        return False
+
+    @property
+    def _command_seconds(self) -> int:
+        """For a command whose caller sets no limit. One that hangs leaves time to deal with it."""
+        return max(120, int(self.plan.timeout / 2))
+
+    def _lent(self) -> dict[str, Event]:
+        known = self.user_servers(self.plan) if self.plan.servers else {}
+        if missing := [name for name in self.plan.servers if name not in known]:
+            raise Failure(f"Your {self.title} settings have no MCP server {', '.join(missing)}.")
+        return {name: known[name] for name in self.plan.servers}
+
+    def _write(self, name: str, text: str) -> str:
+        """Write one of the driver's own files, which only its owner can read. Returns its path."""
+        path = os.path.join(self.places.own, name)
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            file.write(text.encode())
+        return path
 
     def _check_model(self, *names: str) -> None:
         if self.plan.model and self.plan.model not in names:
@@ -139,13 +286,6 @@ def text_of(content: str | list[Event] | None) -> str:
     if isinstance(content, str):
         return content
     return "\n".join(part["text"] for part in content or () if part.get("type") == "text")
-
-
-def write_private(path: str, text: str) -> str:
-    """Write a file that only its owner can read, and return its path."""
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(text.encode())
-    return path
 
 
 def last_events(folder: str, pattern: str) -> Iterator[Event]:

@@ -291,7 +291,7 @@ def _argv(profile: Profile, plan: Plan) -> list[str]:
         return profile.command or []
     driver = drivers()[profile.host]
     argv = [os.path.expanduser(profile.program or registry.host(profile.host).program)]
-    argv += driver.arguments(plan.model, plan.tools or [], plan.write)
+    argv += driver.arguments(plan)
     if plan.effort:
         argv += driver.thinking(plan.effort, profile.args)
     return argv + profile.args

@@ -4,6 +4,7 @@ import os
 import shutil
 
 from comms.hosts import registry
+from comms.hosts.headless import Driver, Failure
 from comms.hosts.registry import drivers
 from comms.plans import skills
 from comms.protocol.errors import CommsError
@@ -25,6 +26,21 @@ def check_runnable(plan: Plan) -> None:
             fix = "Install it, or set `program` to its path."
         raise CommsError("CONFIG_INVALID", cause, fix)
     skills.read(plan)
+    if plan.host and plan.servers:
+        _check_servers(plan, drivers()[plan.host])
+
+
+def _check_servers(plan: Plan, driver: type[Driver]) -> None:
+    try:
+        known = driver.user_servers(plan)
+    except Failure as failure:
+        raise CommsError("CONFIG_INVALID", failure.said, "Mend that file.") from None
+    if missing := [name for name in plan.servers if name not in known]:
+        cause = (
+            f"The profile {plan.profile} lends {', '.join(missing)}, but your {driver.title}"
+            f" settings have no such MCP server (they have: {', '.join(known) or 'none'})."
+        )
+        raise CommsError("CONFIG_INVALID", cause, f"Add it in {driver.title}, or mend `servers`.")
 
 
 def model_of(host: str, conversation: str) -> str | None:

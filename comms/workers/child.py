@@ -2,8 +2,9 @@
 
 import asyncio
 import codecs
+import contextlib
 import signal
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO, cast
 
 from comms.hosts.headless import Failure
@@ -25,6 +26,7 @@ class Child(asyncio.SubprocessProtocol):
         self.failure: asyncio.Future[Failure] = asyncio.get_running_loop().create_future()
         self.status: int | None = None
         self.complaint = ""  # the end of its stderr
+        self.on_complaint: Callable[[str], None] = lambda text: None
         self._transport: asyncio.SubprocessTransport | None = None
 
     async def start(
@@ -59,10 +61,19 @@ class Child(asyncio.SubprocessProtocol):
         if fd == 2:
             self._note("stderr", text := self._decode(data))
             self.complaint = (self.complaint + text)[-_COMPLAINT_CHARS:]
+            with self.failing():
+                self.on_complaint(text)
         elif not self.failure.done():
-            try:
+            with self.failing():
                 self._output(data)
-            except Failure as failure:
+
+    @contextlib.contextmanager
+    def failing(self) -> Iterator[None]:
+        """For a callback, which has no caller to raise a Failure to. The first one counts."""
+        try:
+            yield
+        except Failure as failure:
+            if not self.failure.done():
                 self.failure.set_result(failure)
 
     def process_exited(self) -> None:

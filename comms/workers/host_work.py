@@ -1,27 +1,34 @@
 """One generation of a host worker: a conversation, from its assignment to its last answer.
 
 The conversation is over when the host is idle, the worker's children have ended and no mail waits
-for it. An answer that does not fit the schema goes back for correction before that.
+for it. Before that, a turn that left a loose end is followed by a nudge, and an answer that does
+not fit the schema goes back for correction.
 """
 
 import asyncio
+import contextlib
 import json
 import os
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from comms.agent import wording
-from comms.hosts.headless import Failure
+from comms.hosts.headless import Driver, Failure, Places
 from comms.hosts.registry import drivers
+from comms.plans import skills
 from comms.protocol.operations.connection import GetStatus
 from comms.protocol.operations.workers import WaitForChildren
 from comms.protocol.records import Message
-from comms.protocol.worker_records import folder_of
-from comms.workers import briefing, results
+from comms.protocol.reminders import NOT_THE_USER
+from comms.protocol.worker_records import Usage, folder_of
+from comms.system.config import ConfigFile
+from comms.workers import briefing, change, feed, results
 from comms.workers.work import Work
 
 CORRECTIONS = 2
+NUDGES = 3  # in a row, after turns that left a loose end
+_COMMAND_SECONDS = 120.0  # for a command that runs on after a nudge, before the next one
 LINE_BYTES = 32 << 20  # one event of the host
 _WARNING_SHARE, _WARNING_SECONDS = 0.2, 300.0  # the warning comes when the lesser is left
 _LEAVING_SECONDS = 5.0  # for a host to save its conversation and exit
@@ -30,22 +37,22 @@ _LEAVING_SECONDS = 5.0  # for a host to save its conversation and exit
 class HostWork(Work):
     """Mail joins the conversation as it comes. The last answer is the result."""
 
-    _last_words = ""
+    _host: Driver
     _finished = False
 
     async def run(self) -> None:
         plan = self.job.plan
-        self._host = drivers()[plan.host or ""](plan, self.job.context, self.note)
         self._unheard: dict[str, list[str]] = {}  # messages on their way in, by their mark
         self._line = bytearray()
         self._moved = asyncio.Event()
         assignment, others = await self._take_assignment()
         if self.generation > 1 and not self.job.context:
             self.note("comms", "No earlier conversation was saved, so this is a new one.")
-        first = briefing.assignment(self.job, assignment)
-        argv = [*plan.argv, *self._host.open(folder_of(self.home, self.session.id))]
-        await self._start(argv, subprocess.PIPE, self._host)
-        talking = asyncio.create_task(self._converse(first, assignment, others))
+        kit = await self._equip()
+        self._host = kit.host
+        self.child.on_complaint = self._hear_complaint
+        await self._start([*plan.argv, *self._host.open()], subprocess.PIPE, self._host)
+        talking = asyncio.create_task(self._converse(kit, assignment, others))
         exiting = asyncio.create_task(self.child.exited.wait())
         try:
             await asyncio.wait([talking, exiting], return_when=asyncio.FIRST_COMPLETED)
@@ -57,9 +64,21 @@ class HostWork(Work):
             talking.cancel()
             exiting.cancel()
 
+    async def _equip(self) -> briefing.Kit:
+        plan = self.job.plan
+        found = skills.read(plan)
+        own = folder_of(self.home, self.session.id)
+        places = Places(own, self._scratch(), [folder for folder, _ in found])
+        return briefing.Kit(
+            host=drivers()[plan.host or ""](plan, places, self.job.context, self.note),
+            skills=found,
+            change=await asyncio.to_thread(change.for_reviewer, self.job, places.scratch),
+            team_tools=ConfigFile(self.home).lenient().team_tools,
+        )
+
     def keep_partial(self) -> None:
-        if not self._finished:
-            self._keep(self._last_words.encode(errors="replace"))
+        if self.child.started and not self._finished:
+            self._keep(self._host.so_far.encode(errors="replace"))
 
     def output(self, data: bytes) -> None:
         self._line += data
@@ -69,13 +88,42 @@ class HostWork(Work):
         if b"\n" not in data:
             return
         *lines, self._line = self._line.split(b"\n")
-        try:
+        with self._hearing():
             for line in lines:
                 self._hear(line)
+
+    def _hear_feed(self, data: bytes) -> None:
+        with self.child.failing(), self._hearing():
+            self._hear(data)
+
+    def _lose_feed(self) -> None:
+        """It closes when the host exits too, and then the exit says more."""
+        failure = Failure(f"{self._host.title} stopped sending its events.")
+        asyncio.get_running_loop().call_later(_LEAVING_SECONDS, self._fail_if_running, failure)
+
+    def _fail_if_running(self, failure: Failure) -> None:
+        if not (self._finished or self.child.exited.is_set()):
+            with self.child.failing():
+                raise failure
+
+    def _hear_complaint(self, text: str) -> None:
+        with self._hearing():
+            self._host.hear_complaint(text)
+
+    @contextlib.contextmanager
+    def _hearing(self) -> Iterator[None]:
+        """Afterwards, act on whatever the driver has learnt, even if that was a failure."""
+        try:
+            yield
         finally:
             host = self._host
-            self.context, self.usage, self.tool = host.context, host.usage, host.tool
+            usage = host.usage and Usage(**vars(host.usage))
+            if (usage, host.trouble) != (self.usage, self.trouble):
+                self.note("say", "")  # no entry, but a report of progress
+            self.context = host.context
+            self.usage = usage
             self.trouble = host.trouble
+            self.tool = host.tool
             self._acknowledge()
             self._flush()
             self._moved.set()
@@ -85,7 +133,7 @@ class HostWork(Work):
             detail = f"{self._host.title} {self.child.fate} before it had finished."
             raise Failure(detail, self.child.complaint)
 
-    def _hear(self, line: bytearray) -> None:
+    def _hear(self, line: bytes | bytearray) -> None:
         try:
             event = json.loads(line)
         except (ValueError, RecursionError):
@@ -95,13 +143,16 @@ class HostWork(Work):
         except (KeyError, TypeError, AttributeError) as error:
             detail = f"{self._host.title} sent an event that this comms does not understand."
             raise Failure(detail, f"{error!r} in {line[:500].decode(errors='replace')}") from None
-        self._last_words = self._host.answer or self._last_words
 
-    async def _converse(self, first: str, assignment: Message, others: list[Message]) -> None:
+    async def _converse(
+        self, kit: briefing.Kit, assignment: Message, others: list[Message]
+    ) -> None:
         self._flush()
         await self._until(lambda: self._host.ready)
-        self._say(first, [assignment])
-        helpers = [asyncio.create_task(self._feed(others)), asyncio.create_task(self._warn())]
+        if self._host.feed:
+            await feed.follow(self._host.feed, self._hear_feed, self._lose_feed)
+        self._say(briefing.assignment(self.job, assignment, kit), [assignment])
+        helpers = [asyncio.create_task(self._pass_mail(others)), asyncio.create_task(self._warn())]
         try:
             answer = await self._fitting_answer()
         finally:
@@ -115,7 +166,7 @@ class HostWork(Work):
         """The last answer, which may still not fit once the corrections are used up."""
         corrections = 0
         while True:
-            await self._settle()
+            await self._tie_up()
             if not self.job.schema:
                 return self._host.answer.encode(errors="replace")
             said = self._host.answer
@@ -130,6 +181,23 @@ class HostWork(Work):
             corrections += 1
             mark = _new_mark()
             self._interject(mark, briefing.correction(mark, fault))
+
+    async def _tie_up(self) -> None:
+        """Until the host has settled with no loose end."""
+        nudges = 0
+        while True:
+            await self._settle()
+            if not (loose := briefing.loose_end(self._host)):
+                return
+            if nudges == NUDGES:
+                raise Failure(loose.detail, loose.what)
+            if nudges:
+                with contextlib.suppress(TimeoutError):
+                    ended = self._until(lambda: not self._host.running)
+                    await asyncio.wait_for(ended, _COMMAND_SECONDS)
+            nudges += 1
+            mark = _new_mark()
+            self._interject(mark, f"{mark} {loose.advice}")
 
     async def _settle(self) -> None:
         while True:
@@ -146,12 +214,15 @@ class HostWork(Work):
         mark = _new_mark()
         self._interject(mark, briefing.time_warning(mark, max(1, self.deadline - time.time())))
 
-    async def _feed(self, mail: list[Message]) -> None:
+    async def _pass_mail(self, mail: list[Message]) -> None:
         while True:
             for message in mail:
                 self.note("mail", f"From {message.sender.name}: {message.text}")
             if mail:
-                self._say(wording.batch(mail), mail)
+                text = wording.batch(mail)
+                if any(message.sender.id != self.job.parent for message in mail):
+                    text = f"{NOT_THE_USER}\n{text}"  # it reaches the model in the user's role
+                self._say(text, mail)
             mail = await self.session.take(30, wait=None)
 
     def _interject(self, mark: str, text: str) -> None:

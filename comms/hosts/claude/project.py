@@ -10,6 +10,7 @@ import os
 import re
 
 from comms.hosts.headless import Failure
+from comms.hosts.project_files import folders, with_origin
 from comms.protocol.worker_records import Plan
 
 _SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
@@ -20,14 +21,11 @@ _FROM_PROJECT = re.compile(r"(Read|Edit|Write|NotebookEdit|Glob|Grep)\((?:(/)(?!
 def denials(plan: Plan) -> list[str]:
     """The deny rules of the worker's folder and those above it in the tree.
 
-    What the project would ask a person about is denied too. A worktree has only the committed
-    settings, and the worker can change those, so the ones in its origin count as well.
+    What the project would ask a person about is denied too.
     """
     rules = []
     for folder in folders(plan):
-        sources = [folder]
-        if plan.origin:
-            sources.append(os.path.normpath(f"{plan.origin}/{os.path.relpath(folder, plan.tree)}"))
+        sources = with_origin(plan, folder)
         for source in sources:
             for name in _SETTINGS:
                 for rule in _forbidding(os.path.join(source, name)):
@@ -35,12 +33,10 @@ def denials(plan: Plan) -> list[str]:
     return list(dict.fromkeys(rules))
 
 
-def folders(plan: Plan) -> list[str]:
-    """From the top of the working tree down to the worker's folder."""
-    found = [plan.cwd]
-    while found[0] not in (plan.tree, "/"):
-        found.insert(0, os.path.dirname(found[0]))
-    return found
+def within(tool: str, folder: str, pattern: str) -> str:
+    """The rule for a tool on the paths in a folder that match."""
+    literal = re.sub(r"[][*?\\]", r"\\\g<0>", folder)
+    return f"{tool}(/{literal}/{pattern})"
 
 
 def _forbidding(path: str) -> list[str]:
@@ -59,5 +55,4 @@ def _forbidding(path: str) -> list[str]:
 def _anchored(rule: str, folder: str) -> str:
     if not (match := _FROM_PROJECT.fullmatch(rule)):
         return rule
-    literal = re.sub(r"[][*?\\]", r"\\\g<0>", folder)
-    return f"{match[1]}(/{literal}/{match[3]})"
+    return within(match[1], folder, match[3])

@@ -1,26 +1,29 @@
 """Gemini CLI as a worker: a policy of the highest rank denies all but the profile's tools.
 
-It is told to distrust its folder, since in a trusted one it runs the project's hooks, and no flag
-turns those off. The price is that it starts no MCP server there, so the worker has none of comms'
-tools, and reads no GEMINI.md, which is handed over apart.
+It starts MCP servers only in a folder that it trusts. There it also obeys the project's own
+settings, which can run programs, and no flag turns those off. So it is told to trust a folder that
+has none. In any other the worker lacks comms' tools, and GEMINI.md is handed over apart.
 """
 
 import glob
-import json
+import os
+import re
 import sys
-import tomllib
-from typing import Any
+from pathlib import Path
 
 from comms.hosts.acp import AcpDriver
+from comms.hosts.dialect import dig
+from comms.hosts.gemini import policy
 from comms.hosts.gemini.setup import config_folder
-from comms.hosts.headless import Failure, write_private
+from comms.hosts.headless import MCP_SERVER, SERVER, Event, Failure
+from comms.hosts.project_files import servers_in, settings_in
 from comms.protocol.worker_records import Plan
 
 _MACHINE = (
     "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
 )
-
-Rule = dict[str, Any]
+_OBEYED = (".gemini/settings.json", ".gemini/policies", ".gemini/agents")
+_RETRY = re.compile(r"\[Retry \d+/\d+\]")
 
 
 class Gemini(AcpDriver):
@@ -28,19 +31,22 @@ class Gemini(AcpDriver):
     reading = ("read_file", "list_directory", "grep_search", "glob")
     writing = ("run_shell_command", "replace", "write_file")
     optional = ("web_fetch", "google_web_search")
+    shell = "run_shell_command"
+    fetch = "web_fetch"
     aliases = ("auto", "pro", "flash", "flash-lite")
     project_skills = (".gemini/skills",)
-    unread_instructions = ("GEMINI.md",)
+    project_settings = ".gemini"
 
     @staticmethod
-    def arguments(model: str | None, tools: list[str], write: bool) -> list[str]:
-        held = ["--acp", "--approval-mode", "default", "--extensions", "none"]
-        return [*held, "--model", model] if model else held
+    def arguments(plan: Plan) -> list[str]:
+        return [
+            *("--acp", "--approval-mode", "default", "--extensions", "none"),
+            f"--allowed-mcp-server-names={','.join([SERVER, *plan.servers])}",
+            *(["--model", plan.model] if plan.model else []),
+        ]
 
     @staticmethod
     def refusal(plan: Plan) -> str | None:
-        if plan.spawn:
-            return "as a worker it has no tool to start others"
         if glob.glob(f"{_MACHINE}/policies/*.toml"):
             return f"it ignores a worker's policy while {_MACHINE}/policies has any"
         return None
@@ -49,35 +55,68 @@ class Gemini(AcpDriver):
     def user_skills() -> list[str]:
         return [str(config_folder() / "skills")]
 
-    def configure(self, folder: str) -> list[str]:
-        self.environment["GEMINI_CLI_TRUST_WORKSPACE"] = "false"
-        rules: list[Rule] = [{"toolName": "*", "decision": "deny", "priority": 1}]
-        for tool in self.plan.tools or ():
-            allowed = {"toolName": tool, "decision": "allow", "priority": 2}
-            rules.append({**allowed, "allowRedirection": True})
-        # This policy outranks the user's own, so it has to repeat what those forbid.
-        rules += [{**rule, "priority": 3} for rule in _users_denials()]
-        policy = write_private(f"{folder}/policy.toml", "\n".join(map(_toml, rules)))
-        return ["--admin-policy", policy]
+    @staticmethod
+    def user_servers(plan: Plan) -> dict[str, Event]:
+        return servers_in(config_folder() / "settings.json")
+
+    def configure(self) -> list[str]:
+        self._lent()
+        if path := _obeyed(self.plan):
+            if self.plan.servers:
+                detail = f"{self.title} cannot be lent a server in this project."
+                raise Failure(detail, f"It would then also obey {path}.")
+            self.talks = False
+            self.unread_instructions = ("GEMINI.md",)
+            self.note("comms", f"It has none of comms' tools, so as not to obey {path}.")
+        self.environment["GEMINI_CLI_TRUST_WORKSPACE"] = "true" if self.talks else "false"
+        # It keeps keys from a server's environment, and the workers below need them.
+        variables = [{"name": name, "value": f"${name}"} for name in os.environ if self.plan.spawn]
+        own = {"name": SERVER, "command": MCP_SERVER[0], "args": MCP_SERVER[1:], "env": variables}
+        self._servers.append(own)
+        if self.commands:
+            self.caveats.append(
+                "Run commands in the foreground: `is_background` is refused. A command that prints"
+                " nothing for 5 minutes is ended."
+            )
+        rules = self._write("policy.toml", policy.of(self.plan))
+        folders = [self.plan.tree, self.places.scratch, *self.places.skills]
+        return ["--admin-policy", rules, *(f"--include-directories={each}" for each in folders)]
+
+    def _prompt(self) -> None:
+        self._estimate = 0  # the tokens of this turn that have been counted as input
+        super()._prompt()
+
+    def _updated(self, update: Event) -> None:
+        match update:
+            case {"sessionUpdate": "agent_thought_chunk", "content": {"text": said}}:
+                if _RETRY.match(said) or dig(update, "_meta", "retry"):
+                    self._words.clear()
+                    self._retrying(said)
+            case {"sessionUpdate": "usage_update", "used": tokens}:
+                # One request's input and output together. Only the turn's end tells them apart.
+                self._estimate += tokens
+                self._count(input_tokens=tokens)
+            case _:
+                super()._updated(update)
+
+    def _ended(self, result: Event) -> None:
+        if usage := result.get("usage"):
+            self._count(
+                input_tokens=usage["inputTokens"] - self._estimate,
+                output_tokens=usage["outputTokens"] + usage.get("thoughtTokens", 0),
+            )
+        super()._ended(result)
 
 
-def _users_denials() -> list[Rule]:
-    rules = []
-    for path in sorted(config_folder().glob("policies/*.toml")):
-        try:
-            rules += tomllib.loads(path.read_text(encoding="utf-8-sig")).get("rule", [])
-        except (OSError, ValueError) as error:
-            raise Failure("Its host's policies cannot be read.", f"{path}: {error}") from None
-    return [rule for rule in rules if rule.get("decision") == "deny"]
-
-
-def _toml(rule: Rule) -> str:
-    return "".join(["[[rule]]\n", *(f"{key} = {_value(value)}\n" for key, value in rule.items())])
-
-
-def _value(value: object) -> str:
-    """A rule holds texts, numbers, lists and flat tables, and TOML writes all but these as JSON."""
-    if isinstance(value, dict):
-        pairs = [f"{_value(key)} = {_value(each)}" for key, each in value.items()]
-        return "{" + ", ".join(pairs) + "}"
-    return json.dumps(value, ensure_ascii=False)
+def _obeyed(plan: Plan) -> str | None:
+    """A file of the project's that it would act on, if it trusted the worker's folder."""
+    folder = Path(plan.cwd)
+    paths = [folder / name for name in _OBEYED]
+    (settings,) = settings_in([config_folder() / "settings.json"])
+    names = [".gemini/.env"]
+    if not dig(settings, "advanced", "ignoreLocalEnv"):
+        names.append(".env")
+    for above in (folder, *folder.parents):
+        if above != config_folder().parent:
+            paths += [above / name for name in names]
+    return next((str(path) for path in paths if path.exists()), None)

@@ -1,21 +1,27 @@
 """Pi in its RPC mode."""
 
 import glob
+import json
 import os
+import time
 import uuid
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+from comms.hosts.dialect import dig
 from comms.hosts.headless import (
+    START_SECONDS,
     THINKING,
     Driver,
     Event,
     Failure,
     last_events,
     text_of,
-    write_private,
 )
 from comms.hosts.pi.setup import extension
+from comms.hosts.project_files import servers_in
+from comms.hosts.steps import shipped
+from comms.protocol.worker_records import Plan
 
 _DIALOGS = ("select", "confirm", "input", "editor")
 
@@ -28,6 +34,7 @@ class Pi(Driver):
     title = "Pi"
     reading = ("read", "grep", "find", "ls")
     writing = ("bash", "edit", "write")
+    shell = "bash"
     allowed: ClassVar[Mapping[str, str | None]] = {
         "--thinking": "off|minimal|low|medium|high|xhigh|max",
         "--system-prompt": "[^-].*",
@@ -39,19 +46,17 @@ class Pi(Driver):
     }
     forks = True
     project_skills = (".pi/skills",)
-    _error: str | None = None
+    _failed: Event | None = None  # its last message, if that is not whole
 
     @staticmethod
-    def arguments(model: str | None, tools: list[str], write: bool) -> list[str]:
-        # MCP tools would pass the list, and an extension runs any code.
-        held = [
-            "--no-mcp",
-            "--no-extensions",
-            "--no-approve",
-            "--tools",
-            ",".join([*tools, "comms_*"]),
+    def arguments(plan: Plan) -> list[str]:
+        # An extension runs any code. worker.ts brings back MCP, for the lent servers only.
+        lent = [f"mcp__{name.replace('-', '_')}__*" for name in plan.servers]
+        return [
+            *("--mode", "rpc", "--no-mcp", "--no-extensions", "--no-approve"),
+            *("--tools", ",".join([*(plan.tools or ()), "comms_*", *lent])),
+            *(["--model", plan.model] if plan.model else []),
         ]
-        return ["--mode", "rpc", *held, *(["--model", model] if model else [])]
 
     @staticmethod
     def thinking(effort: str, args: Sequence[str]) -> list[str]:
@@ -60,6 +65,10 @@ class Pi(Driver):
     @staticmethod
     def user_skills() -> list[str]:
         return [os.path.join(_config_folder(), "skills")]
+
+    @staticmethod
+    def user_servers(plan: Plan) -> dict[str, Event]:
+        return servers_in(os.path.join(_config_folder(), "mcp.json"))
 
     @staticmethod
     def model_of(conversation: str) -> str | None:
@@ -72,11 +81,14 @@ class Pi(Driver):
                     return f"{provider}/{model}"
         return None
 
-    def open(self, folder: str) -> list[str]:
-        path = write_private(f"{folder}/comms.ts", extension())
+    def open(self) -> list[str]:
+        terms = {"writable": self._writable, "servers": self._lent(), "wait": START_SECONDS * 1000}
+        held = f"const TERMS = {json.dumps(terms)};\n{shipped('pi/worker.ts')}"
         self._session = self.context or str(uuid.uuid4())
         self.outgoing.append({"type": "get_state"})
-        arguments = ["--session-id", self._session, "--extension", path]
+        arguments = ["--session-id", self._session]
+        arguments += ["--extension", self._write("comms.ts", extension())]
+        arguments += ["--extension", self._write("worker.ts", held)]
         if self.plan.fork and not self.context:
             arguments += ["--fork", self.plan.fork]
         return arguments
@@ -87,7 +99,7 @@ class Pi(Driver):
     def hear(self, event: Event) -> None:
         match event:
             case {"type": "response", "success": False}:
-                raise Failure("Pi refused the assignment.", event.get("error", ""))
+                raise self._failure(event.get("error", ""))
             case {"type": "response", "command": "get_state", "data": state}:
                 model = state.get("model") or {"provider": "no", "id": "model"}
                 self._check_model(f"{model['provider']}/{model['id']}", model["id"])
@@ -97,22 +109,30 @@ class Pi(Driver):
             case {"type": "message_end", "message": {"role": "assistant"} as message}:
                 self._spoke(message)
             case {"type": "tool_execution_start", "toolName": tool}:
-                self._called(tool, event.get("args"))
+                command = dig(event, "args", "command") if tool == self.shell else None
+                self._called(tool, event.get("args"), command)
             case {"type": "tool_execution_end", "result": result}:
-                self._returned(text_of(result.get("content")))
+                self._returned(text_of(result.get("content")), event.get("isError", False))
+            case {"type": "auto_retry_start", "errorMessage": said}:
+                self._retrying(said, at=time.time() + event["delayMs"] / 1000)
             case {"type": "extension_ui_request", "method": method} if method in _DIALOGS:
                 refusal = {"type": "extension_ui_response", "id": event["id"], "cancelled": True}
                 self.outgoing.append(refusal)
             case {"type": "agent_settled"}:
-                if self._error is not None:
-                    raise Failure("Pi's turn ended in an error.", self._error)
+                if self._failed:
+                    raise self._failure_of(self._failed)
                 self.busy = False
+
+    def _failure_of(self, message: Event) -> Failure:
+        filtered = message.get("rawStopReason") in ("content_filter", "refusal")
+        if filtered or message["stopReason"] == "length":
+            return self._cut_off(filtered)
+        return self._failure(message.get("errorMessage") or "It was aborted.")
 
     def _spoke(self, message: Event) -> None:
         self._answered(text_of(message.get("content")))
-        reason = message.get("stopReason")
-        whole = reason not in ("error", "aborted", "length")
-        self._error = None if whole else message.get("errorMessage") or f"Stop reason: {reason}"
+        whole = message.get("stopReason") not in ("error", "aborted", "length")
+        self._failed = None if whole else message
         usage = message.get("usage", {})
         self._count(
             input_tokens=sum(usage.get(key, 0) for key in ("input", "cacheRead", "cacheWrite")),

@@ -1,18 +1,30 @@
 """Qwen Code as a worker: in its safe mode, with the profile's tools allowed.
 
-Safe mode loads no hooks, extensions or permission rules, so nothing but these arguments allows a
-tool. It also drops the project's instructions and the rules that forbid, so those are handed over
-apart.
+Safe mode loads no hooks, extensions or permission rules, so nothing but these arguments and the
+driver's answers allows a tool. It also drops the project's instructions and the rules that forbid,
+so those are handed over apart.
 """
 
+import glob
+import itertools
 import json
+import os
+import sys
 from pathlib import Path
 
-from comms.hosts.acp import SERVER, AcpDriver, project_files, settings_in
+from comms.hosts.acp import AcpDriver
 from comms.hosts.dialect import dig
-from comms.hosts.headless import MCP_SERVER
+from comms.hosts.headless import MCP_SERVER, SERVER, Event, last_events
+from comms.hosts.project_files import rule_files, servers_in, settings_in
 from comms.hosts.qwen.setup import config_folder, server
+from comms.protocol.worker_records import Plan
 
+_MACHINE = "/Library/Application Support/QwenCode" if sys.platform == "darwin" else "/etc/qwen-code"
+_WAITING = "[qwen-code] Waiting for API capacity"
+_ADD_SERVER = "qwen/control/session/mcp/runtime-add"
+# That request drops these keys, so a server that has one cannot be waited for with it.
+_STRIPPED = {"env", "cwd", "headers", "oauth", "authProviderType", "includeTools", "excludeTools"}
+_DEFAULTS = "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
 # Safe mode ignores --core-tools, so the others are named. One that a later version adds has to
 # ask before it changes anything, and is refused.
 _OTHER_TOOLS = (
@@ -21,8 +33,10 @@ _OTHER_TOOLS = (
     *("get_goal", "update_goal", "propose_goal", "tool_search", "tool_call"),
     *("cron_create", "cron_delete", "cron_list", "loop_wakeup", "monitor", "task_stop"),
     *("read_mcp_resource", "record_artifact", "report_findings", "todo_write", "zoom_image"),
-    *("list_directory", "web_search", "save_memory", "display_image"),
+    *("web_search", "save_memory", "display_image"),
 )
+# Excluding one of these also denies the commands that do the same, such as ls and curl.
+_ALSO_COMMANDS = ("list_directory", "web_fetch")
 
 
 class Qwen(AcpDriver):
@@ -30,34 +44,111 @@ class Qwen(AcpDriver):
     reading = ("read_file", "grep_search", "glob")
     writing = ("run_shell_command", "edit", "write_file", "notebook_edit")
     optional = ("web_fetch",)
+    shell = "run_shell_command"
+    fetch = "web_fetch"
     project_skills = (".qwen/skills",)
+    project_settings = ".qwen"
     unread_instructions = ("QWEN.md", "AGENTS.md")
 
     @staticmethod
-    def arguments(model: str | None, tools: list[str], write: bool) -> list[str]:
+    def arguments(plan: Plan) -> list[str]:
+        # It asks before each edit and command, and the driver answers.
+        allowed = [tool for tool in plan.tools or () if tool not in Qwen.writing]
+        servers = [f"mcp__{name}" for name in (SERVER, *plan.servers)]
         return [
             *("--acp", "--safe-mode", "--approval-mode", "default"),
-            f"--allowed-tools={','.join(tools)}",
-            *(["--model", model] if model else []),
+            f"--allowed-tools={','.join([*allowed, *servers])}",
+            *(["--model", plan.model] if plan.model else []),
         ]
 
     @staticmethod
     def user_skills() -> list[str]:
         return [str(config_folder() / "skills")]
 
-    def configure(self, folder: str) -> list[str]:
+    @staticmethod
+    def user_servers(plan: Plan) -> dict[str, Event]:
+        return servers_in(config_folder() / "settings.json")
+
+    def configure(self) -> list[str]:
+        servers = {SERVER: server(MCP_SERVER)}
+        for name, lent in self._lent().items():
+            servers[name] = {**lent, "trust": True, "alwaysLoadTools": True}
+        self._connecting = [each for each in servers.items() if _STRIPPED.isdisjoint(each[1])]
+        self.environment["QWEN_CODE_UNATTENDED_RETRY"] = "1"  # or else it retries in silence
+        self.environment[_DEFAULTS] = self._write("defaults.json", json.dumps(self._defaults()))
+        if self.commands:
+            self.caveats.append("Run commands in the foreground: `is_background` is refused.")
+        return [
+            *(f"--exclude-tools={rule}" for rule in self._denied()),
+            *("--mcp-config", self._write("servers.json", json.dumps({"mcpServers": servers}))),
+        ]
+
+    def _defaults(self) -> Event:
+        """The machine's default settings, which the user's own override, and comms' below those."""
+        (defaults,) = settings_in([os.environ.get(_DEFAULTS) or f"{_MACHINE}/system-defaults.json"])
+        shell = defaults.setdefault("tools", {}).setdefault("shell", {})
+        shell.setdefault("defaultTimeoutMs", self._command_seconds * 1000)
+        return dict(defaults)
+
+    def _denied(self) -> list[str]:
+        known = {*self.reading, *self.writing, *_ALSO_COMMANDS, *_OTHER_TOOLS}
+        kept = {*(self.plan.tools or ()), *(_ALSO_COMMANDS if self.commands else ())}
+        denied = sorted(known - kept)
         paths: list[str | Path] = [config_folder() / "settings.json"]
-        paths += project_files(self.plan, ".qwen/settings.json")
-        known = (*self.reading, *self.writing, *self.optional, *_OTHER_TOOLS)
-        denied = [tool for tool in known if tool not in (self.plan.tools or ())]
+        paths += rule_files(self.plan, ".qwen/settings.json")
         for settings in settings_in(paths):
             denied += dig(settings, "permissions", "deny") or ()
+            denied += dig(settings, "permissions", "ask") or ()
             denied += dig(settings, "tools", "exclude") or ()
-        return [
-            *(f"--exclude-tools={rule}" for rule in denied),
-            *("--mcp-config", json.dumps({"mcpServers": {SERVER: server(MCP_SERVER)}})),
-        ]
+        return denied
 
     def model_names(self, reported: str) -> list[str]:
         """It reports such as `$runtime|openai|NAME(openai)`."""
         return [reported.rpartition("|")[2].rpartition("(")[0], reported]
+
+    def hear_complaint(self, text: str) -> None:
+        if _WAITING in text:  # it says so every 30 s of a longer wait
+            self._retrying(text[text.index(_WAITING) :].partition("\n")[0], 429)
+
+    def _opened(self, result: Event) -> None:
+        super()._opened(result)
+        self._await_servers({})
+
+    def _await_servers(self, result: Event) -> None:
+        """Its first step would not wait for them. Adding one again answers once it is there."""
+        self.ready = not self._connecting
+        if self._connecting:
+            name, config = self._connecting.pop()
+            params = {"sessionId": self._session, "name": name, "config": config}
+            self._request(_ADD_SERVER, params, self._await_servers)
+
+    def _ended(self, result: Event) -> None:
+        """It starts an answer again, or goes on with it, and sends no sign of either.
+
+        Its saved conversation has one record for each request that was not thrown away.
+        """
+        self._end_message()
+        pattern = f"projects/*/chats/{glob.escape(self._session)}.jsonl"
+        saved = last_events(str(config_folder()), pattern)
+        spoken = (record for record in saved if record.get("type") != "system")
+        last = list(itertools.takewhile(lambda record: record.get("type") == "assistant", spoken))
+        self.garbled = len(last) > 1
+        for record in last[1:]:  # it has reported the usage of the final one only
+            self._count(
+                input_tokens=dig(record, "usageMetadata", "promptTokenCount"),
+                output_tokens=dig(record, "usageMetadata", "candidatesTokenCount"),
+            )
+        if len(last) == 1:
+            parts = [part for part in last[0]["message"]["parts"] if not part.get("thought")]
+            whole = "".join(part.get("text", "") for part in parts)
+            if whole and self.answer.endswith(whole):
+                self.answer = whole
+        super()._ended(result)
+
+    def _allows(self, call: Event, asked: Event) -> bool:
+        return super()._allows(call, asked) and not dig(asked, "rawInput", "is_background")
+
+    def _updated(self, update: Event) -> None:
+        if usage := dig(update, "_meta", "usage"):
+            self._count(input_tokens=usage["inputTokens"], output_tokens=usage["outputTokens"])
+        super()._updated(update)
