@@ -46,6 +46,7 @@ class Checkout(Record):
     seconds: float = 1800  # for each of those, and for a commit that nobody attends
     included: Sequence[str] = ()  # ignored files to copy; a folder ends with a slash
     hooks: Sequence[str] = ()  # those that a commit runs
+    named_hooks: Sequence[str] | None = None  # all that Git's config names, if that was read
     signs: bool = False
     unfenced: str = ""  # why no fence works on this machine, if none does
 

@@ -1,35 +1,16 @@
-"""An attempt is a commit: all that a worktree holds, but for what set-up and checks left there.
+"""An attempt is a commit: recording one, and bringing a worktree to another."""
 
-This never runs `git add`, which would run Git inside any repository that a worker made.
-"""
-
-import contextlib
 import os
 import re
-import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from comms.protocol.errors import CommsError
 from comms.protocol.work_records import NAMED, Checkout, Facts, Snapshot, Step, Worktree
-from comms.work import byproducts, faults, includes, layout, merging
-from comms.work.git import Difference, Git, literal
-from comms.work.site import Site, Status
+from comms.work import byproducts, faults, layout, merging, staging
+from comms.work.git import Git
+from comms.work.site import Site
 
 _BY_HAND = "Keep what was left in the worktree"
-
-
-class Staged(NamedTuple):
-    """A worktree's files as a tree."""
-
-    tree: str
-    status: Status
-    start: str
-    changed: list[Difference]  # from `start`
-    refused: dict[str, str]  # paths that are in no tree, each with its fault
-    left_out: list[str]
-    ignored: list[str]
 
 
 def record(site: Site, step: Step) -> Snapshot:
@@ -44,12 +25,12 @@ def record(site: Site, step: Step) -> Snapshot:
         found = faults.of(site, site.origin.differences(start, commit), commit)
         return _snapshot(site.origin, start, commit, found)
 
-    staged = stage(site, site.git, worktree, tip)
+    staged = staging.stage(site, site.git, worktree, tip)
     commit = _commit(site, staged, step.message or _BY_HAND)
     ours = (commit, staged.status.head, worktree.head or worktree.base, site.read("recorded"))
     if branch_tip and branch_tip not in ours and not site.git.contains(commit, branch_tip):
         commit = _take_in(site, worktree, commit, branch_tip)
-        staged = stage(site, site.git, worktree, tip)
+        staged = staging.stage(site, site.git, worktree, tip)
         commit = _commit(site, staged, _BY_HAND)
     # If a person has the branch checked out, moving it would look like edits of theirs.
     if branch_tip != commit and not layout.holder(site.origin, worktree.branch):
@@ -67,14 +48,14 @@ def record(site: Site, step: Step) -> Snapshot:
 def merge(site: Site, step: Step) -> Facts:
     """Start a merge of the target, so that the worker has only files to edit."""
     settle(site, step)
-    if other := merged_in(site):
+    if other := staging.merged_in(site):
         files = [path for path, kind in site.status().paths.items() if kind == "unmerged"]
         return Facts(outcome="done", files=faults.shown(files), tip=other)
     snapshot = record(site, step)
     (tip,) = site.origin.resolve(target_of(step.checkout))
     if tip and not site.git.contains(snapshot.commit, tip):
         combined = merging.combine(site.origin, snapshot.start, snapshot.commit, tip)
-        _note_conflicts(site, combined.conflicts)
+        staging.note_conflicts(site, combined.conflicts)
         switch(site, combined.tree, snapshot.commit, other=tip, stages=combined.stages)
         files = combined.conflicts
     else:
@@ -102,63 +83,6 @@ def target_of(checkout: Checkout) -> str:
 def move_branch(site: Site, branch: str, commit: str, old: str | None) -> None:
     layout.update_ref(site.origin, branch, commit, old or "", "an attempt")
     site.write("recorded", commit)
-
-
-def stage(site: Site, git: Git, worktree: Worktree, tip: str | None) -> Staged:
-    """Bring `git`'s index to what the worktree holds."""
-    # This sees through the mark by which Git assumes that a file is unchanged.
-    git.run("update-index", "-q", "--unmerged", "--really-refresh", allowed=(0, 1))
-    status = site.status(git)
-    work = site.work(status)
-    refused = {}
-    ignored = []
-    deleted = []
-    written = []
-    for path, kind in work.items():
-        new = kind == "untracked"
-        if kind == "ignored" or (new and includes.covers(site.checkout.included, path)):
-            ignored.append(path)
-        elif kind == "in submodule":
-            refused[path] = (
-                f"{faults.some([path])} is in a submodule, so its change would not land."
-            )
-        elif path.endswith("/"):
-            refused[path] = faults.nested(path)
-        elif new and faults.is_too_large(git, path):
-            refused[path] = faults.large(path)
-        elif kind == "deleted":
-            deleted.append(path)
-        else:
-            written.append(path)
-    if not git.index:
-        _note_conflicts(site, [path for path, kind in work.items() if kind == "unmerged"])
-    if deleted:
-        git.words("update-index", "--force-remove", "-z", "--stdin", given=deleted)
-    if written:
-        git.words("update-index", "--add", "--remove", "--replace", "-z", "--stdin", given=written)
-
-    tree = git("write-tree")
-    start = merging.start_of(git, worktree.base, status.head, tip, merged_in(site))
-    changed = git.differences(start, tree)
-    if dissolved := faults.dissolved(site, changed):
-        git.words("update-index", "--force-remove", "-z", "--stdin", given=dissolved)
-        return stage(site, git, worktree, tip)
-    links = faults.links_out(git, changed)
-    if dropped := links + faults.copies(site, changed):
-        how = "--quiet", "--no-refresh", "--pathspec-from-file=-", "--pathspec-file-nul"
-        git.words("reset", *how, start, given=literal(dropped))
-        tree = git("write-tree")
-        changed = git.differences(start, tree)
-    return Staged(tree, status, start, changed, refused, links, ignored)
-
-
-@contextlib.contextmanager
-def looking(site: Site) -> Iterator[Git]:
-    """Git with a copy of the worktree's index, for a `stage` that changes nothing."""
-    git = site.git
-    with tempfile.TemporaryDirectory() as scratch:
-        shutil.copy2(f"{site.private}/index", scratch)
-        yield git.with_index(f"{scratch}/index")
 
 
 def switch(
@@ -192,20 +116,10 @@ def _finish_switch(site: Site) -> None:
     site.drop("switching")
 
 
-def merged_in(site: Site) -> str:
-    """The other side of a merge that is under way. It is a file even beside a reftable."""
-    return layout.line(f"{site.private}/MERGE_HEAD")
-
-
-def _note_conflicts(site: Site, paths: Sequence[str]) -> None:
-    if paths:
-        site.write("conflicts", sorted({*paths, *(site.read("conflicts") or [])}))
-
-
-def _commit(site: Site, staged: Staged, message: str) -> str:
+def _commit(site: Site, staged: staging.Staged, message: str) -> str:
     """HEAD, after committing the tree if that is new. HEAD ends detached, so no branch moves."""
     head = commit = staged.status.head
-    other = merged_in(site)
+    other = staging.merged_in(site)
     if other or site.git.resolve(f"{head}^{{tree}}") != [staged.tree]:
         commit = site.git.commit(staged.tree, [head, other] if other else [head], message)
     if commit != head or staged.status.attached:

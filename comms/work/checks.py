@@ -1,20 +1,19 @@
 """Running the project's checks on one attempt, in its worker's worktree."""
 
 from comms.protocol.work_records import Facts, Step
-from comms.work import attempts, byproducts, shell
+from comms.work import attempts, byproducts, shell, staging
 from comms.work.shell import Shell
 from comms.work.site import Site
 
 
 def check(site: Site, step: Step) -> Facts:
     attempts.settle(site, step)
-    tip, tree = site.origin.resolve(attempts.target_of(step.checkout), f"{step.commit}^{{tree}}")
-    with attempts.looking(site) as git:
-        staged = attempts.stage(site, git, step.worktree, tip)
-    if staged.status.head != step.commit or staged.tree != tree:
+    (tip,) = site.origin.resolve(attempts.target_of(step.checkout))
+    found = staging.unrecorded(site, step.worktree, tip)
+    if found.status.head != step.commit or found.changed:
         detail = "Its worktree has changed since this attempt, so no check was run."
         return Facts(outcome="moved", code="STALE", detail=detail)
-    byproducts.before_checks(site, staged.status)
+    byproducts.before_checks(site, found.status)
     commands = Shell(site, step)
     passed = commands.run_all("check", step.checkout.checks)
     attempts.settle(site, step)

@@ -4,7 +4,7 @@ import os
 import tempfile
 
 from comms.protocol.work_records import Checkout, Worktree
-from comms.work import attempts, merging
+from comms.work import attempts, merging, staging
 from comms.work.git import Crew, Git
 from comms.work.site import Site
 
@@ -30,8 +30,8 @@ def live(worktree: Worktree, checkout: Checkout, *options: str, limit: int = -1)
         f"refs/heads/{worktree.branch}", attempts.target_of(checkout)
     )
     if site.whole:
-        with attempts.looking(site) as git:
-            staged = attempts.stage(site, git, worktree, tip)
+        with staging.looking(site) as git:
+            staged = staging.stage(site, git, worktree, tip)
         return between(checkout.origin, staged.start, staged.tree, *options, limit=limit)
     commit = branch_tip or worktree.head or worktree.base
     start = merging.start_of(site.origin, worktree.base, commit, tip)

@@ -54,7 +54,7 @@ class Crew:
     def __init__(self, mark: str = "") -> None:
         self.mark = mark
         self.stopped = False
-        self.hooks_off: list[str] | None = None
+        self.named_hooks: Sequence[str] | None = None  # read when first needed, unless known
         self._git: subprocess.Popen[bytes] | None = None
 
     def stop(self) -> None:
@@ -182,10 +182,9 @@ class Git:
 
     def configured_hooks_off(self) -> list[str]:
         """A newer Git also runs hooks that its config names, wherever `core.hooksPath` points."""
-        if self.crew.hooks_off is None:
-            names = [key.removesuffix(".command") for key, _ in self.config(r"^hook\..+\.command$")]
-            self.crew.hooks_off = [f"{name}.enabled=false" for name in names]
-        return self.crew.hooks_off
+        if self.crew.named_hooks is None:
+            self.crew.named_hooks = [hook_name(key) for key, _ in self.config(r"^hook\..+\.event$")]
+        return [f"hook.{name}.enabled=false" for name in self.crew.named_hooks]
 
     def config(self, pattern: str, *flags: str) -> list[tuple[str, str]]:
         """The person's settings whose keys match, in order, so that the last of a key counts."""
@@ -237,6 +236,10 @@ class Git:
             if self.run("var", role, allowed=(0, 128)).status:
                 return NOBODY
         return ()
+
+
+def hook_name(key: str) -> str:
+    return key.removeprefix("hook.").removesuffix(".event")
 
 
 def options(settings: Iterable[str]) -> list[str]:

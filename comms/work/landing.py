@@ -4,6 +4,7 @@ This happens in a fresh worktree, so nothing that its worker left lying about ca
 pass. The commit is on no branch until `target.py` moves the target to it.
 """
 
+import contextlib
 import os
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -52,6 +53,7 @@ class _Landing:
         self._origin = source.origin
         self._site = source.for_landing()
         self._shell = Shell(self._site, step)
+        self._hooks = hooks.of(self._origin)
 
     def build(self) -> Facts:
         base = self._step.worktree.base
@@ -129,12 +131,14 @@ class _Landing:
         return Facts(outcome="done", commit=parent, commands=self._shell.commands)
 
     def _settings(self) -> list[str]:
-        found = hooks.of(self._origin)
+        found = self._hooks
         for name in set(self._step.checkout.hooks) - set(found.names):
             if os.path.lexists(hook := f"{found.folder}/{name}") and not self._step.anyway:
                 cause = f"The hook {hook}, which the card named, cannot run."
                 raise CommsError("GIT_FAILED", cause, "Make it executable, or remove it.")
-        settings = [*NO_UPKEEP, "rerere.enabled=false", *self._origin.name_if_missing()]
+        settings = [*NO_UPKEEP, "rerere.enabled=false"]
+        if not found.has_author:
+            settings += self._origin.name_if_missing()
         if found.relative:
             settings.append(f"core.hooksPath={found.folder}")
         return settings
@@ -145,7 +149,10 @@ class _Landing:
         git("update-ref", "--no-deref", "HEAD", parent)
         git("read-tree", "--reset", "-u", piece.tree)  # whatever a check did to the files
         argv = ["git", *options(settings), "commit", "--quiet", *piece.message]
-        return self._shell.run("commit", "git commit", argv, git.folder, self._step.attended)
+        with contextlib.ExitStack() as stack:
+            if self._hooks.names:
+                stack.enter_context(hooks.own_refs(self._site.common, self._site.private))
+            return self._shell.run("commit", "git commit", argv, git.folder, self._step.attended)
 
     def _commit_anyway(self, parent: str, piece: Piece) -> bool:
         if not self._step.anyway or self._shell.commands[-1].status != _REFUSED_BY_A_HOOK:
@@ -156,10 +163,10 @@ class _Landing:
     def _refusal(self) -> Facts:
         commands = self._shell.commands
         last = commands[-1]
-        if last.status == _REFUSED_BY_A_HOOK and hooks.of(self._origin).names:
+        if last.status == _REFUSED_BY_A_HOOK and self._hooks.names:
             detail = f"A hook refused the commit. Its output is in {last.log}."
             return Facts(outcome="failed", code="CHECK_FAILED", detail=detail, commands=commands)
-        verb = "make or sign" if hooks.of(self._origin).signs else "make"
+        verb = "make or sign" if self._hooks.signs else "make"
         said = " ".join(last.tail.split())[-300:].rstrip(".") or "it was killed"
         if last.status is None:
             said = "it ran out of time"

@@ -2,7 +2,7 @@
 
 from comms.protocol.errors import CommsError
 from comms.protocol.work_records import Facts, Step
-from comms.work import attempts, includes, layout, shell
+from comms.work import attempts, includes, layout, shell, staging
 from comms.work.shell import Shell
 from comms.work.site import Site
 
@@ -10,7 +10,7 @@ from comms.work.site import Site
 def prepare(site: Site, step: Step) -> Facts:
     if site.whole:
         attempts.settle(site, step)
-        if not attempts.merged_in(site):
+        if not staging.merged_in(site):
             attempts.record(site, step)  # so that the worker goes on from what a person added
         return Facts(outcome="done")
     worktree = step.worktree

@@ -6,7 +6,7 @@ import os
 import shutil
 
 from comms.protocol.work_records import Facts, Holdings, Step
-from comms.work import attempts, faults, layout, merging, shell
+from comms.work import attempts, faults, layout, merging, shell, staging
 from comms.work.git import Git
 from comms.work.site import Site, delete
 
@@ -60,14 +60,11 @@ def _look(site: Site, step: Step) -> tuple[Holdings, list[str], list[str]]:
     uncommitted: list[str] = []
     ignored: list[str] = []
     if site.whole:
-        with attempts.looking(site) as git:
-            staged = attempts.stage(site, git, worktree, tip)
-        head = staged.status.head
-        if not site.git.contains(commits[0], head):
-            commits.insert(0, head)
-        uncommitted = [each.path for each in site.git.differences(head, staged.tree)]
-        uncommitted += staged.refused
-        ignored = staged.ignored
+        found = staging.unrecorded(site, worktree, tip)
+        if not site.git.contains(commits[0], found.status.head):
+            commits.insert(0, found.status.head)
+        uncommitted = found.changed + found.refused
+        ignored = found.ignored
     checked_out = bool(branch_tip and layout.holder(site.origin, worktree.branch))
     holdings = Holdings(
         remains=bool(branch_tip) or os.path.lexists(site.path) or os.path.lexists(site.notes),

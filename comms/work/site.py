@@ -47,6 +47,7 @@ _STATUS = (
 class Status(NamedTuple):
     head: str
     attached: bool  # HEAD names a branch
+    staged: bool  # the index differs from HEAD
     paths: dict[str, Kind]  # where the files differ from the index; a repository ends with a slash
 
 
@@ -58,6 +59,7 @@ class Site:
         self.path = path
         self.checkout = checkout
         self.crew = crew
+        crew.named_hooks = checkout.named_hooks
         self.origin = Git(checkout.origin, crew)
         self.common = layout.common(checkout.origin)
         self.private = f"{self.common}/worktrees/{os.path.basename(path)}"
@@ -150,7 +152,7 @@ class Site:
         ours = path in (self.read("submodules") or [])
         if not ours or not folders.inside(layout.private(folder), self.private):
             return {f"{path}/": "ignored"}  # no commit holds what is in it, and Git must not look
-        inside = _status(self.git.at(folder), staged=True).paths
+        inside = _status(self.git.at(folder), with_staged=True).paths
         kinds: dict[Kind, Kind] = {"ignored": "ignored"}
         return {f"{path}/{name}": kinds.get(kind, "in submodule") for name, kind in inside.items()}
 
@@ -171,9 +173,10 @@ class Site:
         }
 
 
-def _status(git: Git, staged: bool = False) -> Status:
+def _status(git: Git, with_staged: bool = False) -> Status:
     head = ""
     attached = False
+    staged = False
     paths: dict[str, Kind] = {}
     for entry in git.words(*_STATUS):
         sign, _, rest = entry.partition(" ")
@@ -187,9 +190,11 @@ def _status(git: Git, staged: bool = False) -> Status:
             paths[rest] = "ignored"
         elif sign == "u":
             paths[rest.split(" ", 9)[9]] = "unmerged"
-        elif sign == "1" and (staged or rest[1] != "."):
-            paths[rest.split(" ", 7)[7]] = "deleted" if rest[1] == "D" else "changed"
-    return Status(head, attached, paths)
+        elif sign == "1":
+            staged = staged or rest[0] != "."
+            if with_staged or rest[1] != ".":
+                paths[rest.split(" ", 7)[7]] = "deleted" if rest[1] == "D" else "changed"
+    return Status(head, attached, staged, paths)
 
 
 def delete(folder: str) -> None:

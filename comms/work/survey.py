@@ -54,6 +54,7 @@ def survey(
         seconds=table.timeout,
         included=includes.listed(git),
         hooks=commit.names,
+        named_hooks=commit.configured,
         signs=commit.signs,
         unfenced="" if probe.kind else probe.reason,
     )

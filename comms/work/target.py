@@ -13,6 +13,7 @@ import contextlib
 import json
 import os
 import shutil
+import stat
 from collections.abc import Iterator, Sequence
 
 from comms.protocol.errors import CommsError
@@ -22,7 +23,7 @@ from comms.work import faults, layout, shell
 from comms.work.git import ABSENT, GITLINK, Difference, Git
 from comms.work.site import Site
 
-_OUR_LOCK = "comms is landing a change"
+_OUR_LOCK = 0o400  # the mode that marks it from its first moment. Git's own locks are writable.
 _UNDER_WAY = {
     "MERGE_HEAD": "a merge",
     "CHERRY_PICK_HEAD": "a cherry-pick",
@@ -141,17 +142,16 @@ class _Checkout:
     def _index_locked(self) -> Iterator[None]:
         """Git works on a draft of the index meanwhile."""
         lock = f"{self._index}.lock"
-        if layout.line(lock) == _OUR_LOCK:  # landings take turns, so its holder has died
-            layout.remove(lock)
+        with contextlib.suppress(FileNotFoundError):
+            if stat.S_IMODE(os.lstat(lock).st_mode) == _OUR_LOCK:
+                os.unlink(lock)  # landings take turns, so its holder has died
         try:
-            descriptor = os.open(lock, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+            os.close(os.open(lock, os.O_CREAT | os.O_EXCL, _OUR_LOCK))
         except FileExistsError:
             cause = f"Another Git command is at work in {self._tree}."
             fix = f"Try again once it has ended. If none runs, remove {lock}."
             raise CommsError("DIRTY_TREE", cause, fix) from None
         try:
-            with open(descriptor, "w") as file:
-                file.write(_OUR_LOCK)
             yield
         finally:
             for path in (self._draft, f"{self._draft}.lock", lock):

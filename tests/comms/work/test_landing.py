@@ -71,6 +71,24 @@ def test_a_relative_and_ignored_hooks_folder_is_found_and_a_hook_that_cannot_run
     assert "cannot run" in work.do("build").detail
 
 
+def test_a_hook_may_use_a_stash_that_is_not_the_persons_and_has_their_config(project):
+    write(project.path, shared="stashed")
+    project.git("stash")
+    project.git("pack-refs", "--all")
+    project.commit(settings="[user]\nname = Included")
+    project.git("config", "include.path", "../settings")
+    backup = "git stash store -m Backup $(git stash create) && git stash list | grep Backup"
+    project.hook("pre-commit", f"{backup} && git stash drop && git stash clear && git log -1 main")
+    project.git("config", "hook.count.event", "pre-commit")  # an older Git ignores this
+    project.git("config", "hook.count.command", f"echo >> {project.root}/count")
+    (project.root / "count").touch()
+    stash = project.git("stash", "list")
+    project.attempt(made="x").land()
+    assert project.git("stash", "list") == stash
+    assert project.git("log", "-1", "--format=%an") == "Included"
+    assert (project.root / "count").read_text() in ("", "\n")
+
+
 def test_a_hook_that_alters_the_change_makes_a_new_attempt(project):
     work = project.attempt(made="untidy")
     project.commit(other="y")

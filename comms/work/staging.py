@@ -1,0 +1,117 @@
+"""A worktree's files as a tree: all that it holds, but for what set-up and checks left there.
+
+This never runs `git add`, which would run Git inside any repository that a worker made.
+"""
+
+import contextlib
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from comms.protocol.work_records import Worktree
+from comms.work import faults, includes, layout, merging
+from comms.work.git import Difference, Git, literal
+from comms.work.site import Site, Status
+
+
+class Staged(NamedTuple):
+    """A worktree's files as a tree."""
+
+    tree: str
+    status: Status
+    start: str
+    changed: list[Difference]  # from `start`
+    refused: dict[str, str]  # paths that are in no tree, each with its fault
+    left_out: list[str]
+    ignored: list[str]
+
+
+class Unrecorded(NamedTuple):
+    status: Status
+    changed: list[str]
+    refused: list[str]
+    ignored: list[str]
+
+
+def stage(site: Site, git: Git, worktree: Worktree, tip: str | None) -> Staged:
+    """Bring `git`'s index to what the worktree holds."""
+    status = _fresh_status(site, git)
+    work = site.work(status)
+    refused = {}
+    ignored = []
+    deleted = []
+    written = []
+    for path, kind in work.items():
+        new = kind == "untracked"
+        if kind == "ignored" or (new and includes.covers(site.checkout.included, path)):
+            ignored.append(path)
+        elif kind == "in submodule":
+            refused[path] = (
+                f"{faults.some([path])} is in a submodule, so its change would not land."
+            )
+        elif path.endswith("/"):
+            refused[path] = faults.nested(path)
+        elif new and faults.is_too_large(git, path):
+            refused[path] = faults.large(path)
+        elif kind == "deleted":
+            deleted.append(path)
+        else:
+            written.append(path)
+    if not git.index:
+        note_conflicts(site, [path for path, kind in work.items() if kind == "unmerged"])
+    if deleted:
+        git.words("update-index", "--force-remove", "-z", "--stdin", given=deleted)
+    if written:
+        git.words("update-index", "--add", "--remove", "--replace", "-z", "--stdin", given=written)
+
+    tree = git("write-tree")
+    start = merging.start_of(git, worktree.base, status.head, tip, merged_in(site))
+    changed = git.differences(start, tree)
+    if dissolved := faults.dissolved(site, changed):
+        git.words("update-index", "--force-remove", "-z", "--stdin", given=dissolved)
+        return stage(site, git, worktree, tip)
+    links = faults.links_out(git, changed)
+    if dropped := links + faults.copies(site, changed):
+        how = "--quiet", "--no-refresh", "--pathspec-from-file=-", "--pathspec-file-nul"
+        git.words("reset", *how, start, given=literal(dropped))
+        tree = git("write-tree")
+        changed = git.differences(start, tree)
+    return Staged(tree, status, start, changed, refused, links, ignored)
+
+
+def _fresh_status(site: Site, git: Git) -> Status:
+    # This sees through the mark by which Git assumes that a file is unchanged.
+    git.run("update-index", "-q", "--unmerged", "--really-refresh", allowed=(0, 1))
+    return site.status(git)
+
+
+def unrecorded(site: Site, worktree: Worktree, tip: str | None) -> Unrecorded:
+    """What the worktree holds beyond its HEAD. This changes nothing."""
+    with looking(site) as git:
+        status = _fresh_status(site, git)
+        work = site.work(status)
+        if not status.staged and all(kind == "ignored" for kind in work.values()):
+            return Unrecorded(status, [], [], list(work))
+        staged = stage(site, git, worktree, tip)
+    changed = [each.path for each in site.git.differences(status.head, staged.tree)]
+    return Unrecorded(status, changed, list(staged.refused), staged.ignored)
+
+
+@contextlib.contextmanager
+def looking(site: Site) -> Iterator[Git]:
+    """Git with a copy of the worktree's index, for a `stage` that changes nothing."""
+    git = site.git
+    with tempfile.TemporaryDirectory() as scratch:
+        shutil.copy2(f"{site.private}/index", scratch)
+        yield git.with_index(f"{scratch}/index")
+
+
+def merged_in(site: Site) -> str:
+    """The other side of a merge that is under way. It is a file even beside a reftable."""
+    return layout.line(f"{site.private}/MERGE_HEAD")
+
+
+def note_conflicts(site: Site, paths: Sequence[str]) -> None:
+    if paths:
+        site.write("conflicts", sorted({*paths, *(site.read("conflicts") or [])}))
