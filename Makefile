@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs test-hosts test-net test-installs soak mutants bench
+.PHONY: demo test lint docs test-hosts test-net test-git test-installs soak mutants bench
 
 demo: .venv/ready
 	@$(BIN)/comms demo
@@ -14,6 +14,9 @@ test-hosts: .venv/ready
 
 test-net: .venv/ready
 	$(BIN)/pytest -q -n 2 -o addopts=--import-mode=importlib tests/net_faults
+
+test-git: .venv/ready
+	tests/installs/git.sh $(ARGS)
 
 test-installs:
 	tests/installs/run.sh 3.13
