@@ -48,6 +48,7 @@ class Checkout(Record):
     hooks: Sequence[str] = ()  # those that a commit runs
     named_hooks: Sequence[str] | None = None  # all that Git's config names, if that was read
     signs: bool = False
+    settings: Sequence[str] = ()  # Git's config files and its folder of hooks, for the fence
     unfenced: str = ""  # why no fence works on this machine, if none does
 
 

@@ -1,8 +1,8 @@
 """Making a worktree ready to work in."""
 
 from comms.protocol.errors import CommsError
-from comms.protocol.work_records import Facts, Step
-from comms.work import attempts, includes, layout, shell, staging
+from comms.protocol.work_records import Facts, Step, Worktree
+from comms.work import attempts, includes, layout, merging, shell, staging
 from comms.work.shell import Shell
 from comms.work.site import Site
 
@@ -17,7 +17,7 @@ def prepare(site: Site, step: Step) -> Facts:
     branch = f"refs/heads/{worktree.branch}"
     target = f"refs/heads/{step.checkout.target}"
     tip, target_tip = site.origin.resolve(branch, target)
-    commit = tip or worktree.head or worktree.base
+    commit = tip or _resumed_at(site, worktree, target_tip)
     if step.checkout.target and not target_tip and worktree.origin == step.checkout.origin:
         _make_target(site, target, worktree.base)
     commands = Shell(site, step)
@@ -40,6 +40,15 @@ def set_up(site: Site, commands: Shell, commit: str) -> bool:
     site.make(commit)
     includes.copy(site.checkout.included, site.checkout.origin, site.path)
     return commands.run_all("setup", site.checkout.setup)
+
+
+def _resumed_at(site: Site, worktree: Worktree, target_tip: str | None) -> str:
+    """With no branch. Work that goes on from what has landed would conflict with its own copy."""
+    if worktree.head is None or worktree.head == worktree.base:
+        return worktree.base
+    if target_tip and merging.is_merged(site.origin, worktree.base, worktree.head, target_tip):
+        return target_tip
+    return worktree.head
 
 
 def _make_target(site: Site, target: str, base: str) -> None:

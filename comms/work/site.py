@@ -79,7 +79,7 @@ class Site:
         at_home = folders.same(layout.private(self.path), self.private)
         if not at_home or not folders.same(layout.common(self.path), self.common):
             cause = f"{self.path} is no longer a worktree of {self.checkout.origin}."
-            fix = "Its files are as they were. Run git worktree repair in the checkout."
+            fix = "Run git worktree repair in the checkout, or move that folder and its files away."
             raise CommsError("GIT_FAILED", cause, fix)
         return Git(self.path, self.crew)
 

@@ -24,6 +24,7 @@ class Surroundings:
     def __init__(self, path: str, checkout: Checkout, home: str, number: int, confine: bool):
         self._path = path
         self._origin = checkout.origin
+        self._settings = checkout.settings
         self._home = home
         self._number = number
         self.fenced = confine and not checkout.unfenced
@@ -94,7 +95,7 @@ class Surroundings:
             os.path.dirname(self._path),  # with the worktrees that are made later
             self._home,
             f"{self._home}/config.toml",  # which may be a link
-            f"{common}/hooks",  # and so may this
+            *self._settings,
             *_global_config(),
         ]
         own = [self._path, f"{common}/worktrees/{os.path.basename(self._path)}"]
@@ -115,6 +116,7 @@ def _editable(prefix: str) -> Iterator[str]:
 
 
 def _global_config() -> list[str]:
+    """Where `git config --global` writes, even if nothing is set there yet."""
     configs = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     named = os.environ.get("GIT_CONFIG_GLOBAL") or os.path.expanduser("~/.gitconfig")
     return [path for path in (named, f"{configs}/git") if path != os.devnull]

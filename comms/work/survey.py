@@ -56,6 +56,7 @@ def survey(
         hooks=commit.names,
         named_hooks=commit.configured,
         signs=commit.signs,
+        settings=_settings(git, commit.folder),
         unfenced="" if probe.kind else probe.reason,
     )
 
@@ -94,6 +95,19 @@ def try_signature(checkout: Checkout) -> None:
     cause = f"Git cannot sign a commit with nobody there: {said.rstrip('.')}."
     fix = "Unlock the key in ssh-agent or gpg-agent for long enough, or leave out --land."
     raise CommsError("GIT_FAILED", cause, fix)
+
+
+def _settings(git: Git, hooks_folder: str) -> list[str]:
+    """Any of them may be a link into a folder of dotfiles, or included from there."""
+    words = git.words("config", "--list", "--null", "--name-only", "--show-scope", "--show-origin")
+    paths = {
+        os.path.join(git.folder, source.removeprefix("file:"))
+        for scope, source in zip(words[::3], words[1::3], strict=True)
+        if scope != "system" and source.startswith("file:")
+    }
+    if os.path.isdir(hooks_folder):
+        paths.add(hooks_folder)
+    return sorted(map(folders.storable, paths))
 
 
 def _lines(given: Sequence[str]) -> list[str]:

@@ -144,6 +144,17 @@ def test_it_lands_on_its_target_wherever_that_is_checked_out_and_after_an_amend(
     assert not (elsewhere / "dropped").exists()
 
 
+def test_a_worker_whose_work_has_landed_goes_on_from_the_target(project):
+    work = project.attempt(made="first")
+    work.land(message="Landed")
+    work.remove()
+    work.done("prepare")
+    write(work.path, made="second")
+    assert work.record().start == project.git("rev-parse", "main")
+    work.land()
+    assert (project.path / "made").read_text() == "second"
+
+
 def test_the_target_moves_only_from_the_tip_that_was_checked(project):
     works = [project.attempt(**{f"f{number}": "x"}) for number in range(3)]
     built = [work.done("build") for work in works]

@@ -163,6 +163,10 @@ def test_a_check_can_change_nothing_of_the_persons_and_can_commit_in_its_own_wor
     places = [project.path / "shared", other.path / "shared", side / "shared"]
     places += [project.path / ".git" / name for name in ("index", "config", "hooks/post-merge")]
     places += [project.root / ".gitconfig", project.home / "config.toml"]
+    write(project.root, dotfiles__identity="[user]\nname = The Person", hooks__pre="")
+    project.git("config", "include.path", project.root / "dotfiles/identity")
+    project.git("config", "core.hooksPath", project.root / "hooks")
+    places += [project.root / "dotfiles/identity", project.root / "hooks/pre"]
     harms = [f"echo >> {place}" for place in places]
     harms += ["git branch new", "git update-ref -d refs/heads/main", "git stash drop"]
     checks = [f"! ({harm})" for harm in harms] + ["git commit --allow-empty -m Mine"]
