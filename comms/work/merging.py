@@ -1,6 +1,7 @@
 """Merges that are worked out in Git's object store, where a conflict or a kill leaves no trace."""
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from comms.work.git import NOBODY, Git, literal, split
@@ -19,17 +20,21 @@ class Combined(NamedTuple):
         return list(dict.fromkeys(stage.partition("\t")[2] for stage in self.stages))
 
 
-def start_of(git: Git, base: str, commit: str, tip: str | None, other: str = "") -> str:
-    """Where the commit's own change begins: at its base, until it takes in more of the target.
+def start_of(git: Git, base: str, commit: str, tip: str | None) -> str:
+    """Where the commit's own change begins. One that the target has taken whole keeps its base."""
+    start = start_after(git, base, [commit], tip)
+    return base if start == commit else start
+
+
+def start_after(git: Git, base: str, parents: Sequence[str], tip: str | None) -> str:
+    """Where work on top of `parents` begins: at its base, until it takes in more of the target.
 
     If the target has lost the base, as after an amend, what the base held is still not its work.
-    `other` is what a merge that is under way will add to the commit.
     """
     if tip is None or tip == base:
         return base
-    shared = git.ask("merge-base", tip, *filter(None, [commit, other]))
-    merged_by_hand = shared == commit and not other
-    if shared is None or merged_by_hand or git.contains(base, shared):
+    shared = git.ask("merge-base", tip, *parents)
+    if shared is None or git.contains(base, shared):
         return base
     return shared
 

@@ -66,7 +66,11 @@ def stage(site: Site, git: Git, worktree: Worktree, tip: str | None) -> Staged:
         git.words("update-index", "--add", "--remove", "--replace", "-z", "--stdin", given=written)
 
     tree = git("write-tree")
-    start = merging.start_of(git, worktree.base, status.head, tip, merged_in(site))
+    parents = [status.head, *filter(None, [merged_in(site)])]
+    if parents == [worktree.head] and not (written or deleted or status.staged):
+        start = merging.start_of(git, worktree.base, status.head, tip)
+    else:
+        start = merging.start_after(git, worktree.base, parents, tip)
     changed = git.differences(start, tree)
     if dissolved := faults.dissolved(site, changed):
         git.words("update-index", "--force-remove", "-z", "--stdin", given=dissolved)

@@ -76,7 +76,11 @@ class _Move:
         return now is not None and self.git.contains(now, self.commit)
 
     def move_ref(self, git: Git) -> None:
-        layout.update_ref(git, self.ref, self.commit, self.tip, "landed")
+        try:
+            layout.update_ref(git, self.ref, self.commit, self.tip, "landed")
+        except CommsError:
+            if not self.has_arrived(self.now()):  # Git may have died with its work done
+                raise
 
     def _check_nobody_is_away(self) -> None:
         trees = {self._common: os.path.dirname(self._common)} | layout.linked(self._common)
