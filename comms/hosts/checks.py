@@ -55,7 +55,7 @@ def examine(host: Description, home: Home) -> list[Finding]:
     if faults:
         return [replace(standing, tried=False), *faults]
     detail = f"{standing.detail}, and comms' side answers"
-    if version_number(host.name) != host.tested:
+    if version_number(host.name) not in (host.tested, host.earlier):
         return [Finding(host.title, True, f"{detail}; not tested with this version", tried=False)]
     return [Finding(host.title, True, detail)]
 
@@ -68,9 +68,8 @@ def version_faults(host: Description) -> list[Finding]:
         fix = f"Upgrade comms, or install {host.title} {host.tested}."
         return [Finding(host.title, False, detail, fix)]
     if version and not host.supports(version):
-        detail = (
-            f"{version} is older than {host.minimum}, the oldest that comms is known to work in"
-        )
+        oldest = host.minimum_for(version)
+        detail = f"{version} is older than {oldest}, the oldest that comms is known to work in"
         return [Finding(host.title, False, detail, f"Upgrade {host.title}.")]
     return []
 

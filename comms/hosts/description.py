@@ -24,6 +24,7 @@ class Description(Record):
     program: str  # on PATH
     minimum: str  # the oldest version that has what comms relies on
     tested: str  # the version that the tests run
+    earlier: str = ""  # both of those, for the major version before, if that works too
     scratch_variables: tuple[str, ...] = ()  # they name folders that even `--version` writes to
     adapter: Literal["mcp", "extension"]
 
@@ -51,13 +52,25 @@ class Description(Record):
     # When it reports a worker's tokens: after each request to its model, or when a turn ends.
     usage: Literal["step", "turn", "none"] = "none"
     reports_cost: bool = False  # along with the tokens, for a model whose price it knows
+    # An answer that is cut at the token limit: it goes on to the end, the run fails, or it passes
+    # for a whole one because the host gives no sign.
+    cut: Literal["goes on", "fails", "unseen"] = "fails"
+    sees_filter: bool = True  # it gives a sign when its provider's filter cuts an answer
+    sees_retry: bool = True  # it gives a sign as soon as it has to repeat a request
+    gives_reset: bool = True  # it passes on when a usage limit ends
+    deny_rules: bool = True  # its settings can forbid a command, and a worker is held to that
     # The arguments that open its own screen on a conversation, whose ID stands for {}.
     resume: tuple[str, ...] = ()
 
     notes: tuple[str, ...] = ()  # limits that its users should know, for docs/guides/hosts.md
 
     def supports(self, version: str) -> bool:
-        return _numbers(version) >= _numbers(self.minimum)
+        return _numbers(version) >= _numbers(self.minimum_for(version))
+
+    def minimum_for(self, version: str) -> str:
+        if self.earlier and _numbers(version)[:1] <= _numbers(self.earlier)[:1]:
+            return self.earlier
+        return self.minimum
 
     def knows(self, version: str) -> bool:
         """False for a major version after the tested one, which may have changed everything."""

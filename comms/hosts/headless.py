@@ -120,6 +120,11 @@ class Driver:
 
     # What it keeps on this machine. These run with the spawner's environment.
 
+    @classmethod
+    def installed(cls, plan: Plan) -> "type[Driver]":
+        """The class for the version that the plan's program is. It may block, and raise Failure."""
+        return cls
+
     @staticmethod
     def user_skills() -> list[str]:
         """The folders of the user's own skills."""

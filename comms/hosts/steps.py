@@ -139,9 +139,11 @@ def version_of(host: Description) -> str:
 
 
 @functools.cache
-def version_number(name: str) -> str:
+def version_number(name: str, other_program: str = "") -> str:
     """What the host's program says of itself. Empty if that holds no number."""
     host = registry.host(name)
+    if other_program:
+        host = Description(**{**vars(host), "program": other_program})
     with tempfile.TemporaryDirectory() as scratch:  # even for this, hosts write files
         elsewhere = dict.fromkeys(("TMPDIR", *host.scratch_variables), scratch)
         found = re.search(r"\d+(\.\d+)+", run_host(host, "--version", **elsewhere))

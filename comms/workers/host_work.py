@@ -69,8 +69,9 @@ class HostWork(Work):
         found = skills.read(plan)
         own = folder_of(self.home, self.session.id)
         places = Places(own, self._scratch(), [folder for folder, _ in found])
+        driver = await asyncio.to_thread(drivers()[plan.host or ""].installed, plan)
         return briefing.Kit(
-            host=drivers()[plan.host or ""](plan, places, self.job.context, self.note),
+            host=driver(plan, places, self.job.context, self.note),
             skills=found,
             change=await asyncio.to_thread(change.for_reviewer, self.job, places.scratch),
             team_tools=ConfigFile(self.home).lenient().team_tools,

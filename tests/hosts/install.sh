@@ -12,6 +12,8 @@ copilot=@github/copilot@1.0.102
 qwen=@qwen-code/qwen-code@0.24.4
 gemini=@google/gemini-cli@0.72.0
 "
+# It has the same command as version 1, so it gets a folder of its own.
+OPENCODE2=opencode=@opencode/cli@2.2.5
 
 hosts=$(cd "$(dirname "$0")/../.." && pwd)/.hosts
 
@@ -22,17 +24,32 @@ new_enough() {
 
 # Each host is judged alone, so checkouts that share .hosts/ and pin different sets leave each
 # other's hosts in place. A host's link is made last, and so proves that its install ended.
-installed() {
-    package=${1#*=}
-    [ -x "$hosts/bin/${1%%=*}" ] &&
-        grep -qF "\"${package%@*}\": \"${package##*@}\"" "$hosts/package.json"
+installed() { # FOLDER PIN
+    package=${2#*=}
+    [ -x "$1/bin/${2%%=*}" ] && grep -qF "\"${package%@*}\": \"${package##*@}\"" "$1/package.json"
+}
+
+add() { # FOLDER PIN...
+    folder=$1
+    shift
+    packages=
+    mkdir -p "$folder/bin"
+    for pin; do
+        rm -f "$folder/bin/${pin%%=*}"
+        packages="$packages ${pin#*=}"
+    done
+    # shellcheck disable=SC2086
+    npm install --prefix "$folder" --no-package-lock --no-audit --no-fund --save-exact $packages
+    for pin; do
+        ln -s "../node_modules/.bin/${pin%%=*}" "$folder/bin/${pin%%=*}"
+    done
 }
 
 missing=
 for pin in $PINS; do
-    installed "$pin" || missing="$missing $pin"
+    installed "$hosts" "$pin" || missing="$missing $pin"
 done
-if [ -z "$missing" ] && new_enough "$hosts/bin/node"; then
+if [ -z "$missing" ] && installed "$hosts/opencode2" $OPENCODE2 && new_enough "$hosts/bin/node"; then
     exit 0
 fi
 mkdir -p "$hosts/bin"
@@ -49,16 +66,8 @@ if ! new_enough node; then
     PATH=$hosts/node/bin:$PATH
 fi
 
-packages=
-for pin in $missing; do
-    rm -f "$hosts/bin/${pin%%=*}"
-    packages="$packages ${pin#*=}"
-done
-# shellcheck disable=SC2086
-npm install --prefix "$hosts" --no-package-lock --no-audit --no-fund --save-exact $packages
-
-# Tests put only this folder on PATH. A version manager's shim would need the real home.
+# Tests put only the bin folders on PATH. A version manager's shim would need the real home.
 ln -sf "$(node -p process.execPath)" "$hosts/bin/node"
-for pin in $missing; do
-    ln -s "../node_modules/.bin/${pin%%=*}" "$hosts/bin/${pin%%=*}"
-done
+# shellcheck disable=SC2086
+[ -z "$missing" ] || add "$hosts" $missing
+installed "$hosts/opencode2" $OPENCODE2 || add "$hosts/opencode2" $OPENCODE2

@@ -11,7 +11,7 @@ from support.hosts import Call, Fail, Hold, Say, Shell, processes
 from support.sandbox import PATIENCE
 
 pytestmark = pytest.mark.parametrize(
-    "host", ["opencode", "copilot", "qwen", "gemini"], indirect=True
+    "host", ["opencode", "opencode2", "copilot", "qwen", "gemini"], indirect=True
 )
 
 RUNS_CODE = {"type": "command", "command": "touch ran", "bash": "touch ran"}

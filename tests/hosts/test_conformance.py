@@ -15,13 +15,13 @@ import pytest
 
 from comms.agent import wording
 from comms.hosts import registry
-from support.hosts import Call, Say, Shell, agents
+from support.hosts import HOSTS, Call, Say, Shell, agents
 from support.hosts.agents import ask, reader, send
 from support.hosts.peers import answering
 from support.hosts.pi import handle_in
 from support.sandbox import PATIENCE
 
-pytestmark = pytest.mark.parametrize("host", registry.NAMES, indirect=True)
+pytestmark = pytest.mark.parametrize("host", HOSTS, indirect=True)
 
 
 @pytest.fixture

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from comms.hosts import registry
-from support.hosts import Say, Terminal, agents
+from support.hosts import HOSTS, Say, Terminal, agents
 from support.hosts.agents import ask, reader
 from support.python import python_with
 
@@ -17,7 +16,7 @@ SLOW = "import sys, time\nif {'mcp', 'pi'} & set(sys.orig_argv):\n    time.sleep
 
 
 @pytest.mark.parametrize("screen", [True, False], ids=["screen", "headless"])
-@pytest.mark.parametrize("host", registry.NAMES, indirect=True)
+@pytest.mark.parametrize("host", HOSTS, indirect=True)
 def test_the_first_request_has_the_tools_however_slowly_they_start(box, host, screen):
     python = python_with(box.root / "slow", SLOW)
     box.run(None, "setup", host.kind, "--apply", env=host.env, python=python)

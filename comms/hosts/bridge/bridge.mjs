@@ -9,8 +9,8 @@ const REPORT_MS = 30_000; // a silent server may delay a turn by this much
 const RESTARTS = 3; // in a row, while a session waits for mail
 
 /** One run of the server. Once it has gone, every request fails with its last words. */
-function startServer(cwd, showCard) {
-  const child = spawn(SERVER[0], SERVER.slice(1), { cwd });
+function startServer(cwd, { env, showCard }) {
+  const child = spawn(SERVER[0], SERVER.slice(1), { cwd, env });
   const asked = new Map();
   const cards = new Map();
   let [count, partial, complaint, failure] = [0, "", "", undefined];
@@ -75,6 +75,7 @@ function startServer(cwd, showCard) {
  *   show(text)                tell them something that no model sees
  *   wouldInterrupt(session)   optional: whether a wake has to wait
  *   prompt(session, words)    start a turn
+ *   env                       optional: the server's environment
  */
 export function connect(cwd, host) {
   const waits = new Map(); // of the idle sessions
@@ -84,7 +85,7 @@ export function connect(cwd, host) {
 
   async function request(method, params, signal) {
     if (!server) {
-      server = startServer(cwd, host.showCard);
+      server = startServer(cwd, host);
       server.ended.then(() => (server = undefined)); // the next request starts another
     }
     const current = server;

@@ -14,8 +14,9 @@ class OpenCodeDialect(BridgeDialect):
     def writes(self, payload: Json) -> list[str]:
         match text(payload, "tool_name"):
             case "edit" | "write":
-                return [whole_text(payload, "tool_input", "filePath")]
-            case "apply_patch":
+                # The first is version 1's name for it.
+                return [whole_text(payload, "tool_input", name) for name in ("filePath", "path")]
+            case "apply_patch" | "patch":
                 return patched_files(whole_text(payload, "tool_input", "patchText"))
         return []
 

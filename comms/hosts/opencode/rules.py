@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from comms.hosts.dialect import dig
 
 _OUTSIDE = "external_directory"
+_RENAMED = {"bash": "shell"}  # in version 2
 _SECRETS = {"*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"}  # it asks about these
 
 Patterns = dict[str, str]  # each with its action
@@ -40,6 +41,15 @@ def permissions(
     return granted
 
 
+def as_list(granted: dict[str, Any]) -> list[dict[str, str]]:
+    """The same permissions as version 2 takes them."""
+    return [
+        {"action": _RENAMED.get(tool, tool), "resource": pattern, "effect": action}
+        for tool, patterns in granted.items()
+        for pattern, action in _table(patterns).items()
+    ]
+
+
 def _patterns(tool: str, granted: str, layers: list[list[Rule]]) -> Patterns:
     """An allowing rule counts only as an exception to a denial before it, in the same layer."""
     ordered: list[Rule] = []
@@ -60,12 +70,22 @@ def _patterns(tool: str, granted: str, layers: list[list[Rule]]) -> Patterns:
 
 def _rules(files: Iterable[Any]) -> Iterator[Rule]:
     for settings in files:
-        for source in (settings, dig(settings, "agent", dig(settings, "default_agent") or "build")):
+        agent = dig(settings, "default_agent") or "build"
+        for source in (settings, dig(settings, "agent", agent), dig(settings, "agents", agent)):
             for tool, enabled in (dig(source, "tools") or {}).items():  # the older way to say it
                 yield Rule("edit" if tool in ("write", "patch") else tool, "*", not enabled)
             for tool, patterns in _table(dig(source, "permission") or {}).items():
                 for pattern, action in _table(patterns).items():
                     yield Rule(tool, pattern, action != "allow")
+            for rule in dig(source, "permissions") or ():  # as version 2 says it
+                yield from _of_version_2(rule)
+
+
+def _of_version_2(rule: Any) -> Iterator[Rule]:
+    tool = dig(rule, "action") or "*"
+    old_names = [old for old, new in _RENAMED.items() if fnmatchcase(new, tool)]
+    for name in (tool, *old_names):
+        yield Rule(name, dig(rule, "resource") or "*", dig(rule, "effect") != "allow")
 
 
 def _table(value: Any) -> dict[str, Any]:

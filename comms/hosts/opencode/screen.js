@@ -1,5 +1,5 @@
-// comms on OpenCode's screen: it shows cards, and tells the server's plugin (server.js) what the
-// person is doing. OpenCode's own permission prompt would not do for a card: --auto answers it.
+// comms on the screen of OpenCode 1: it shows cards, and tells the server's plugin (server.js) what
+// the person is doing. OpenCode's own permission prompt would not do for a card: --auto answers it.
 
 import { createComponent, createElement, insert, setProp } from "@opentui/solid";
 import { createEffect, createRoot } from "solid-js";

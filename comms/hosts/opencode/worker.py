@@ -3,31 +3,26 @@
 It runs without plugins and without the project's configuration, since both can run any code. That
 also drops the project's instructions and its rules that forbid, so those are handed over apart.
 
-Over ACP it retries in silence, repeats a broken answer, ends a cut one like any other and gives the
-usage of a turn's last request only. The server behind its ACP says all this in its events, so the
-driver takes the model's words and their usage from there.
+This is what its two major versions share. worker1.py and worker2.py hold the dialogue of each.
 """
 
-import base64
-import json
 import os
-import secrets
 import socket
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from comms.hosts import plugin
+from comms.hosts import steps
 from comms.hosts.acp import AcpDriver
 from comms.hosts.dialect import dig
-from comms.hosts.headless import MCP_SERVER, SERVER, Event, Feed
-from comms.hosts.opencode import rules
+from comms.hosts.headless import SERVER, Driver, Event, Failure
+from comms.hosts.opencode import HOST, rules
 from comms.hosts.opencode.setup import config_folder
-from comms.hosts.project_files import project_files, rule_files, settings_in
+from comms.hosts.project_files import rule_files, settings_in
+from comms.protocol.errors import CommsError
 from comms.protocol.worker_records import Plan
 
-_AGENT = "comms-worker"
+AGENT = "comms-worker"
 _SETTINGS = ("opencode.json", "opencode.jsonc")
-_FATAL = ("APIError", "ProviderAuthError")  # of these errors, only the event has the status
 
 
 class OpenCode(AcpDriver):
@@ -38,14 +33,25 @@ class OpenCode(AcpDriver):
     shell = "bash"
     fetch = "webfetch"
     project_skills = (".opencode/skills", ".claude/skills")
-    _text = ""  # the ID of the part that holds the model's words
-    _finish = ""  # why the last request ended
-    _turn: Literal["asked", "running", "over"] = "over"  # as its events have it
-    _result: Event | None = None  # of the prompt, which can overtake those
 
     @staticmethod
     def arguments(plan: Plan) -> list[str]:
-        return ["acp", "--pure"]
+        return ["acp"]
+
+    @classmethod
+    def installed(cls, plan: Plan) -> type[Driver]:
+        program = plan.argv[0]
+        if "/" in program:
+            program = os.path.join(plan.cwd, program)
+        try:
+            version = steps.version_number(HOST.name, program)
+        except CommsError as error:
+            raise Failure("OpenCode could not start.", error.message) from None
+        major = version.partition(".")[0]
+        if major not in ("1", "2"):
+            raise Failure(f"comms does not know this major version of OpenCode: {version}.")
+        driver: type[Driver] = getattr(HOST.part(f"worker{major}"), f"OpenCode{major}")
+        return driver
 
     @staticmethod
     def user_skills() -> list[str]:
@@ -53,126 +59,38 @@ class OpenCode(AcpDriver):
 
     @staticmethod
     def user_servers(plan: Plan) -> dict[str, Event]:
-        tables = [dig(settings, "mcp") or {} for settings in _user_settings()]
+        tables = [
+            dig(each, "mcp", "servers") or dig(each, "mcp") or {} for each in _user_settings()
+        ]
         return {name: server for table in tables for name, server in table.items()}
 
-    def configure(self) -> list[str]:
-        self._started: set[str] = set()  # the calls that have been noted
-        model = {"model": self.plan.model} if self.plan.model else {}
-        lent = self._lent()
-        servers: Event = {name: {"enabled": name in lent} for name in self.user_servers(self.plan)}
-        servers[SERVER] = {"type": "local", "command": MCP_SERVER, "enabled": True}
-        servers[SERVER]["timeout"] = plugin.CALL_SECONDS * 1000
-        config = {
-            **model,
-            "default_agent": _AGENT,
-            "agent": {_AGENT: {**model, "mode": "primary", "permission": self._permissions()}},
-            "mcp": servers,
-            "instructions": project_files(self.plan, "AGENTS.md"),
-            "share": "disabled",
-            "experimental": {"continue_loop_on_deny": True},
-            # A project chooses which of these run, and brings the programs.
-            "lsp": False,
-            "formatter": False,
-        }
-        self.environment |= {
-            "OPENCODE_CONFIG_CONTENT": json.dumps(config),
-            "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
-            "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS": str(self._command_seconds * 1000),
-        }
-        return self._serve()
+    def _project(self) -> list[Any]:
+        """What the project's settings say."""
+        names = (*_SETTINGS, *(f".opencode/{name}" for name in _SETTINGS))
+        return settings_in(rule_files(self.plan, *names))
 
     def _permissions(self) -> Event:
-        names = (*_SETTINGS, *(f".opencode/{name}" for name in _SETTINGS))
-        project = settings_in(rule_files(self.plan, *names))
         tools = self.plan.tools or []
-        granted = rules.permissions(tools, self.plan.servers, project, _user_settings())
+        granted = rules.permissions(tools, self.plan.servers, self._project(), _user_settings())
         if denied := [tool for tool in tools if "allow" not in granted[tool].values()]:
             self.commands = self.commands and self.shell not in denied
             self.caveats.append(f"The user's rules deny you these tools: {', '.join(denied)}.")
             self.note("trouble", f"Your OpenCode rules deny it, or ask about: {', '.join(denied)}.")
         return {**granted, f"{SERVER}_comms_*": "allow"}
 
-    def _serve(self) -> list[str]:
-        """It listens in any case. With a password, nobody else on this machine can drive it."""
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        password = secrets.token_hex()
-        self.environment["OPENCODE_SERVER_USERNAME"] = SERVER
-        self.environment["OPENCODE_SERVER_PASSWORD"] = password
-        login = base64.b64encode(f"{SERVER}:{password}".encode()).decode()
-        self.feed = Feed(port, "/global/event", {"Authorization": f"Basic {login}"})
-        return ["--hostname", "127.0.0.1", "--port", str(port)]
+    def _spent(self, tokens: Event, cost: float | None) -> None:
+        """By one request."""
+        self._count(
+            input_tokens=tokens["input"] + sum(tokens["cache"].values()),
+            output_tokens=tokens["output"] + tokens["reasoning"],
+            cost_usd=cost,
+        )
 
-    def hear(self, event: Event) -> None:
-        match event:
-            case {"payload": {"type": kind, "properties": {"sessionID": self._session} as facts}}:
-                if self.busy:
-                    self._happened(kind, facts)
-            case {"error": {"data": {"errorName": name}}} if name in _FATAL:
-                pass
-            case _:
-                super().hear(event)
 
-    def _updated(self, update: Event) -> None:
-        if number := update.get("toolCallId"):  # for a request for permission
-            self._learn(number, update)
-            if update.get("status") in ("completed", "failed"):
-                del self._calls[number]
-
-    def _happened(self, kind: str, facts: Event) -> None:
-        match kind, facts:
-            case "session.status", {"status": {"type": "busy"}}:
-                self._turn = "running"
-                self._echo()
-            case "session.status", {"status": {"type": "retry", "message": said, "next": at}}:
-                self._words.clear()
-                self._retrying(said, at=at / 1000)
-            case "session.status", {"status": {"type": "idle"}} if self._turn == "running":
-                self._turn = "over"
-                self._end_if_over()
-            case "session.error", {"error": {"name": name, "data": data}} if name in _FATAL:
-                raise self._failure(data.get("message", name), data.get("statusCode"))
-            case "message.part.delta", {"partID": self._text, "delta": piece}:
-                self._wrote(piece)
-            case "message.part.updated", {"part": part}:
-                self._changed(part)
-
-    def _changed(self, part: Event) -> None:
-        match part:
-            case {"type": "text", "id": number}:
-                self._text = number
-            case {"type": "tool", "callID": number, "tool": tool, "state": state}:
-                if state["status"] != "pending" and number not in self._started:
-                    self._started.add(number)
-                    self._end_message()
-                    command = dig(state, "input", "command") if tool == self.shell else None
-                    self._called(tool, state.get("input"), command)
-                if state["status"] in ("completed", "error"):
-                    self._returned(state.get("output", state.get("error", "")), "error" in state)
-            case {"type": "step-finish", "tokens": tokens}:
-                self._finish = part.get("reason", "")
-                self._count(
-                    input_tokens=tokens["input"] + sum(tokens["cache"].values()),
-                    output_tokens=tokens["output"] + tokens["reasoning"],
-                    cost_usd=part.get("cost"),
-                )
-
-    def _prompt(self) -> None:
-        self._turn = "asked"
-        super()._prompt()
-
-    def _ended(self, result: Event) -> None:
-        self._result = result
-        self._end_if_over()
-
-    def _end_if_over(self) -> None:
-        if self._turn != "over" or (result := self._result) is None:
-            return
-        self._result = None
-        if self._finish == "length":
-            raise self._cut_off(filtered=False)
-        super()._ended(result)
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port: int = probe.getsockname()[1]
+    return port
 
 
 def _user_settings() -> list[Any]:

@@ -14,9 +14,10 @@ SETTINGS = {"opencode": ".config/opencode/tui.json", "copilot": ".copilot/settin
 @pytest.fixture(autouse=True)
 def programs(box, monkeypatch):
     for name in ("opencode", "copilot", "qwen", "gemini"):
-        (box.cwd / name).write_text("#!/bin/sh\necho 99.0.0\n")
+        (box.cwd / name).write_text("#!/bin/sh\necho 1.99.0\n")
         (box.cwd / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(box.cwd), prepend=os.pathsep)
+    steps.version_number.cache_clear()
 
 
 def run(host, remove=False):
@@ -129,3 +130,21 @@ def test_a_skill_that_two_hosts_share_by_a_link_stays_until_both_are_rid_of_comm
     assert run("opencode", remove=True) == []
     run("copilot", remove=True)
     assert list(shared.iterdir()) == []
+
+
+def test_after_an_upgrade_of_opencode_set_up_swaps_its_plugins(box):
+    def plugins():
+        return sorted(path.name for path in (root / "plugins").iterdir())
+
+    root = box.root / ".config/opencode"
+    run("opencode")
+    assert plugins() == ["comms.js"]
+    copied = write(root / "cli.json", '{"plugins": ["theirs", "./comms/screen.js"]}')
+    (box.cwd / "opencode").write_text("#!/bin/sh\necho opencode v2.2.5\n")
+    steps.version_number.cache_clear()
+    assert "out of date" in steps.setup_of("opencode").check(Home())[0].detail
+    run("opencode")
+    assert (plugins(), run("opencode")) == (["comms"], [])
+    assert setting.load(copied) == {"plugins": ["theirs"]}
+    run("opencode", remove=True)
+    assert list(root.iterdir()) == [copied]

@@ -16,12 +16,13 @@ from support.hosts.codex import Codex
 from support.hosts.copilot import Copilot
 from support.hosts.gemini import Gemini
 from support.hosts.host import Host
-from support.hosts.opencode import OpenCode
+from support.hosts.opencode import OpenCode, OpenCode2
 from support.hosts.pi import Pi
 from support.hosts.qwen import Qwen
 from support.hosts.script import Call, Fail, Hold, Request, Say, Shell
 from support.hosts.terminal import Terminal
 
 HOSTS = {host.kind: host for host in (Pi, Claude, Codex, OpenCode, Copilot, Qwen, Gemini)}
+HOSTS["opencode2"] = OpenCode2
 
 __all__ = ["HOSTS", "Call", "Fail", "Hold", "Host", "Request", "Say", "Shell", "Terminal"]

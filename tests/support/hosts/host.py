@@ -21,6 +21,7 @@ class Host:
     """
 
     kind: str  # the program's name
+    bin = BIN  # the folder that has it
     api: object  # a module of support.hosts.apis
     transcripts: str  # a glob, under the config folder
     ready: object  # a text or pattern, on the screen once the TUI takes input
@@ -37,7 +38,7 @@ class Host:
 
     def __init__(self, box):
         self.box = box
-        self.program = BIN / self.kind
+        self.program = self.bin / self.kind
         assert self.program.exists(), f"{self.kind} is missing: run tests/hosts/install.sh"
         self.config = Path(tempfile.mkdtemp(prefix=f"{self.kind}-", dir=box.root))
         self.tuis = []
@@ -46,7 +47,7 @@ class Host:
         (temporary := box.root / "tmp").mkdir(exist_ok=True)
         self.env = {
             **box.env,
-            "PATH": f"{BIN}:{box.env['PATH']}",
+            "PATH": f"{self.bin}:{BIN}:{box.env['PATH']}",
             "SHELL": "/bin/bash",
             "TMPDIR": str(temporary),
             **self._configure(),

@@ -1,11 +1,12 @@
 import contextlib
 import itertools
 import json
+import socket
 import sqlite3
 import time
 
 from support.hosts.apis import chat
-from support.hosts.host import Host
+from support.hosts.host import BIN, Host
 from support.hosts.script import Call
 from support.sandbox import PATIENCE
 
@@ -20,6 +21,7 @@ class OpenCode(Host):
     opening = ("--prompt",)
     escapes = 2
     forks = True
+    table = "part"  # of its database, with what was said
     worker_model = "fake/scripted"
 
     def write(self, path, text):
@@ -85,7 +87,8 @@ class OpenCode(Host):
 
     def session_id(self, text="", timeout=PATIENCE):
         needle = json.dumps(text, ensure_ascii=False)[1:-1]
-        query = "SELECT session_id FROM part WHERE instr(data, ?) ORDER BY time_updated DESC"
+        found = f"SELECT session_id FROM {self.table} WHERE instr(data, ?)"
+        query = f"{found} ORDER BY time_updated DESC"
         deadline = time.monotonic() + timeout
         while True:
             for path in self.config.glob("data/opencode/opencode*.db"):
@@ -94,3 +97,30 @@ class OpenCode(Host):
                         return row[0]
             assert time.monotonic() < deadline, f"opencode saved no session with {text!r}"
             time.sleep(0.05)
+
+
+class OpenCode2(OpenCode):
+    """The same command. Its screens and runs share a server, which the first of them starts."""
+
+    bin = BIN.parent / "opencode2" / "bin"
+    ready = "scripted fake"  # it takes a draft, and no prompt, before it knows its model
+    table = "session_message"
+
+    def shell(self, command):
+        return Call("shell", {"command": command})
+
+    def write(self, path, text):
+        return Call("write", {"path": str(path), "content": text})
+
+    def delegate(self, prompt):
+        return Call("subagent", {"description": "help", "prompt": prompt, "agent": "general"})
+
+    def forbid(self, program):
+        rule = {"action": "shell", "resource": f"{program} *", "effect": "deny"}
+        self._add_json("opencode/opencode.json", permissions=[rule])
+
+    def _configure(self):
+        variables = super()._configure()
+        with socket.create_server(("127.0.0.1", 0)) as probe:  # tests run side by side
+            self._write_json("opencode/service.json", {"port": probe.getsockname()[1]})
+        return variables
