@@ -4,6 +4,9 @@ A part knows only those that are made before it. Whatever flows the other way is
 function that it is handed here. Parts load their state from the store as they are made.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 from comms.system.config import ConfigFile
 from comms.system.home import Home
 
@@ -35,6 +38,7 @@ from .reservations.handlers import ReservationHandlers
 from .reservations.register import Register
 from .reservations.warnings import Warnings
 from .server.changes import Changes
+from .server.connection import Call
 from .server.cycle import Cycle
 from .server.listener import Listener
 from .server.router import Router
@@ -44,31 +48,28 @@ from .sessions.directory import Directory
 from .sessions.handlers import SessionHandlers
 from .sessions.succession import Succession
 from .store.database import Store
+from .tasks.attempts import Attempts
 from .tasks.parts import TaskParts
 from .todo.notifier import Notifier
 from .todo.questions import Questions
 from .todo.talk import Talk
 from .todo.todo import Todo
-from .workers.finding import Finder
-from .workers.followups import FollowUps
-from .workers.handlers import WorkerHandlers
-from .workers.history import WorkerHistory
-from .workers.life import Workers
-from .workers.mail import WorkerMail
+from .workers.parts import WorkerParts
+from .workers.revivals import Revivals
 from .workers.runs import Runs
-from .workers.spawn_kind import SpawnKind
-from .workers.starting import StartingHandlers
-from .workers.views import WorkerViews
-from .workers.waits import Waits
 
 
 class Broker:
     def __init__(self, home: Home, store: Store) -> None:
-        self.home, self.store, self.config = home, store, ConfigFile(home)
+        self.home = home
+        self.store = store
+        self.config = ConfigFile(home, self._config_changed)
         self.cycle = Cycle(store)
-        self.router, self.changes = Router(), Changes()
+        self.router = Router(self._gate)
+        self.changes = Changes()
         self.listener = Listener(self.cycle, self.router)
         self.watches = Watches(self.cycle, store)
+        self.runs = Runs(store, self.changes)
         self._sessions()
         self._consent()
         self._mail()
@@ -87,14 +88,17 @@ class Broker:
             self.indexer.schedule,
             self.changes.announce,
         ]
-        # The config is read in the middle of other work, so act on a change in a cycle of its own.
-        self.config.on_change = lambda: self.cycle.loop.call_soon(self.cycle.run, self._reconfigure)
         # Last, once everything that hears of a worker's end is there.
         self.workers.recover()
 
     def _sessions(self) -> None:
         self.directory = Directory(self.store, self.cycle, self.changes, self.watches)
-        self.arrivals = Arrivals(self.cycle, self.watches, self.directory)
+        self.succession = Succession(self.cycle, self.directory, self.listener, self.config)
+        self.arrivals = Arrivals(
+            self.cycle, self.watches, self.directory, self.succession.after_clear
+        )
+        self.revivals = Revivals(self.directory, self.runs)
+        self.arrivals.entered.in_transaction(self.revivals.entered)
         self.listener.ended.in_transaction(self.directory.connection_ended)
 
     def _consent(self) -> None:
@@ -117,7 +121,14 @@ class Broker:
             store, cycle, self.contacts, self.requests, self.mailbox, self.takers, self.asks
         )
         self.sending = sending = SendingHandlers(
-            store, self.config, self.projection, self.requests, self.mailbox, self.asks, self.post
+            store,
+            self.config,
+            self.projection,
+            self.requests,
+            self.mailbox,
+            self.asks,
+            self.post,
+            self.revivals.revives,
         )
         self.router.add(sending)
         self.router.add(MailHandlers(store, self.directory, self.mailbox, self.takers, self.post))
@@ -134,7 +145,9 @@ class Broker:
     def _turns(self) -> None:
         store, cycle, asks = self.store, self.cycle, self.asks
         self.reminders = Reminders(store, cycle, self.holds, asks)
-        self.turns = Turns(store, cycle, self.projection, self.mailbox, asks, self.reminders)
+        self.turns = Turns(
+            store, cycle, self.projection, self.mailbox, asks, self.reminders, self.runs.is_at_work
+        )
         self.router.add(self.turns)
         asks.other_waits.append(self.turns.awaited_by)
         self.reminders.unanswered.in_transaction(asks.unanswered)
@@ -160,49 +173,47 @@ class Broker:
         )
 
     def _workers(self) -> None:
-        home, store, cycle, directory = self.home, self.store, self.cycle, self.directory
-        runs = Runs(store, self.changes)
-        mail = WorkerMail(store, directory, self.contacts, self.mailbox, self.post)
-        waits = Waits(
-            store, cycle, self.watches, directory, self.holds, self.mailbox, self.takers, runs
+        self.attempts = Attempts(self.store, self.runs)
+        self.team = WorkerParts(
+            home=self.home,
+            store=self.store,
+            config=self.config,
+            cycle=self.cycle,
+            changes=self.changes,
+            watches=self.watches,
+            projection=self.projection,
+            requests=self.requests,
+            mailbox=self.mailbox,
+            takers=self.takers,
+            asks=self.asks,
+            post=self.post,
+            runs=self.runs,
+            revivals=self.revivals,
+            worker_of=self.attempts.worker_of,
         )
-        self.workers = Workers(home, self.config, cycle, self.watches, directory, runs, mail, waits)
-        self.finder, self.permits = Finder(directory, runs), SpawnKind(store, directory)
-        self.requests.register(self.permits)
-        self.arrivals.entered.in_transaction(waits.entered)
-        self.asks.other_waits.append(waits.awaited_by)
-        waits.blocked.in_transaction(self.asks.now_blocked)
-        self.turns.is_at_work = lambda id: id in runs.unparked and runs.unparked[id].live
+        self.workers = self.team.workers
+        self.router.add(self.team.handlers)
+        self.arrivals.entered.in_transaction(self.workers.waits.entered)
         self.workers.ended.in_transaction(lambda run: self.turns.worker_ended(run.id))
-        views = WorkerViews(home, store, self.projection, self.workers.halts)
-        self.router.add(
-            WorkerHandlers(
-                self.projection, self.mailbox, self.post, self.workers, mail, self.finder, views
-            )
-        )
-        self.questions = Questions(store, self.projection, self.mailbox, self.post, runs)
+        self.questions = Questions(self.store, self.projection, self.mailbox, self.post, self.runs)
         self.router.add(self.questions)
 
     def _tasks(self) -> None:
         self.tasks = TaskParts(
             home=self.home,
             store=self.store,
+            config=self.config,
             cycle=self.cycle,
             changes=self.changes,
-            watches=self.watches,
             projection=self.projection,
-            requests=self.requests,
             post=self.post,
             history=self.history,
-            workers=self.workers,
-            permits=self.permits,
-            preview=lambda call, order: self.starting.preview(call, order),
+            attempts=self.attempts,
+            team=self.team,
         )
-        self.board = self.tasks.board
         for handlers in self.tasks.handlers:
             self.router.add(handlers)
-        old_workers = WorkerHistory(self.home, self.store, self.workers.runs, self.board.sessions)
-        self.history.swept.in_transaction(old_workers.prune)
+        self.sending.posted.in_transaction(self.tasks.follow_ups.posted)
 
     def _network(self) -> None:
         parts = Parts(
@@ -231,18 +242,15 @@ class Broker:
 
     def _identity(self) -> None:
         cycle, directory, requests = self.cycle, self.directory, self.requests
-        succession = Succession(cycle, directory, self.listener, self.config)
-        succession.ties += [
+        self.succession.ties += [
             lambda session: bool(self.contacts.peers_of(session.id)),
-            lambda session: session.id in self.board.sessions(),
+            lambda session: session.id in self.tasks.board.sessions(),
         ]
-        self.arrivals.after_clear = succession.after_clear
-        continuing = Continuing(
-            directory, succession, self.contacts, requests, self.projection, self.changes
+        self.continuing = continuing = Continuing(
+            directory, self.succession, self.contacts, requests, self.projection, self.changes
         )
         requests.register(continuing)
         self.router.add(continuing)
-        self.router.gate = continuing.gate
         self.post.stored.in_transaction(lambda row: continuing.mail_came(row.recipient))
         self.router.add(Forgetting(cycle, directory, requests, self.projection))
 
@@ -251,6 +259,7 @@ class Broker:
         self.post.stored.in_transaction(notifier.stored)
         talk = Talk(self.store, self.projection, self.requests)
         sources = [talk.cards, self.questions.items, talk.guards, talk.held, talk.left_behind]
+        sources.insert(2, self.tasks.needs.items)
         todo = Todo(self.store, self.cycle, self.changes, self.projection, notifier, sources)
         self.router.add(todo)
         self.cycle.before_commit.append(todo.review_soon)
@@ -268,23 +277,22 @@ class Broker:
         )
         self.router.add(consent)
         consent.revoked.in_transaction(self.asks.revoked)
-        home, config, workers, board = self.home, self.config, self.workers, self.tasks.runs
-        self.starting = StartingHandlers(
-            home, config, directory, contacts, requests, self.permits, workers, board
-        )
-        self.router.add(self.starting)
-        follow_ups = FollowUps(self.store, config, directory, contacts, workers, self.finder, board)
-        self.router.add(follow_ups)
-        self.arrivals.entered.in_transaction(follow_ups.entered)
-        self.sending.revives = follow_ups.revives
-        self.sending.posted.in_transaction(follow_ups.posted)
 
     def _sessions_in_use(self) -> list[str]:
         connected = [each.session.id for each in self.listener.connections if each.session]
         return connected + [party for parties in self.requests.open for party in parties]
 
+    def _gate(self, call: Call, request: Any, handler: Callable[..., object]) -> object:
+        """The router is made first, since every other part adds to it."""
+        return self.continuing.gate(call, request, handler)
+
+    def _config_changed(self) -> None:
+        """The config is read in the middle of other work, so this acts in a cycle of its own."""
+        self.cycle.loop.call_soon(self.cycle.run, self._reconfigure)
+
     def _reconfigure(self) -> None:
         self.workers.schedule()
+        self.tasks.reconfigure()
         self.holds.config_changed()
 
     def _make_way(self, revision: int) -> None:

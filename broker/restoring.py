@@ -23,9 +23,9 @@ from .store.database import Store
 
 # For every restored store: nothing starts without a new card.
 UNSCHEDULE = """
-    UPDATE pins SET runner = NULL, text = '', unmerged = NULL, reporter = NULL,
-        failure = 'A backup was restored.' WHERE runner IS NOT NULL;
-    DELETE FROM runners;
+    UPDATE charters SET halt = 'restore', halted_at = strftime('%s') WHERE halt IS NULL;
+    UPDATE charters SET runner = NULL, attached = 0;
+    DELETE FROM errands;
     DELETE FROM permits;
 """
 # For a backup that takes a store's place, since nothing tells what happened after it was made.

@@ -40,12 +40,13 @@ class SendingHandlers:
         mailbox: Mailbox,
         asks: Asks,
         post: Post,
+        revives: Callable[[Call, Letter], bool],
     ) -> None:
         self._store, self._config, self._projection = store, config, projection
         self._requests, self._mailbox, self._asks, self._post = requests, mailbox, asks, post
         self._sessions = projection.directory.sessions
         # Whether this letter brings its offline recipient back, so that an ask can wait for it.
-        self.revives: Callable[[Call, Letter], bool] = lambda call, letter: False
+        self._revives = revives
         # A call's message is stored, now or by an earlier try. The call has no answer yet.
         self.posted: Event[Call, str] = Event(post.cycle)
         # For each reconnected client, what `rows.find_overtaken` said of its open sends.
@@ -139,7 +140,7 @@ class SendingHandlers:
         letter = Letter(said.id, me, peer, said, request, ask=isinstance(said, Ask))
         if said.corrects is not None:
             letter.exchange = self._corrected(letter, said.corrects).exchange
-        if letter.ask and peer.is_out_of_reach_of(me) and not self.revives(call, letter):
+        if letter.ask and peer.is_out_of_reach_of(me) and not self._revives(call, letter):
             label = self._projection.of(call).label(peer)
             raise CommsError("PEER_OFFLINE", f"{label} is offline. Nothing was sent.")
         if peer.id in ahead:

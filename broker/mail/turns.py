@@ -72,12 +72,13 @@ class Turns:
         mailbox: Mailbox,
         asks: Asks,
         reminders: Reminders,
+        is_at_work: Callable[[str], bool],
     ) -> None:
         self._store, self._cycle, self._projection = store, cycle, projection
         self._mailbox, self._asks, self._reminders = mailbox, asks, reminders
         self._directory = projection.directory
         self.ended: Event[Session] = Event(cycle)
-        self.is_at_work: Callable[[str], bool] = lambda worker_id: False  # queued or running
+        self._is_at_work = is_at_work  # of a worker: whether it is queued or running
         self._turns: UndoableDict[str, Turn] = UndoableDict()
         self._waiters: UndoableDict[Call, _Waiter] = UndoableDict()
         for columns in store.read(f"SELECT {_TURNS.columns} FROM turns").fetchall():
@@ -148,7 +149,7 @@ class Turns:
         limits.check_timeout(wait.timeout)
         peer = self._peer(call, wait)
         turn = self._turns.get(peer.id) or Turn(peer.id)
-        running = self.is_at_work(peer.id) if peer.kind == "worker" else turn.running
+        running = self._is_at_work(peer.id) if peer.kind == "worker" else turn.running
         busy = running or self._about_to_wake(peer, turn, call)
         missed = wait.since is not None and turn.ended > wait.since
         if missed and (running or not busy):

@@ -26,10 +26,10 @@ def handles(operation: type[Operation[R]]) -> Callable[[Handler[R]], Handler[R]]
 
 
 class Router:
-    def __init__(self) -> None:
+    def __init__(self, gate: Callable[..., object]) -> None:
+        """Every valid request passes through `gate`, which calls its handler now or later."""
+        self._gate = gate
         self.routes: dict[str, tuple[Validator[Any], Callable[[Call, Any], object]]] = {}
-        # Every valid request passes through this, which calls its handler now or later.
-        self.gate: Callable[..., object] = lambda call, request, handler: handler(call, request)
 
     def add(self, handlers: object) -> None:
         """Route to every method of this object that `handles` an operation."""
@@ -60,4 +60,4 @@ class Router:
             request = validator.check(frame)
         except ValueError as error:
             raise CommsError("BAD_INPUT", f"Bad {name}: {error}.") from None
-        return self.gate(call, request, handler)
+        return self._gate(call, request, handler)

@@ -29,11 +29,17 @@ _SESSION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,127}")
 
 
 class Arrivals:
-    def __init__(self, cycle: Cycle, watches: Watches, directory: Directory) -> None:
+    def __init__(
+        self,
+        cycle: Cycle,
+        watches: Watches,
+        directory: Directory,
+        after_clear: Callable[[Session, Hello], Session],
+    ) -> None:
         self._watches, self._directory, self._names = watches, directory, Names(directory)
         self.entered: Event[Connection, Session, Hello] = Event(cycle)
         # Gives the session that a conversation acts as, if it says that it follows another.
-        self.after_clear: Callable[[Session, Hello], Session] = lambda session, hello: session
+        self._after_clear = after_clear
         self._hosts: UndoableDict[Connection, int] = UndoableDict()  # each adapter's host's pid
 
     def admit(self, connection: Connection, hello: Hello) -> None:
@@ -168,7 +174,7 @@ class Arrivals:
         """Give a new session its name. After /clear, it may turn out to be the old one."""
         name = session.name
         if hello.follows and hello.native:
-            session = self.after_clear(session, hello)
+            session = self._after_clear(session, hello)
         is_named = hello.name or session.name != name or session.named_by != "default"
         if not (is_named or session.continued_at):
             self._names.default(session)

@@ -4,23 +4,29 @@ import time
 
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
+from comms.protocol.operations import Done
 from comms.protocol.operations.tasks import (
+    Added,
+    AddTasks,
     ChangeTask,
-    CheckMerge,
     GetTask,
     ListTasks,
+    MarkShown,
     Needed,
+    NewTask,
     TaskList,
     WaitForTasks,
 )
 from comms.protocol.task_records import FINISHED, STATES, Task
+from comms.protocol.worker_records import numbered
 
 from ..consent.projection import Projection
 from ..server.connection import Call
 from ..server.router import handles
 from ..server.session import Session
 from ..store.database import Store
-from . import rows, views
+from . import rows, shown, views
 from .board import CONTENT, Board
 from .needs import Needs
 from .places import Place
@@ -45,61 +51,91 @@ class TaskHandlers:
         needs: Needs,
         waits: BoardWaits,
     ) -> None:
-        self._store, self._projection, self._rules = store, projection, rules
-        self._board, self._views, self._needs, self._waits = board, views, needs, waits
+        self._store = store
+        self._projection = projection
+        self._rules = rules
+        self._board = board
+        self._views = views
+        self._needs = needs
+        self._waits = waits
 
     @handles(ListTasks)
     def tasks(self, call: Call, request: ListTasks) -> TaskList:
         states, words = _wanted(request)
-        viewer, place = self._projection.of(call, request.piped), Place(call, request.cwd)
+        viewer = self._projection.of(call, request.piped)
+        place = Place(call, request.cwd)
         where = "id > :after AND id <= :until AND scope = coalesce(:scope, scope)"
         if states.isdisjoint(FINISHED):
-            where += f" AND state NOT IN {FINISHED}"
+            where += f" AND (state NOT IN {FINISHED} OR unmerged)"
         after = request.page or 0
         until = after + _PAGE_SPAN
         scope = _scope(call) if request.everywhere else call.connection.scope
         found: list[Task] = []
-        chars, deadline = 0, time.monotonic() + _PAGE_SECONDS
+        chars = 0
+        deadline = time.monotonic() + _PAGE_SECONDS
         span = {"after": after, "until": until, "scope": scope}
         for row in rows.select(self._store, f"{where} ORDER BY id", **span):
             if request.everywhere or place.shows(row):
-                task = self._views.brief(viewer, row)
-                if task.state in states and views.matches(task, row, words):
-                    found.append(task if request.brief else self._views.whole(viewer, row))
+                task = self._views.outline(viewer, row)
+                wanted = task.state in states or (row.unmerged and not request.states)
+                if wanted and views.matches(task, row, words):
+                    found.append(self._views.of(call, viewer, row, request.brief))
                     chars += _length(found[-1])
             if len(found) == _PAGE_TASKS or chars > _PAGE_CHARS or time.monotonic() > deadline:
                 until = row.number
                 break
         more = self._store.one("SELECT 1 FROM tasks WHERE id > :until", until=until)
-        return TaskList(tasks=found, next_page=until if more else None)
+        listed = TaskList(tasks=found, next_page=until if more else None)
+        if not request.page:
+            listed.counts = self._views.counts(scope, None if request.everywhere else place)
+        return listed
 
     @handles(GetTask)
     def task(self, call: Call, request: GetTask) -> Task:
         row = rows.find(self._store, request.task, _scope(call))
-        return self._views.whole(self._projection.of(call, request.piped), row)
+        return self._views.of(call, self._projection.of(call, request.piped), row)
 
     @handles(ChangeTask)
     def change(self, call: Call, change: ChangeTask) -> Task:
         row = self._board.done_by(change.key) or self._changed(call, change)
-        return self._views.whole(self._projection.of(call, change.piped), row)
+        return self._views.of(call, self._projection.of(call, change.piped), row)
 
-    @handles(CheckMerge)
-    def check_merge(self, call: Call, request: CheckMerge) -> Task:
+    @handles(AddTasks)
+    def add_many(self, call: Call, request: AddTasks) -> Added:
+        batch = request.tasks
+        earlier = (self._board.done_by(f"{request.key}:{n + 1}") for n in range(len(batch)))
+        if not (added := [row for row in earlier if row]):
+            for number, new in enumerate(batch, 1):
+                try:
+                    _check_content(new, is_new=True)
+                except CommsError as error:
+                    raise numbered(error, number, len(batch), "added") from None
+            repository = Place(call, request.cwd).repository
+            added = self._board.add_many(call, request.key, batch, repository)
+        viewer = self._projection.of(call, request.piped)
+        return Added(tasks=[self._views.of(call, viewer, row, brief=True) for row in added])
+
+    @handles(MarkShown)
+    def mark_shown(self, call: Call, request: MarkShown) -> Done:
         row = rows.find(self._store, request.task, _scope(call))
-        self._rules.check(call, row, "merge", request.revision)
-        self._rules.check_tree(call, row)
-        return self._views.whole(self._projection.of(call), row)
+        shown.mark(self._store, call, row, request.commit)
+        return Done()
 
     @handles(WaitForTasks)
     def wait(self, call: Call, request: WaitForTasks) -> None:
-        def answer() -> Needed | None:
-            needs = []
-            for task_id in dict.fromkeys(request.tasks):
-                if need := self._needs.of(call, rows.find(self._store, task_id, _scope(call))):
-                    needs.append(need)
-            return Needed(needs=needs) if needs else None
+        viewer = self._projection.of(call)
+        # A script that waits for a run to end could not answer its worker.
+        questions = not request.rest or call.human or call.session.agent
 
-        self._waits.until(call, answer)
+        def answer() -> Needed | None:
+            found = [rows.find(self._store, each, _scope(call)) for each in request.tasks]
+            needs = {row.id: self._needs.of(viewer, row, questions) for row in found}
+            at_rest = request.rest and not any(map(self._needs.is_moving, found))
+            if at_rest or any(needs.values()):
+                return Needed(needs=[need for need in needs.values() if need])
+            return None
+
+        self._waits.until(call, answer, request.tasks)
 
     def _changed(self, call: Call, change: ChangeTask) -> Row:
         _check_fields(change)
@@ -124,7 +160,7 @@ class TaskHandlers:
         in_its_scope = Session("", "", "", "", row.scope)
         assignee = self._projection.directory.resolve(in_its_scope, change.to, viewer.label)
         if assignee.kind == "worker":
-            fix = f"Run comms task run {row.id} --worker {assignee.id}."
+            fix = Hint("Run {}.", Do("task run", row.id, worker=assignee.id))
             raise CommsError("BAD_INPUT", f"{assignee.id} is a worker, so it has to be run.", fix)
         if assignee.machine:
             cause = f"{assignee.id} is on another machine, and cannot see this board."
@@ -150,16 +186,21 @@ def _wanted(request: ListTasks) -> tuple[set[str], set[str]]:
 
 def _length(task: Task) -> int:
     notes = [change.note or "" for change in task.history]
-    return sum(map(len, [task.title, task.description, *task.criteria, *notes]))
+    texts = [task.title, task.description, task.report or "", *task.criteria, *notes]
+    return sum(map(len, texts)) + len(repr([task.terms, task.attempts]))
+
+
+def _check_content(content: ChangeTask | NewTask, is_new: bool) -> None:
+    if is_new or content.title is not None:
+        limits.check_label("title", content.title or "")
+    for criterion in content.criteria or ():
+        limits.check_label("criterion", criterion, limits.REF_CHARS)
 
 
 def _check_fields(change: ChangeTask) -> None:
     action = change.action
     content = [name for name in CONTENT if getattr(change, name) is not None]
-    if action == "add" or change.title is not None:
-        limits.check_label("title", change.title or "")
-    for criterion in change.criteria or ():
-        limits.check_label("criterion", criterion, limits.REF_CHARS)
+    _check_content(change, is_new=action == "add")
     if content and action not in ("add", "edit"):
         raise CommsError("BAD_INPUT", f"`{content[0]}` goes with add or edit, not with {action}.")
     if action == "edit" and not content:

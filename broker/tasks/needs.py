@@ -1,17 +1,48 @@
-"""Whether a task needs a person, and for what. `task wait` returns on any of these."""
+"""Whether a task needs a person, and for what. `task wait` and `todo` both go by this."""
 
-from typing import Any
+from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from comms.protocol.hints import Do, Hint
 from comms.protocol.task_records import Need
+from comms.protocol.todo_records import Item
 
-from ..server.connection import Call
+from ..consent.projection import Viewer
+from ..mail import projection
 from ..sessions.directory import Directory
 from ..store.database import Store
+from ..workers.charters import StoredCharter
+from ..workers.life import Workers
+from ..workers.silences import SILENT_SECONDS, Silences
 from . import rows
-from .attempts import Attempts
+from .attempts import Attempts, Tried
 from .rows import Row
 from .rules import Rules
-from .schedule import Pin, Schedule
+from .schedule import UNSCHEDULED, Pin, Schedule
+from .stages import DUE
+
+if TYPE_CHECKING:
+    from comms.protocol.task_records import ProblemKind, Reason
+
+_PROBLEMS: dict[ProblemKind, tuple[Reason, str]] = {
+    "failed": ("failed", "is open again: its attempt ended as {outcome}."),
+    "check": ("failed", "failed a check, and goes no further by itself."),
+    "fault": ("failed", "holds something that cannot land."),
+    "conflict": ("conflict", "conflicts with its target."),
+    "changes": ("sent_back", "was sent back, and is open again."),
+    "unclear": ("failed", "got no verdict from its reviewer."),
+    "refused": ("failed", "has a step that only a person can get past."),
+}
+# The only tasks that can need anybody. The rest of the board is never read for the list.
+_CANDIDATES = """id IN (
+    SELECT id FROM tasks WHERE state IN ('claimed', 'review')
+    UNION SELECT id FROM tasks WHERE state = 'open' AND stage IS NOT NULL
+    UNION SELECT task FROM pins WHERE charter IS NULL
+    UNION SELECT task FROM dependencies JOIN tasks ON id = needed
+        WHERE unmerged OR state = 'cancelled'
+) AND state NOT IN ('accepted', 'cancelled') ORDER BY id"""
 
 
 class Needs:
@@ -19,12 +50,19 @@ class Needs:
         self,
         store: Store,
         directory: Directory,
+        workers: Workers,
+        silences: Silences,
         rules: Rules,
         attempts: Attempts,
         schedule: Schedule,
     ) -> None:
-        self._store, self._sessions, self._rules = store, directory.sessions, rules
-        self._attempts, self._schedule = attempts, schedule
+        self._store = store
+        self._sessions = directory.sessions
+        self._workers = workers
+        self._silences = silences
+        self._rules = rules
+        self._attempts = attempts
+        self._schedule = schedule
 
     def is_abandoned(self, row: Row) -> bool:
         """Whether it is claimed by a session that has gone. A worker's end moves the task on."""
@@ -33,56 +71,139 @@ class Needs:
         assignee = self._sessions[row.assignee]
         return assignee.presence == "offline" and assignee.kind != "worker"
 
-    def of(self, call: Call, row: Row) -> Need | None:
-        if row.state in ("accepted", "cancelled"):
-            return _need(row, row.state, f"is {row.state}.")
-        if self._attempts.live(row):
+    def is_moving(self, row: Row) -> bool:
+        """Whether it will go further with nobody there."""
+        if row.stage in DUE and not self.stalled(row):
+            return True
+        errand = self._workers.errands.of_task(row.id)
+        return bool(self._attempts.live(row) or (errand and errand.purpose in ("check", "land")))
+
+    def stalled(self, row: Row) -> StoredCharter | None:
+        """The halted charter that it waits for."""
+        charter_id = row.charter if row.stage in DUE else None
+        if row.state == "open" and (pin := self._schedule.pin(row.number)):
+            charter_id = pin.charter
+        charter = self._workers.charters.get(charter_id) if charter_id else None
+        if not charter or not charter.halt or (row.stage == "check" and charter.runner):
             return None
-        if row.state == "review":
-            return self._in_review(row)
+        return charter
+
+    def of(self, viewer: Viewer, row: Row, questions: bool = True) -> Need | None:
+        if row.state == "accepted" or row.state == "cancelled":
+            return _need(row, row.state, f"is {row.state}.")
+        if self.is_moving(row) or row.stage == "attached":
+            return self._question(viewer, row) if questions else None
+        if charter := self.stalled(row):
+            detail = f"goes no further. {charter.stopped}"
+            return _need(row, "unscheduled", detail, charter.resuming)
+        work = self._attempts.work(row)
+        if row.state == "review" and row.stage != "stuck":
+            return _in_review(row, work)
         for other, state in rows.unmet(self._store, row).items():
             if state == "cancelled":
-                fix = f"Give it other dependencies: comms task edit {row.id} --depends-on ''"
+                fix = Hint("Give it other dependencies: {}", Do("task edit", row.id, depends_on=""))
                 return _need(row, "blocked", f"depends on {other}, which is cancelled.", fix)
         if self.is_abandoned(row):
             detail = f"is claimed by {row.assignee}, which is gone."
-            return _need(row, "assignee_gone", detail, f"To free it: comms task release {row.id}")
-        return self._unstarted(call, row) if row.state == "open" else None
+            fix = Hint("To free it: {}", Do("task release", row.id))
+            return _need(row, "assignee_gone", detail, fix)
+        if row.state == "open" and (pin := self._schedule.pin(row.number)):
+            return self._unstarted(viewer, row, pin)
+        if work and row.state != "claimed":
+            return _stuck(row, work)
+        return None  # someone has it, or may yet take it
 
-    def _in_review(self, row: Row) -> Need:
-        work = self._attempts.work(row)
-        fix = f"Next: comms task show {row.id}, then comms task accept {row.id}"
-        if work and work.worktree:
-            fix = f"Next: comms task diff {row.id}, then comms task accept {row.id} --merge"
-        return _need(row, "review", "is in review.", fix)
+    def _question(self, viewer: Viewer, row: Row) -> Need | None:
+        for attempt in self._attempts.live(row):
+            for asked in self._workers.waits.questions(attempt.run.recipient):
+                if asked.sender != attempt.run.id:
+                    continue
+                answer = Hint("To see it and answer it: {}", Do("todo"))
+                need = _need(row, "question", f"waits for an answer to {asked.sender}.", answer)
+                if projection.exists_for(viewer, asked):
+                    need.question = projection.entry(self._store, viewer, asked).message
+                return need
+        return None
 
-    def _unstarted(self, call: Call, row: Row) -> Need | None:
-        again = f"To start it: comms task run {row.id} PROFILE"
-        pin = self._schedule.pin(row.number)
-        if pin and pin.unmerged:
-            detail = f"waits for {pin.unmerged}, which is accepted but not merged."
-            fix = f"To merge it: comms task accept {pin.unmerged} --merge"
+    def _unstarted(self, viewer: Viewer, row: Row, pin: Pin) -> Need | None:
+        if not pin.charter:
+            failure = pin.failure
+            if pin.reporter and not (viewer.human or self._rules.trusts(viewer.me, [pin.reporter])):
+                failure = "Its spawn failed."  # the cause may quote that session
+            fix = Hint("To schedule it again: {}", Do("task run", "PROFILE", row.id, ready=True))
+            return _need(row, "unscheduled", f"will not start. {failure}", fix)
+        if unmerged := rows.unmerged(self._store, row):
+            detail = f"waits for {unmerged}, which is accepted but not merged."
+            fix = Hint("To merge it: {}", Do("task accept", unmerged, merge=True))
             return _need(row, "unmerged", detail, fix)
-        if pin and pin.runner:
-            return None
-        if pin:
-            fix = "To schedule it again: comms task run --ready PROFILE"
-            return _need(row, "unscheduled", f"will not start. {self._failure(call, pin)}", fix)
-        if not (last := self._attempts.latest(row)):
-            return None  # someone may yet take it
-        if last.outcome == "completed":
-            return _need(row, "sent_back", "was sent back, and is open again.", again)
-        detail = f"is open again: its attempt ended as {last.outcome}."
-        return _need(row, "failed", detail, f"To see why: comms workers {last.id}. {again}")
+        return None
 
-    def _failure(self, call: Call, pin: Pin) -> str | None:
-        """A runner's report is its session's words, so is only for those who may read them."""
-        if call.human or not pin.reporter:
-            return pin.failure
-        if self._rules.trusts(call.connection.session, [pin.reporter]):
-            return pin.failure
-        return "Its spawn failed."
+    def items(self, viewer: Viewer) -> Iterator[Item]:
+        """For `todo`. A halted run is one item for all its tasks."""
+        for row in list(rows.select(self._store, _CANDIDATES)):
+            if not (viewer.human or row.scope == viewer.scope) or self.stalled(row):
+                continue
+            pin = self._schedule.pin(row.number)
+            need = self.of(viewer, row, questions=False)
+            if need and need.hint and not (pin and pin.failure == UNSCHEDULED):
+                readable = viewer.human or self._rules.trusts(viewer.me, row.authors)
+                yield Item(
+                    kind=need.reason,
+                    id=row.id,
+                    summary=need.detail,
+                    hint=need.hint,
+                    since=row.moved_at,
+                    title=row.title if readable else "",
+                    task=row.id,
+                )
+        for charter in self._schedule.halted(self._workers.charters):
+            if viewer.sees(charter.session):
+                yield _halted(charter)
+        for run, since in self._silences.silent():
+            if viewer.sees(run.id):
+                yield Item(
+                    kind="silent",
+                    id=run.id,
+                    summary=f"{run.id} has said nothing for {SILENT_SECONDS / 60:g} minutes.",
+                    hint=Hint("To see where it is: {}", Do("workers", run.id, transcript=True)),
+                    since=since,
+                    task=run.task,
+                    worker=run.id,
+                )
 
 
-def _need(row: Row, reason: Any, detail: str, next_action: str = "") -> Need:
-    return Need(task=row.id, reason=reason, detail=f"{row.id} {detail}", next_action=next_action)
+def _halted(charter: StoredCharter) -> Item:
+    kind = "limit"
+    if charter.halt in ("login", "failures"):
+        kind = charter.halt
+    elif charter.halt in ("runner", "reboot", "restore"):
+        kind = "interrupted"
+    since = charter.halted_at or charter.approved_at
+    return Item(
+        kind=kind, id=charter.id, summary=charter.stopped, hint=charter.resuming, since=since
+    )
+
+
+def _in_review(row: Row, work: Tried | None) -> Need:
+    in_a_worktree = bool(work and work.run.worktree)
+    look = Do("task diff" if in_a_worktree else "task show", row.id)
+    fix = Hint("Next: {}, then {}", look, Do("task accept", row.id, merge=in_a_worktree))
+    return _need(row, "review", "is in review.", fix)
+
+
+def _stuck(row: Row, work: Tried) -> Need:
+    """A problem's own words may name files, so they are left to `task show`."""
+    kind: ProblemKind = "changes" if work.run.outcome == "completed" else "failed"
+    if work.problem and row.stage:
+        kind = work.problem.kind
+    reason, detail = _PROBLEMS[kind]
+    then = Do("task fix", row.id)
+    if kind in ("unclear", "refused"):
+        then = Do("task accept", row.id, merge=bool(work.run.worktree))
+    fix = Hint("To see why: {}. To go on: {}", Do("task show", row.id), then)
+    return _need(row, reason, detail.format(outcome=work.run.outcome), fix)
+
+
+def _need(row: Row, reason: Reason, detail: str, hint: Hint | None = None) -> Need:
+    said = f"{row.id} {detail}"
+    return Need(task=row.id, reason=reason, detail=said, next_action=str(hint or ""), hint=hint)

@@ -17,4 +17,7 @@ class Place:
             self.repository = folders.storable(found.root)
 
     def shows(self, row: Row) -> bool:
-        return row.project in (None, self.repository) or not self.folder
+        return self.shows_project(row.project)
+
+    def shows_project(self, repository: str | None) -> bool:
+        return repository in (None, self.repository) or not self.folder

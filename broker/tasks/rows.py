@@ -7,29 +7,36 @@
     cancelled
 
 Two more are shown and never stored: a task is `blocked` while something that it depends on is not
-accepted, and `running` while a worker is at work on it.
+accepted, and `running` while comms or a worker is at work on it. `stages.py` says more of that.
 """
+
+from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import TYPE_CHECKING
 
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 
 from ..store.database import Store, pack_words, unpack_words
+
+if TYPE_CHECKING:
+    from comms.protocol.task_records import Stage, State, Verdict
 
 UNFINISHED = ("open", "claimed", "review")
 HELD = ("claimed", "review")
 
 # action: the states that it can happen in, and the state that it leads to
-MOVES: dict[str, tuple[tuple[str, ...], str | None]] = {
+MOVES: dict[str, tuple[tuple[str, ...], State | None]] = {
     "edit": (UNFINISHED, None),
     "comment": ((*UNFINISHED, "accepted", "cancelled"), None),
     "claim": (("open", "claimed"), "claimed"),
     "assign": (UNFINISHED, "claimed"),
     "release": (HELD, "open"),
     "run": (UNFINISHED, "claimed"),
+    "fix": (UNFINISHED, "claimed"),
     "review": (UNFINISHED, "review"),
     "verdict": (("review",), None),
     "accept": (UNFINISHED, "accepted"),
@@ -45,7 +52,7 @@ class Row:
     creator: str | None
     project: str | None
     authors: list[str] = field(default_factory=list)  # those that wrote its text with no person
-    state: Any = "open"
+    state: State = "open"
     assignee: str | None = None
     revision: int = 0
     updated_at: float = 0.0
@@ -53,7 +60,12 @@ class Row:
     title: str = ""
     criteria: list[str] = field(default_factory=list)
     description: str = ""
-    verdict: Any = None
+    verdict: Verdict | None = None
+    stage: Stage | None = None
+    round: int = 0
+    charter: str | None = None  # of its latest attempt
+    unmerged: bool = False
+    moved_at: float = 0.0  # as `updated_at`, but not for a comment
 
     @property
     def id(self) -> str:
@@ -68,7 +80,7 @@ _LISTS = ("authors", "depends_on", "criteria")
 def number_of(task_id: str) -> int:
     if not re.fullmatch(r"t-[1-9][0-9]{0,14}", task_id):
         cause = f"{task_id!r} is not a task's ID, which looks like t-12."
-        raise CommsError("MALFORMED_ID", cause, "Copy one from comms task list.")
+        raise CommsError("MALFORMED_ID", cause, Hint("Copy one from {}.", Do("task list")))
     return int(task_id[2:])
 
 
@@ -85,7 +97,7 @@ def find(store: Store, task_id: str, scope: str | None = None) -> Row:
     row = next(select(store, "id = :id", id=number_of(task_id)), None)
     if not row or scope not in (None, row.scope):
         cause = f"There is no task {task_id} in this scope."
-        raise CommsError("NOT_FOUND", cause, "Run comms task list --all.")
+        raise CommsError("NOT_FOUND", cause, Hint("Run {}.", Do("task list", all=True)))
     return row
 
 
@@ -94,6 +106,12 @@ def save(store: Store, row: Row) -> None:
     for name in _LISTS:
         values[name] = pack_words(values[name])
     store.write(f"REPLACE INTO tasks ({_COLUMNS}) VALUES (:{', :'.join(_NAMES)})", **values)
+
+
+def save_dependencies(store: Store, row: Row) -> None:
+    store.write("DELETE FROM dependencies WHERE task = :task", task=row.number)
+    pairs = [{"task": row.number, "needed": number_of(other)} for other in row.depends_on]
+    store.write_many("INSERT INTO dependencies VALUES (:task, :needed)", pairs)
 
 
 def unmet(store: Store, row: Row) -> dict[str, str]:
@@ -108,8 +126,20 @@ def unmet(store: Store, row: Row) -> dict[str, str]:
 
 def dependents(store: Store, row: Row) -> list[Row]:
     """The unfinished tasks that depend on it."""
-    condition = f"state IN {UNFINISHED} AND instr(depends_on, :quoted)"
-    return list(select(store, condition, quoted=f'"{row.id}"'))
+    later = "id IN (SELECT task FROM dependencies WHERE needed = :task)"
+    return list(select(store, f"{later} AND +state IN {UNFINISHED}", task=row.number))
+
+
+def dependent_ids(store: Store, row: Row) -> list[str]:
+    query = "SELECT task FROM dependencies WHERE needed = :task ORDER BY task"
+    return [f"t-{number}" for (number,) in store.read(query, task=row.number)]
+
+
+def unmerged(store: Store, row: Row) -> str | None:
+    """A task that it depends on, and that was accepted without its change."""
+    query = "SELECT id FROM dependencies JOIN tasks ON id = needed WHERE task = :task AND unmerged"
+    found = store.one(query, task=row.number)
+    return f"t-{found[0]}" if found else None
 
 
 def cycle_through(store: Store, row: Row) -> list[str] | None:

@@ -1,131 +1,100 @@
 """What a person has approved with `task run --ready`, and is yet to start.
 
-A pin holds one task's text as the card showed it. It is good for one spawn, by one process: the
-runner, which has the caller's environment and makes the spawns. A pin is used up when anyone takes
-its task. It is dropped, and then only says why, when the task is edited or the runner goes.
+A pin holds one task's text as the card showed it, and is good for one worker under that card's
+charter. It is used up when anyone takes its task. It is dropped, and then only says why, when the
+task is edited or its worker cannot be started.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..server.changes import Changes
-from ..server.cycle import Cycle, Trigger
+from ..server.cycle import Cycle
 from ..server.events import Event
-from ..server.watches import Watches
 from ..store.database import Store, Table
-from ..store.undo import Undoable, UndoableDict
+from ..workers.charters import Charters, StoredCharter
 from .board import Move
+from .stages import DUE, MOVING
 
-_RUNNERS = Table("runners", ("id", "session", "human", "terms", "process", "attached"))
-_PINS = Table("pins", ("task", "runner", "text", "unmerged", "failure", "reporter"))
-
-
-@dataclass(eq=False, slots=True)
-class Runner(Undoable):
-    id: str
-    session: str
-    human: bool  # a person asked for it
-    terms: str
-    process: str  # its launcher's, until it is attached
-    attached: bool = False
+_PINS = Table("pins", ("task", "charter", "text", "failure", "reporter"))
+# What it depends on is accepted, and the target has that work, so its worktree will too.
+_READY = """
+    SELECT task FROM pins WHERE charter = :id AND NOT EXISTS (
+        SELECT 1 FROM dependencies JOIN tasks ON tasks.id = needed
+        WHERE dependencies.task = pins.task AND (state != 'accepted' OR unmerged)
+    ) ORDER BY task LIMIT :most"""
+_LEFT_UNDONE = f"""halt IS NOT NULL AND id IN (
+    SELECT charter FROM pins UNION SELECT charter FROM tasks WHERE stage IN {DUE}
+    UNION SELECT id FROM charters WHERE halt IN ('tokens', 'cost') AND NOT EXISTS (
+        SELECT 1 FROM tasks WHERE charter = charters.id))"""
+UNSCHEDULED = "It was unscheduled."
+GOING = "SELECT task FROM pins JOIN charters ON charters.id = charter WHERE halt IS NULL"
 
 
 @dataclass(slots=True)
 class Pin:
     task: int
-    runner: str | None
+    charter: str | None
     text: str
-    unmerged: str | None = None
     failure: str | None = None
-    reporter: str | None = None  # the session that wrote `failure`, unless the broker did
+    reporter: str | None = None  # the session that `failure` may quote
 
 
 class Schedule:
-    def __init__(self, store: Store, cycle: Cycle, changes: Changes, watches: Watches) -> None:
-        self._store, self._changes, self._watches = store, changes, watches
+    def __init__(self, store: Store, cycle: Cycle, changes: Changes) -> None:
+        self._store = store
+        self._changes = changes
         self.changed: Event[()] = Event(cycle)
-        self.runners: UndoableDict[str, Runner] = UndoableDict()
-        self._exits: UndoableDict[str, Trigger] = UndoableDict()
-        for columns in store.read(f"SELECT {_RUNNERS.columns} FROM runners").fetchall():
-            runner = self.runners[columns[0]] = Runner(*columns)
-            if exit := watches.on_exit(runner.process, self._lose, runner):
-                self._exits[runner.id] = exit
-            else:
-                cycle.later(0, self._lose, runner)
-
-    # Looking
 
     def pin(self, number: int) -> Pin | None:
         found = self._store.one(f"SELECT {_PINS.columns} FROM pins WHERE task = :task", task=number)
         return Pin(*found) if found else None
 
     def has(self, number: int) -> bool:
-        query = "SELECT 1 FROM pins WHERE task = :task AND runner IS NOT NULL"
-        return self._store.one(query, task=number) is not None
+        """Whether it will start by itself."""
+        return self._store.one(f"{GOING} AND task = :task", task=number) is not None
 
-    def tasks_of(self, runner: Runner) -> list[int]:
-        query = "SELECT task FROM pins WHERE runner = :id ORDER BY task"
-        return [number for (number,) in self._store.read(query, id=runner.id)]
+    def tasks_of(self, charter_id: str) -> list[str]:
+        return self._ids("SELECT task FROM pins WHERE charter = :id ORDER BY task", id=charter_id)
 
-    def runner_at(self, process: str | None) -> Runner | None:
-        for runner in self.runners.values():
-            if runner.attached and runner.process == process:
-                return runner
-        return None
+    def pending(self, charter_id: str) -> list[str]:
+        """The tasks that only its runner can start or take further."""
+        due = f"SELECT id FROM tasks WHERE charter = :id AND stage IN {DUE}"
+        return [*self._ids(due, id=charter_id), *self.tasks_of(charter_id)]
 
-    # Changing
+    def is_busy(self, charter_id: str | None) -> bool:
+        """Whether more will happen under it with nobody there."""
+        moving = f"SELECT 1 FROM tasks WHERE charter = :id AND stage IN {MOVING}"
+        return bool(self._store.one(moving, id=charter_id) or self.ready(charter_id or "", 1))
 
-    def add(self, runner: Runner, texts: Mapping[int, str]) -> None:
-        self.runners[runner.id] = runner
+    def halted(self, charters: Charters) -> list[StoredCharter]:
+        """Those that have stopped with something left to do, or with a plain worker cut short."""
+        return charters.select(_LEFT_UNDONE)
+
+    def ready(self, charter_id: str, most: int) -> list[str]:
+        return self._ids(_READY, id=charter_id, most=max(most, 0))
+
+    def add(self, charter_id: str, texts: Mapping[int, str]) -> None:
         for number, text in texts.items():
-            self._store.replace(_PINS, Pin(number, runner.id, text))
-        self._follow(runner)
-
-    def attach(self, runner: Runner, process: str) -> None:
-        runner.process, runner.attached = process, True
-        self._follow(runner)
-
-    def hold(self, pin: Pin, unmerged: str | None) -> None:
-        if pin.unmerged != unmerged:
-            pin.unmerged = unmerged
-            self._store.replace(_PINS, pin)
-            self._announce()
-
-    def drop(self, number: int, failure: str, reporter: str | None = None) -> None:
-        if self.has(number):
-            self._store.replace(_PINS, Pin(number, None, "", failure=failure, reporter=reporter))
-            self._announce()
-
-    def end(self, runner: Runner, failure: str) -> None:
-        for number in self.tasks_of(runner):
-            self.drop(number, failure)
-        if exit := self._exits.pop(runner.id, None):
-            exit.cancel()
-        self.runners.pop(runner.id, None)
-        self._store.write("DELETE FROM runners WHERE id = :id", id=runner.id)
-
-    def task_moved(self, move: Move) -> None:
-        row = move.row
-        if row.state != "open":
-            self._store.write("DELETE FROM pins WHERE task = :task", task=row.number)
-        elif move.action == "edit":
-            self.drop(row.number, "It was edited after its card.")
-        if move.action == "merge":
-            self._store.write("UPDATE pins SET unmerged = NULL WHERE unmerged = :id", id=row.id)
-
-    def _follow(self, runner: Runner) -> None:
-        """Save the runner, and notice when its present process exits."""
-        self._store.replace(_RUNNERS, runner)
-        if earlier := self._exits.pop(runner.id, None):
-            earlier.cancel()
-        if exit := self._watches.on_exit(runner.process, self._lose, runner):
-            self._exits[runner.id] = exit
-        else:
-            self._lose(runner)
+            self._store.replace(_PINS, Pin(number, charter_id, text))
         self._announce()
 
-    def _lose(self, runner: Runner) -> None:
-        self.end(runner, "The process that was to start it has ended.")
+    def drop(self, number: int, failure: str, reporter: str | None = None) -> None:
+        if (pin := self.pin(number)) and pin.charter:
+            self._store.replace(_PINS, Pin(number, None, "", failure, reporter))
+            self._announce()
+
+    def remove(self, number: int) -> None:
+        self._store.write("DELETE FROM pins WHERE task = :task", task=number)
+
+    def task_moved(self, move: Move) -> None:
+        if move.row.state != "open":
+            self.remove(move.row.number)
+        elif move.action == "edit":
+            self.drop(move.row.number, "It was edited after its card.")
+
+    def _ids(self, query: str, **values: object) -> list[str]:
+        return [f"t-{number}" for (number,) in self._store.read(query, **values)]
 
     def _announce(self) -> None:
         self._changes.touch()

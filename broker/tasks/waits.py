@@ -1,6 +1,6 @@
 """Calls that wait for the board to reach some state."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ..server.connection import Call
 from ..server.cycle import Cycle
@@ -13,13 +13,21 @@ Answer = Callable[[], object | None]  # the call's result, once there is one
 class BoardWaits:
     def __init__(self, cycle: Cycle) -> None:
         self._cycle = cycle
-        self._waiting: UndoableDict[Call, Answer] = UndoableDict()
+        self._waiting: UndoableDict[Call, tuple[Answer, Sequence[str]]] = UndoableDict()
         self._due = False
 
-    def until(self, call: Call, answer: Answer) -> None:
+    def until(self, call: Call, answer: Answer, tasks: Sequence[str] = ()) -> None:
+        """`tasks` are those that its answer will tell of."""
         call.park(lambda: self._waiting.pop(call, None))
-        self._waiting[call] = answer
+        self._waiting[call] = answer, tasks
         self._try(call)
+
+    def will_tell(self, session_id: str, task_id: str) -> bool:
+        for call, (_, tasks) in self._waiting.items():
+            session = call.connection.session
+            if session and session.id == session_id and task_id in tasks:
+                return True
+        return False
 
     def something_changed(self, *_: object) -> None:
         """However much changes in a cycle, each wait is looked at once after it."""
@@ -36,6 +44,7 @@ class BoardWaits:
                 del self._waiting[call]
 
     def _try(self, call: Call) -> None:
-        if (result := self._waiting[call]()) is not None:
+        answer, _ = self._waiting[call]
+        if (result := answer()) is not None:
             del self._waiting[call]
             call.reply(result)

@@ -1,24 +1,38 @@
 """Which run a request names, and whether its caller may control it."""
 
+import re
+from collections.abc import Callable
+
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.protocol.operations.workers import NamedWorker
 
 from ..server.connection import Call
 from ..sessions.directory import Directory
 from .runs import Run, Runs
 
+_TASK = re.compile(r"t-[1-9][0-9]{0,14}")
+
 
 class Finder:
-    def __init__(self, directory: Directory, runs: Runs) -> None:
-        self._directory, self._sessions, self._runs = directory, directory.sessions, runs
+    def __init__(
+        self, directory: Directory, runs: Runs, worker_of: Callable[[str], Run | None]
+    ) -> None:
+        """`worker_of` gives the latest run that attempted a task."""
+        self._directory = directory
+        self._sessions = directory.sessions
+        self._runs = runs
+        self._worker_of = worker_of
 
     def is_visible(self, call: Call, run: Run) -> bool:
         return call.human or self._sessions[run.id].scope == call.connection.scope
 
     def find(self, call: Call, named: NamedWorker) -> Run:
-        """By ID or exact name; the latest generation unless another is named."""
+        """By its ID, its task's or its exact name. By default, the latest generation."""
         if exact := self._runs.get(named.worker):
             found = [exact]
+        elif _TASK.fullmatch(named.worker) and (attempt := self._worker_of(named.worker)):
+            found = [attempt]
         else:
             bearers = [s for s in self._directory.named(named.worker) if s.name == named.worker]
             runs = filter(None, (self._runs.get(session.id) for session in bearers))
@@ -27,6 +41,9 @@ class Finder:
         if len(found) > 1:
             ids = ", ".join(run.id for run in found[-20:])
             raise CommsError("AMBIGUOUS_PEER", f"{len(found)} workers have that name: {ids}.")
+        if not found and _TASK.fullmatch(named.worker):
+            fix = Hint("To see where it stands: {}", Do("task show", named.worker))
+            raise CommsError("UNKNOWN_WORKER", f"No worker has had {named.worker}.", fix)
         if not found:
             raise CommsError("UNKNOWN_WORKER", f"No worker is called {named.worker!r}.")
         if not (run := self._runs.get(found[0].id, named.generation)):
@@ -35,15 +52,18 @@ class Finder:
 
     def controlled(self, call: Call, named: NamedWorker, by_ancestors: bool = False) -> Run:
         run = self.find(call, named)
+        self.check_control(call, run, by_ancestors)
+        latest = self._runs.get(run.id)
+        if latest and latest.generation != named.generation:
+            raise _stale(latest, named.generation)
+        return run
+
+    def check_control(self, call: Call, run: Run, by_ancestors: bool = False) -> None:
         above = [run.recipient, run.parent]
         while by_ancestors and (parent := self._runs.get(above[-1])):
             above.append(parent.parent)
         if not call.human and call.session.id not in above:
             raise CommsError("HUMAN_REQUIRED", f"Only its parent or a person can control {run.id}.")
-        latest = self._runs.get(run.id)
-        if latest and latest.generation != named.generation:
-            raise _stale(latest, named.generation)
-        return run
 
 
 def _stale(latest: Run, generation: int | None) -> CommsError:

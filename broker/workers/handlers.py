@@ -4,20 +4,23 @@
 """
 
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.protocol.operations import Done
 from comms.protocol.operations import workers as ops
-from comms.protocol.records import Receipt
+from comms.protocol.records import Message, Receipt
 from comms.protocol.worker_records import Ending, Usage, Worker
 
 from ..consent.projection import Projection
 from ..mail.mailbox import Mailbox
 from ..mail.post import Post
 from ..server.connection import Call
+from ..server.events import Event
 from ..server.router import handles
 from .finding import Finder
 from .life import STOP_SECONDS, Workers
 from .mail import WorkerMail
 from .runs import Run
+from .silences import Silences
 from .views import WorkerViews
 
 _LISTED = 500
@@ -34,10 +37,20 @@ class WorkerHandlers:
         mail: WorkerMail,
         finder: Finder,
         views: WorkerViews,
+        silences: Silences,
+        reported: Event[Call, Run],
     ) -> None:
-        self._projection, self._mailbox, self._post = projection, mailbox, post
-        self._workers, self._runs, self._mail = workers, workers.runs, mail
-        self._finder, self._views = finder, views
+        """`reported` is emitted for a supervisor's last call, which can be given more to do."""
+        self._projection = projection
+        self._mailbox = mailbox
+        self._post = post
+        self._workers = workers
+        self._runs = workers.runs
+        self._mail = mail
+        self._finder = finder
+        self._views = views
+        self._silences = silences
+        self._reported = reported
 
     @handles(ops.ListWorkers)
     def workers(self, call: Call, request: ops.ListWorkers) -> ops.WorkerList:
@@ -52,7 +65,7 @@ class WorkerHandlers:
 
     @handles(ops.WaitForWorker)
     def wait(self, call: Call, request: ops.WaitForWorker) -> None:
-        self._when_over(call, request, [self._finder.find(call, request)])
+        self._when_over(call, request, [self._finder.find(call, request)], yields=True)
 
     @handles(ops.StopWorker)
     def stop(self, call: Call, request: ops.StopWorker) -> None:
@@ -72,7 +85,7 @@ class WorkerHandlers:
             )
 
         call.if_unsaved = without_the_store
-        self._when_over(call, request, family)
+        self._when_over(call, request, family, yields=False)
         self._workers.stop(run, detail)
 
     @handles(ops.Steer)
@@ -82,7 +95,7 @@ class WorkerHandlers:
             return self._mailbox.receipt(earlier, earlier.state)
         run = self._finder.controlled(call, steer)
         if run.state not in ("queued", "running"):
-            fix = f"Give it more to do with comms followup {run.id} TEXT."
+            fix = Hint("Give it more to do with {}.", Do("followup", run.id, "TEXT"))
             raise CommsError("WORKER_STATE", f"{run.id} is {run.state}, so cannot be steered.", fix)
         subject = "New directions from a person" if call.human else "New directions"
         by = call.connection.session.id if call.connection.session else None
@@ -95,31 +108,46 @@ class WorkerHandlers:
         self._workers.unlaunched(run, request.failure)
         return self._views.summary(self._projection.of(call, request.piped), run)
 
-    def _when_over(self, call: Call, request: ops.NamedWorker, family: list[Run]) -> None:
+    def _when_over(
+        self, call: Call, request: ops.NamedWorker, family: list[Run], yields: bool
+    ) -> None:
         def over() -> bool:
             return not any(run.live for run in family)
 
-        def answer(claimed: bool) -> Worker:
+        def answer(claimed: bool, question: Message | None) -> Worker:
             worker = self._views.whole(self._projection.of(call, request.piped), family[0])
             worker.claimed = claimed
+            worker.question = question
             return worker
 
-        self._workers.waits.for_result(call, family[0], over, answer)
+        self._workers.waits.for_result(call, family[0], over, answer, yields)
 
     # For supervisors
 
     @handles(ops.Supervise)
     def supervise(self, call: Call, request: ops.Supervise) -> None:
-        self._workers.supervise(call, self._own(call, request), request.seen)
+        run = self._own(call, request)
+        self._workers.supervise(call, run, request.seen)
+        self._silences.heard(run)
 
     @handles(ops.ReportProgress)
     def progress(self, call: Call, report: ops.ReportProgress) -> Done:
         run = self._own(call, report)
-        if run.live:
-            usage = None
-            if report.usage:
-                usage = Usage.load({str(name): amount for name, amount in report.usage.items()})
-            self._runs.save(run, context=report.context, usage=usage)
+        if not run.live:
+            return Done()
+        before = usage = run.usage
+        if report.usage:
+            usage = Usage.load({str(name): amount for name, amount in report.usage.items()})
+        self._runs.save(
+            run,
+            context=report.context,
+            usage=usage,
+            trouble=report.trouble,
+            preparing=report.preparing,
+        )
+        self._silences.heard(run)
+        if usage and usage != before:
+            self._workers.charters.spend(run.charter, before, usage)
         return Done()
 
     @handles(ops.WaitForChildren)
@@ -139,7 +167,10 @@ class WorkerHandlers:
 
     @handles(ops.EndWorker)
     def end(self, call: Call, request: ops.EndWorker) -> Done:
-        self._workers.end(self._own(call, request), Ending.load(request.dump()))
+        run = self._own(call, request)
+        given = {name: getattr(request, name) for name in Ending._fields}
+        self._workers.end(run, Ending(**given))
+        self._reported.emit(call, run)
         return Done()
 
     def _own(self, call: Call, request: ops.OwnRun) -> Run:

@@ -1,4 +1,4 @@
-"""Pruning workers. A tree goes whole, once all of it is parked, old, read and named by no task.
+"""Pruning workers. A tree goes whole, once all of it is parked, old, read and needed by no task.
 
 A worker stays for as long as its worktree does, since that may hold work that nobody has merged.
 """
@@ -11,7 +11,13 @@ from comms.system.home import Home
 
 from ..store import undo
 from ..store.database import Store
+from . import numbers
 from .runs import Run, Runs
+
+_UNUSED_CHARTERS = """
+    DELETE FROM charters WHERE runner IS NULL
+    AND NOT EXISTS (SELECT 1 FROM workers WHERE charter = charters.id)
+    AND NOT EXISTS (SELECT 1 FROM pins WHERE charter = charters.id)"""
 
 
 class WorkerHistory:
@@ -33,8 +39,15 @@ class WorkerHistory:
             over = all(_is_over(run, before) for run in family)
             if over and needed.isdisjoint(run.id for run in family):
                 for run in family:
-                    self._store.write("DELETE FROM workers WHERE id = :id", id=run.id)
+                    self._forget(run.id)
                     undo.on_commit(shutil.rmtree, folder_of(self._home, run.id), True)
+        self._store.write(_UNUSED_CHARTERS)
+
+    def _forget(self, worker_id: str) -> None:
+        its_runs = "SELECT seq FROM workers WHERE id = :id"
+        self._store.write(f"DELETE FROM attempts WHERE run IN ({its_runs})", id=worker_id)
+        self._store.write("DELETE FROM workers WHERE id = :id", id=worker_id)
+        numbers.release(self._store, worker_id)
 
 
 def _is_over(run: Run, before: float) -> bool:

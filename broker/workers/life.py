@@ -8,7 +8,8 @@ import time
 from collections.abc import Sequence
 
 from comms.protocol.errors import CommsError
-from comms.protocol.worker_records import Ending, Job, Worktree
+from comms.protocol.work_records import Checkout
+from comms.protocol.worker_records import Ending, Job
 from comms.system import processes
 from comms.system.config import ConfigFile
 from comms.system.home import Home
@@ -19,15 +20,17 @@ from ..server.events import Event
 from ..server.processes import identify, pid_of
 from ..server.watches import Watches
 from ..sessions.directory import Directory
+from ..store.database import Store
 from ..store.undo import UndoableDict
-from . import queue, reports
+from . import numbers, queue, reports
+from .charters import Charters, StoredCharter
+from .errands import Errands
 from .halts import Halts
 from .mail import WorkerMail
 from .runs import Run, Runs
 from .waits import Waits
 
 LAUNCH_SECONDS = 90.0  # for a supervisor to report
-CHECKOUT_SECONDS = 3600.0  # the same, for a spawner that has worktrees to make first
 STOP_SECONDS = 15.0  # for a supervisor to obey; its own waits add up to less
 
 
@@ -35,24 +38,38 @@ class Workers:
     def __init__(
         self,
         home: Home,
+        store: Store,
         config: ConfigFile,
         cycle: Cycle,
         watches: Watches,
         directory: Directory,
         runs: Runs,
+        charters: Charters,
+        errands: Errands,
         mail: WorkerMail,
         waits: Waits,
     ) -> None:
-        self._home, self._config, self._cycle, self._watches = home, config, cycle, watches
-        self._directory, self.runs, self._mail, self.waits = directory, runs, mail, waits
+        self._home = home
+        self._store = store
+        self._config = config
+        self._cycle = cycle
+        self._watches = watches
+        self._directory = directory
+        self._mail = mail
+        self.runs = runs
+        self.charters = charters
+        self.errands = errands
+        self.waits = waits
         self.halts = Halts()
         self.queued: Event[Run] = Event(cycle)
         self.ended: Event[Run] = Event(cycle)  # its outcome and result are recorded by then
         self._guards: UndoableDict[str, tuple[Trigger, ...]] = UndoableDict()  # of each run
+        self._supervising: UndoableDict[str, Call] = UndoableDict()
         self._sweeping: UndoableDict[str, None] = UndoableDict()
 
     def recover(self) -> None:
         """Take up the last broker's runs. Called once everything that hears of ends is there."""
+        self.charters.recover()
         for run in list(self.runs.unparked.values()):
             if run.state == "unconfirmed":
                 self.sweep(run, witnessed=False)
@@ -64,19 +81,42 @@ class Workers:
                 self._insist(run)
         self.schedule()
 
-    def enqueue(self, run: Run, text: str | None, launcher: str | None) -> None:
+    def enqueue(self, run: Run, text: str | None, call: Call) -> None:
         """With no `text`, its assignment is a message that has been stored already."""
+        launcher = call.connection.process
+        caller = call.connection.session
+        if caller and self.is_fenced(caller.id):
+            run.launcher = caller.id
+            launcher = self.runs.unparked[caller.id].supervisor
+        if run.worktree:
+            numbers.of(self._store, run.id)
         self._directory.update(self._directory.sessions[run.id], batches=0)
         self.runs.save(run)
         self.queued.emit(run)
         if text is not None:
             self._mail.assign(run, text)
         self._await_launch(run, launcher)
+        self._launch_from_outside([run])
+
+    def is_fenced(self, session_id: str) -> bool:
+        """A fence is inherited, so such a worker's own supervisor has to start its children."""
+        run = self.runs.unparked.get(session_id)
+        return bool(run and run.plan.origin)
+
+    def unlaunched_by(self, launcher: str) -> list[Run]:
+        waiting = (run for run in self.runs.queue() if run.live and not run.supervisor)
+        return [run for run in waiting if run.launcher == launcher]
+
+    def _launch_from_outside(self, children: Sequence[Run]) -> None:
+        for child in children:
+            call = self._supervising.get(child.launcher or "")
+            if call and call.is_parked:
+                call.progress(launch=[child.name], scope=call.session.scope)
 
     def schedule(self) -> None:
         if self.runs.unparked:
             slots = self._config.lenient().max_workers
-            verdicts = queue.turns(self.runs.queue(), slots)
+            verdicts = queue.turns(self.runs.queue(), slots, self._is_held)
             for run, reason in verdicts:
                 if reason is None and self._mail.withdrawn(run):
                     detail = "Its assignment was withdrawn before it started."
@@ -86,6 +126,9 @@ class Workers:
                 elif reason != run.detail:
                     self.runs.save(run, detail=reason)
         self.waits.review()
+
+    def _is_held(self, run: Run) -> bool:
+        return self.errands.in_the_way(run) is not None
 
     def supervise(self, call: Call, run: Run, seen: str | None) -> None:
         """Answer the run's supervisor once the state is no longer the one that it has seen."""
@@ -97,15 +140,17 @@ class Workers:
             self.runs.save(run, supervisor=process)
             self._release_launcher(run)
             self._watch(run, witnessed=True)
-
         self.waits.until(call, lambda: self._job(run, seen))
+        if call.is_parked:
+            self._supervising[run.id] = call
+            self._launch_from_outside(self.unlaunched_by(run.id))
 
     def _job(self, run: Run, seen: str | None) -> Job | None:
         state = "stopping" if run.seq in self.halts.orders else run.state
         if state == seen:
             return None
         sessions = self._directory.sessions
-        return Job(
+        job = Job(
             state=state,
             plan=run.plan,
             assignment=run.assignment,
@@ -114,7 +159,14 @@ class Workers:
             parent=run.parent,
             worktree=run.worktree,
             siblings=[sessions[other.id].who for other in self.runs.siblings(run)],
+            duty=run.duty,
+            merge=run.merge,
         )
+        if run.plan.origin:
+            job.checkout = run.terms.checkout or Checkout(origin=run.plan.origin)
+        if run.worktree and state == "running":
+            job.number = numbers.of(self._store, run.id)
+        return job
 
     def unlaunched(self, run: Run, failure: str | None = None) -> None:
         """`failure` is the spawner's own reason for starting no supervisor."""
@@ -138,6 +190,14 @@ class Workers:
         for member in idle:
             self.end(member, Ending(outcome="stopped"))
         self.waits.review()
+
+    def interrupt(self, charter: StoredCharter) -> None:
+        """It has reached a limit, so its workers park where they are."""
+        at_work = self.runs.live_under(charter.id)
+        for run in at_work:
+            self.runs.save(run, interrupted=run.state != "stopping")
+        for run in reversed(at_work):  # the queued ones first, so that none is given a turn
+            self.stop(run, f"{charter.stopped} {charter.resuming}")
 
     def stop_unsaved(self, run: Run, detail: str) -> None:
         """As `stop`, with no write now. The cycle goes on trying the rest until there is room."""
@@ -163,9 +223,15 @@ class Workers:
             return
         self._unguard(run)
         self._release_launcher(run)
-        ending = Ending(**vars(ending))  # this may be rolled back, and run again
+        ending = ending.but()  # this may be rolled back, and run again
         why = self.halts.forget(run)
-        if why or run.state == "stopping":  # then even a clean exit may be the effect of the stop
+        # Even a clean exit may be the effect of a stop. But a host's last report of usage comes
+        # with its answer, and a limit that this crosses must not throw the answer away.
+        stopped = run.state == "stopping" and not (
+            run.interrupted and ending.outcome == "completed"
+        )
+        self._supervising.pop(run.id, None)
+        if why or stopped:
             if ending.outcome == "completed":
                 ending.partial = ending.text
             ending.outcome = "stopped"
@@ -181,16 +247,29 @@ class Workers:
             exit_status=ending.exit_status,
             result_bytes=ending.size,
             leftover=ending.leftover,
-            worktree=run.worktree and Worktree.load(vars(run.worktree) | {"head": ending.head}),
+            preparing=False,
+            trouble=ending.trouble,
+            snapshot=ending.snapshot,
         )
-        text, refs = reports.text(run, ending), reports.refs(self._home, run, ending)
-        self.runs.save(run, result=self._mail.answer(run, text, refs).id)
+        if run.worktree and ending.head:
+            self.runs.save(run, worktree=run.worktree.but(head=ending.head))
+        if run.outcome == "completed":
+            self.charters.check_priced(run.charter, run.usage)
+        text = reports.text(run, ending)
+        refs = reports.refs(self._home, run, ending)
+        self.runs.save(run, result=self._mail.answer(run, text, refs, self._is_quiet(run)).id)
         self.waits.reserve(run)
         self._mind_leftover(run)
         self.ended.emit(run)
         if ending.outcome != "completed":
             self.stop(run, "")
         self.schedule()
+
+    def _is_quiet(self, run: Run) -> bool:
+        if run.quiet or (run.task and run.trouble and run.trouble.kind == "usage_limit"):
+            return True
+        others = self.runs.live_under(run.charter)
+        return run.terms.together and any(other.parent == run.parent for other in others)
 
     def _release_launcher(self, run: Run) -> None:
         """Mail that revives a worker makes its sender the worker's shell, for a moment."""
@@ -210,8 +289,7 @@ class Workers:
 
     def _await_launch(self, run: Run, launcher: str | None) -> None:
         self._guard(run, self._watches.on_exit(launcher, self.unlaunched, run))
-        seconds = CHECKOUT_SECONDS if launcher and run.worktree else LAUNCH_SECONDS
-        self._guard(run, self._cycle.later(seconds, self.unlaunched, run))
+        self._guard(run, self._cycle.later(LAUNCH_SECONDS, self.unlaunched, run))
 
     def _watch(self, run: Run, witnessed: bool) -> None:
         if watch := self._watches.on_exit(self._own_supervisor(run), self.sweep, run, True):

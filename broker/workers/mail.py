@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from comms.protocol import limits, message_ids
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.protocol.records import Draft
 
 from ..consent.contacts import Contacts
@@ -35,7 +36,7 @@ class WorkerMail:
             letter.exchange = assignment.exchange
         return self._post.send(letter)
 
-    def answer(self, run: Run, text: str, refs: Sequence[str]) -> Row:
+    def answer(self, run: Run, text: str, refs: Sequence[str], quiet: bool) -> Row:
         subject = f"{run.outcome} ({run.id}, generation {run.generation}): {run.subject}"
         subject = subject[: limits.LABEL_CHARS]
         letter = Letter(
@@ -46,7 +47,20 @@ class WorkerMail:
             request=self._assignment(run),
             owed=True,
         )
+        letter.draft.quiet = quiet
         return self._post.send(letter)
+
+    def result_text(self, run: Run) -> str:
+        """Or the start of it, if it is long."""
+        row = rows.find(self._store, "id", run.result)
+        return row.text if row else ""
+
+    def withdraw_result(self, run: Run) -> None:
+        """It is no longer news. It stays in the store, and a wait for it still gets it."""
+        row = rows.find(self._store, "id", run.result, BARE)
+        unread = row and row.state == "stored" and not row.offers
+        if row and unread and row.seq not in self._mailbox.reserved:
+            self._mailbox.cancel(row)
 
     def withdrawn(self, run: Run) -> bool:
         """Whether the assignment was cancelled, or is held by a revoke."""
@@ -78,7 +92,8 @@ class WorkerMail:
         sides = (sender, run.id), (run.id, sender)
         if any(self._contacts.stance(*side) != "open" for side in sides):
             cause = f"The contact between {run.id} and {sender} was revoked."
-            raise CommsError("APPROVAL_REQUIRED", cause, f"A person runs comms approve {run.id}.")
+            fix = Hint("A person runs {}.", Do("approve", run.id), person="Run {}.")
+            raise CommsError("APPROVAL_REQUIRED", cause, fix)
         sessions, draft = self._directory.sessions, Draft(to=run.id, subject=subject, text=text)
         return Letter(message_id, sessions[sender], sessions[run.id], draft)
 

@@ -5,7 +5,7 @@ never fill the slots and starve the children that they wait for. A writer also n
 lease; while it waits for that, others may pass it, but no later writer of the same tree.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from comms.protocol.worker_records import Plan, inside
 
@@ -21,7 +21,9 @@ def contend(a: Plan, b: Plan) -> bool:
     return a.write and b.write and (covers(a, b) or covers(b, a))
 
 
-def turns(unparked: Iterable[Run], slots: int) -> list[tuple[Run, str | None]]:
+def turns(
+    unparked: Iterable[Run], slots: int, is_held: Callable[[Run], bool] = lambda run: False
+) -> list[tuple[Run, str | None]]:
     """Each queued run, with why it has to wait, or None if it starts now."""
     runs = list(unparked)
     writers = [run for run in runs if run.state != "queued" and run.plan.write]
@@ -31,7 +33,9 @@ def turns(unparked: Iterable[Run], slots: int) -> list[tuple[Run, str | None]]:
         holder = next((other for other in writers if contend(run.plan, other.plan)), None)
         sharing = {other.parent for other in active.values()} & active.keys()
         borrows = run.parent in active and run.parent not in sharing
-        if holder:
+        if is_held(run):
+            verdicts.append((run, "Waits for a step in its worktree to end."))
+        elif holder:
             verdicts.append((run, f"Waits for the write lease, behind {holder.id}."))
         elif len(active) - len(sharing) >= slots and not borrows:
             verdicts.append((run, "Waits for a slot."))

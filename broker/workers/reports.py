@@ -9,6 +9,7 @@ from comms.system.home import Home
 
 from .runs import Run
 
+_NAMED = 10
 _PARTIAL = " What follows is partial:\n"
 
 
@@ -43,8 +44,12 @@ def refs(home: Home, run: Run, ending: Ending) -> list[str]:
     if ending.cut:
         found.append(file_of(home, run.id, run.generation, "result"))
     if (worktree := run.worktree) and (run.outcome == "completed" or run.supervisor):
-        unchanged = ", with no change" if worktree.head == worktree.base else ""
+        unchanged = "" if run.has_change else ", with no change"
         found.append(f"branch {worktree.branch} in {worktree.path}{unchanged}")
+    if snapshot := ending.snapshot:
+        found += [f"cannot land: {fault}" for fault in snapshot.faults[:_NAMED]]
+        found += [f"ignored, so in no commit: {path}" for path in snapshot.ignored[:_NAMED]]
+        found += [f"left out, as it leads outside: {path}" for path in snapshot.left_out[:_NAMED]]
     if run.outcome == "completed":  # any other has its detail in the text
         found += [f"left running: {name}" for name in ending.spared]
     return found

@@ -10,18 +10,22 @@ parked        has an outcome and no process; a follow-up revives it as a new gen
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgpack
 
 from comms.protocol import wire
 from comms.protocol.records import Record
-from comms.protocol.worker_records import LIVE, Plan, Usage, Worktree
+from comms.protocol.work_records import Holdings, Snapshot
+from comms.protocol.worker_records import LIVE, Duty, Plan, Terms, Trouble, Usage, Worktree
 
 from ..server.changes import Changes
 from ..store import undo
 from ..store.database import Store
 from ..store.undo import UndoableDict
+
+if TYPE_CHECKING:
+    from comms.protocol.worker_records import Outcome, WorkerState
 
 
 class Run(Record):
@@ -35,18 +39,21 @@ class Run(Record):
     schema: str | None
     context: str | None = None
     queued_at: float
-    state: str = "queued"
+    state: WorkerState = "queued"
     supervisor: str | None = None
     waiter: str | None = None  # the recipient's process that waits for the result
     started_at: float | None = None
     ended_at: float | None = None
-    outcome: str | None = None
+    outcome: Outcome | None = None
     detail: str = ""
     exit_status: int | None = None
     result: str | None = None
     result_bytes: int = 0
+    charter: str | None = None  # None if its card was shown by a comms before 0.2
     # The column `more`:
     plan: Plan
+    terms: Terms = Terms()
+    reviewer: Plan | None = None  # as its card showed it
     shown: list[Plan]  # the profiles that its card allowed below it
     deepest: int  # and how far down
     usage: Usage | None = None
@@ -54,6 +61,36 @@ class Run(Record):
     worktree: Worktree | None = None
     siblings: bool = False  # its card let it message its parent's other workers that have this too
     asker: str | None = None  # who gave this generation its assignment, if not the parent
+    launcher: str | None = None  # the charter or worker that starts it, if not the caller
+    preparing: bool = False
+    trouble: Trouble | None = None
+    interrupted: bool = False  # it was stopped at its charter's limit, and can go on later
+    snapshot: Snapshot | None = None  # what its worktree held when it ended
+    # For the board:
+    task: str | None = None
+    duty: Duty | None = None
+    merge: bool = False  # it begins with a merge of the target, whose conflicts it is to resolve
+    quiet: bool = False  # its result wakes nobody, since comms takes the task further
+    # Of its worktree, and true only of the latest generation:
+    holdings: Holdings | None = None  # when it was last inspected
+    merged: str | None = None  # the last commit that the target was known to have the change of
+    removed: bool = False
+
+    @property
+    def name(self) -> str:
+        """As a launcher is given it."""
+        return f"{self.id}:{self.generation}"
+
+    @property
+    def plans(self) -> list[Plan]:
+        """All that can come to run because of it."""
+        return [plan for plan in (self.plan, self.reviewer, *self.shown) if plan]
+
+    @property
+    def has_change(self) -> bool:
+        if self.snapshot:
+            return self.snapshot.files > 0
+        return bool(self.worktree and self.worktree.head not in (None, self.worktree.base))
 
     @property
     def recipient(self) -> str:
@@ -90,6 +127,15 @@ class Runs:
             f"{which} ORDER BY generation DESC LIMIT 1", id=worker_id, generation=generation
         )
         return next(found, None)
+
+    def by_seq(self, seq: int) -> Run | None:
+        return next(self._select("seq = :seq", seq=seq), None)
+
+    def is_at_work(self, worker_id: str) -> bool:
+        return worker_id in self.unparked and self.unparked[worker_id].live
+
+    def live_under(self, charter_id: str | None) -> list[Run]:
+        return [run for run in self.queue() if run.live and run.charter == charter_id]
 
     def assigned(self, message_id: str) -> Run | None:
         return next(self._select("assignment = :id", id=message_id), None)

@@ -1,38 +1,54 @@
-"""The card of a spawn: all that its Yes allows."""
+"""The card of a spawn or a run: all that its Yes allows. The work, place and rights come first."""
 
 import shlex
 from collections.abc import Sequence
 
+from comms.hosts import registry
 from comms.plans import terms
+from comms.protocol.inert import tail
 from comms.protocol.records import Card
+from comms.protocol.worker_records import Terms
+from comms.work import card as checkout_card
 
 from ..consent.requests import preview
+from .charters import PATIENCE_SECONDS
 from .runs import Run
 
+Facts = list[tuple[str, str]]
+_PLACE_CHARS = 52  # so that the whole line fits in a host's dialog
 
-def card(runs: Sequence[Run], texts: Sequence[str]) -> Card:
-    """Its title is completed with the parent's name when it is shown."""
+
+def card(runs: Sequence[Run], texts: Sequence[str], tasks: int = 0) -> Card:
+    """With `tasks`, that many are each to get a worker like the one run."""
     kinds: dict[str, list[Run]] = {}
     for run in runs:
-        kinds.setdefault(repr((run.plan, run.siblings)), []).append(run)
+        kinds.setdefault(repr((run.plan, run.terms, run.siblings)), []).append(run)
     first = runs[0]
     shown = Card(id="", title=f"start {len(runs)} workers", yes=_yes(runs), no="Nothing starts.")
     if len(runs) == 1:
         shown.title = f"start the worker {first.plan.profile}"
-        shown.subject, shown.preview = first.subject, preview(texts[0])
+        shown.subject = first.subject
+        shown.preview = preview(texts[0])
     else:
         shown.preview = preview("\n".join(f"{n}. {r.subject}" for n, r in enumerate(runs, 1)))
+    facts: Facts = []
     if len(kinds) == 1:
-        shown.command, shown.facts = first.plan.argv, _facts(first)
+        shown.command = first.plan.argv
+        shown.gist = _gist(first, "; ".join(run.subject for run in runs))
+        facts = _facts(first)
         if len(runs) > 1:
             shown.title = f"start {len(runs)} {first.plan.profile} workers"
-        return shown
-    facts = []
-    for alike in kinds.values():
-        plan = alike[0].plan
-        facts.append(("Runs", f"{len(alike)} × {plan.profile}: {shlex.join(plan.argv)}"))
-        facts += _facts(alike[0])
-    shown.facts = facts
+    else:
+        for alike in kinds.values():
+            plan = alike[0].plan
+            facts.append(("Runs", f"{len(alike)} × {plan.profile}: {shlex.join(plan.argv)}"))
+            facts += _facts(alike[0])
+    warnings = dict.fromkeys(filter(None, map(_warning, runs)))
+    shown.facts = [("Warning", warning) for warning in warnings] + facts
+    if tasks:
+        shown.facts = [*shown.facts, *_course(first), _most(first, tasks)]
+    elif limits := _limits(runs):
+        shown.facts = [*shown.facts, ("At most", limits)]
     return shown
 
 
@@ -46,11 +62,36 @@ def _yes(runs: Sequence[Run]) -> str:
     return f"{yes}."
 
 
-def _facts(run: Run) -> list[tuple[str, str]]:
-    plan, place = run.plan, run.plan.cwd
+def _warning(run: Run) -> str:
+    checkout = run.terms.checkout
+    return checkout_card.warning(checkout, run.plan.confine) if checkout else ""
+
+
+def _gist(run: Run, work: str) -> list[str]:
+    """The card in three lines, or nothing if a person has to see more than they would hold."""
+    plan = run.plan
+    checkout = run.terms.checkout
+    more = [run.shown, run.reviewer, run.siblings, plan.fork, plan.warnings, plan.servers]
+    if checkout:
+        more += [checkout.setup, checkout.checks, checkout.included, _warning(run)]
+    if any(more):
+        return []
+    place = "In a new worktree of" if plan.worktree else "In"
+    rights = f"Runs: {shlex.join(plan.argv)}"
+    if plan.host:
+        may = "may edit files and run commands" if plan.write else "may only read"
+        rights = f"{registry.host(plan.host).title} {may}, for up to {terms.length(plan.timeout)}"
+    return [work, f"{place} {tail(plan.cwd, _PLACE_CHARS)}", rights]
+
+
+def _facts(run: Run) -> Facts:
+    plan = run.plan
+    place = plan.cwd
     if plan.worktree:
-        place = f"a new worktree of {plan.cwd}, from HEAD, without what is not committed"
+        place = f"a new worktree of {plan.cwd}, without what is not committed"
     facts = [("In", place), ("May", terms.authority(plan))]
+    if run.terms.checkout:
+        facts += checkout_card.facts(run.terms.checkout, plan.confine)
     if plan.fork:
         facts.append(("Knows", "the whole conversation of the agent that starts it"))
     if run.siblings:
@@ -60,3 +101,53 @@ def _facts(run: Run) -> list[tuple[str, str]]:
         may = terms.authority(below, as_profile=True)
         facts.append(("Below", f"{below.profile}: {shlex.join(below.argv)} ({may})"))
     return facts + [("Note", warning) for warning in plan.warnings]
+
+
+def _course(run: Run) -> Facts:
+    """What happens to a task after its worker, with nobody there."""
+    facts = []
+    checkout = run.terms.checkout
+    if reviewer := run.reviewer:
+        name = reviewer.profile if reviewer.host else f"{reviewer.profile}: {reviewer.argv}"
+        facts.append(("Review", f"each attempt is read by {name} ({terms.authority(reviewer)})"))
+    if rounds := run.terms.rounds:
+        times = "once" if rounds == 1 else f"up to {rounds} times"
+        facts.append(("Rounds", f"what fails, conflicts or is sent back is tried again, {times}"))
+    if checkout and checkout.target and run.plan.worktree:
+        when = "if it passes, without asking you" if run.terms.land else "when you accept it"
+        facts.append(("Target", f"work starts from {checkout.target}, and lands there {when}"))
+    if any(plan.host for plan in run.plans):
+        facts.append(("Waits", f"up to {terms.length(PATIENCE_SECONDS)} for a usage limit to pass"))
+    return facts
+
+
+def _most(run: Run, tasks: int) -> tuple[str, str]:
+    count = tasks * (run.terms.rounds + 1)
+    most = "1 attempt" if count == 1 else f"{count} attempts"
+    most += f" of {terms.length(run.plan.timeout)}"
+    if run.reviewer:
+        most += f", each with a review of {terms.length(run.reviewer.timeout)}"
+    if limits := _limits([run]):
+        most = f"{limits}; {most}"
+    elif any(plan.host for plan in run.plans):
+        most += "; no limit on tokens or cost"
+    return "At most", most
+
+
+def _limits(runs: Sequence[Run]) -> str:
+    if not (said := amounts(runs[0].terms)):
+        return ""
+    hosts = dict.fromkeys(plan.host for run in runs for plan in run.plans if plan.host)
+    late = [host.title for host in map(registry.host, hosts) if host.usage == "turn"]
+    if late:
+        return f"{said} in all, though {' and '.join(late)} can overrun that by a whole turn"
+    return f"{said} in all"
+
+
+def amounts(limits: Terms) -> str:
+    said = []
+    if limits.max_tokens:
+        said.append(f"{limits.max_tokens:,} tokens")
+    if limits.max_cost:
+        said.append(f"${limits.max_cost:,.2f}")
+    return " or ".join(said)

@@ -1,18 +1,16 @@
 """Who may start what: a person's card for a session, and the card's own terms for a worker."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 
 from comms.plans import profiles
-from comms.protocol import wire
 from comms.protocol.errors import CommsError
 from comms.protocol.worker_records import Plan, inside
 from comms.system.config import Config
 
+from .permits import SPAWN
 from .queue import contend
 from .runs import Run, Runs
-from .spawn_kind import SpawnKind
 
 LIVE_LIMIT = 256  # each has a supervisor process, even while it is queued
 
@@ -87,6 +85,6 @@ def _approved_folder(plan: Plan) -> str:
 
 def key(settings: Config, runs: Sequence[Run], texts: Sequence[str]) -> str:
     """Stands for all that a card covers, so that its Yes fits this spawn and no other."""
-    terms = [(run.plan, run.shown, run.schema, run.siblings) for run in runs]
-    packed = wire.pack({"terms": terms, "texts": texts, "depth": settings.max_depth})
-    return SpawnKind.prefix + hashlib.sha256(packed).hexdigest()
+    covered = [(run.plan, run.terms, run.reviewer, run.shown, run.schema) for run in runs]
+    siblings = [run.siblings for run in runs]
+    return SPAWN.key(covered, siblings, texts, settings.max_depth)

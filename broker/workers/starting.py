@@ -3,15 +3,15 @@
 The rules of profiles are imported on first use, since most brokers never start a worker.
 """
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from comms.protocol.errors import CommsError
-from comms.protocol.operations import Done
 from comms.protocol.operations.workers import (
     Conversation,
     GetConversation,
     Order,
     PlanWorker,
+    Queued,
     Spawn,
 )
 from comms.protocol.records import Card
@@ -20,13 +20,19 @@ from comms.system.config import ConfigFile
 from comms.system.home import Home
 
 from ..consent.contacts import Contacts
-from ..consent.requests import Request, Requests
 from ..server.connection import Call
 from ..server.router import handles
+from ..server.session import Session
 from ..sessions.directory import Directory
+from . import charters
 from .life import Workers
+from .permits import Permits
 from .runs import Run, Runs
-from .spawn_kind import SpawnKind
+
+
+class TaskText(NamedTuple):
+    text: str
+    strangers: list[str]  # the sessions that wrote some of it and are not the caller's contacts
 
 
 class Tasks(Protocol):
@@ -35,11 +41,11 @@ class Tasks(Protocol):
     def check_run(self, call: Call, task_id: str, revision: int | None) -> None: ...
     def assign(self, call: Call, task_id: str, run: Run) -> None: ...
 
-    def covers(self, call: Call, task_id: str, terms: str, text: str) -> bool:
-        """Whether an earlier card allowed this spawn. `terms` are as `preview` gives them."""
+    def text(self, call: Call, task_id: str, run: Run, given: str) -> TaskText:
+        """What the run is to be told: the text that was `given`, or else the task's own."""
 
-    def annotate(self, call: Call, task_id: str, card: Card, text: str) -> None:
-        """Add to the card what a person must know of the task's text."""
+    def annotate(self, card: Card, task_id: str, told: TaskText) -> None:
+        """Add to the card what a person must know of that text."""
 
 
 class StartingHandlers:
@@ -49,18 +55,24 @@ class StartingHandlers:
         config: ConfigFile,
         directory: Directory,
         contacts: Contacts,
-        requests: Requests,
-        permits: SpawnKind,
+        permits: Permits,
         workers: Workers,
         tasks: Tasks,
     ) -> None:
-        self._config, self._directory, self._contacts = config, directory, contacts
-        self._requests, self._permits, self._tasks = requests, permits, tasks
-        self._home, self._workers, self._runs = home, workers, workers.runs
+        self._home = home
+        self._config = config
+        self._directory = directory
+        self._contacts = contacts
+        self._permits = permits
+        self._workers = workers
+        self._runs = workers.runs
+        self._tasks = tasks
 
     @handles(PlanWorker)
     def plan(self, call: Call, order: PlanWorker) -> Plan:
-        return self._first_run(call, order).plan
+        from . import planning
+
+        return planning.plan(self._config.strict(), self._runs, call.session, order)
 
     @handles(GetConversation)
     def conversation(self, call: Call, request: GetConversation) -> Conversation:
@@ -68,90 +80,84 @@ class StartingHandlers:
 
         return planning.conversation(self._runs, call.session)
 
-    def preview(self, call: Call, order: Order) -> tuple[str, Card]:
-        """For a card that covers later spawns: the order's terms without its text, and its card."""
-        from . import spawn_card, spawning
-
-        run = self._first_run(call, order)
-        return spawning.key(self._config.strict(), [run], []), spawn_card.card([run], [order.text])
-
     @handles(Spawn)
-    def spawn(self, call: Call, spawn: Spawn) -> Done | None:
-        from . import planning
+    def spawn(self, call: Call, spawn: Spawn) -> Queued | None:
+        from . import planning, spawn_card, spawning
 
         me = call.session
+        parent = self._runs.get(me.id)
+        queued = Queued(launch=not self._workers.is_fenced(me.id))
         earlier = self._runs.assigned(spawn.workers[0].assignment)
         if earlier and earlier.parent == me.id:
-            return Done()
+            return queued
         if spawn.task is not None:
             if len(spawn.workers) > 1:
                 raise CommsError("BAD_INPUT", "A task runs in one worker at a time.")
             self._tasks.check_run(call, spawn.task, spawn.task_revision)
-        runs = self._checked(call, spawn.workers)
-        # A worker's own spawns were on the card that started it.
-        if not self._runs.get(me.id) and not self._is_permitted(call, spawn, runs):
-            return None
-        for run, order in zip(runs, spawn.workers, strict=True):
-            if run.plan.worktree and order.base:
-                planning.place(self._home, run, order.base)
-            session = self._directory.create(run.id, run.plan.cwd, me.scope, None)
-            name = order.name or f"{run.plan.profile}-{run.id[-4:]}"
-            self._directory.update(session, name=name.strip(), kind="worker", agent=True)
-            self._contacts.approve(me.id, run.id, "accept")
-            introduce_siblings(self._contacts, self._runs, run)
-            run.seq = self._runs.next_seq()
+        runs = self._checked(me, spawn.workers, for_task=spawn.task is not None)
+        texts = [order.text for order in spawn.workers]
+        if spawn.task is not None:
+            told = self._tasks.text(call, spawn.task, runs[0], texts[0])
+            texts = [told.text]
+            planning.entitle(runs[0], told.text)
+        if parent:  # a worker's own spawns were on the card that started it
+            self._workers.charters.check_unspent(parent.charter)
+            charter_id = parent.charter
+        else:
+            card = spawn_card.card(runs, texts, tasks=int(spawn.task is not None))
+            if spawn.task is not None:
+                self._tasks.annotate(card, spawn.task, told)
+            key = spawning.key(self._config.strict(), runs, texts)
+            if not self._permits.use(call, key):
+                self._permits.seek(call, key, card, spawn.approval, lambda: self.spawn(call, spawn))
+                return None
+            charter_id = charters.id_for(spawn.workers[0])
+            self._workers.charters.create(charter_id, call, runs[0].terms, card)
+        for run, order, text in zip(runs, spawn.workers, texts, strict=True):
+            run.charter = charter_id
+            self.enroll(run, order)
             if spawn.task is not None:
                 self._tasks.assign(call, spawn.task, run)
-            self._workers.enqueue(run, order.text, call.connection.process)
+            self._workers.enqueue(run, text, call)
         self._workers.schedule()
-        return Done()
+        return queued
 
-    def _is_permitted(self, call: Call, spawn: Spawn, runs: list[Run]) -> bool:
-        """Use the person's Yes to this spawn. Without one, ask for it; the call then runs again."""
-        from . import spawn_card, spawning
+    def enroll(self, run: Run, order: Order) -> None:
+        """Give a new run its worktree's place, its session and its contacts."""
+        from . import planning
 
-        def resume(refusal: CommsError | None) -> object:
-            if refusal:
-                raise refusal
-            return self.spawn(call, spawn)
+        if run.plan.worktree:
+            if not order.base:
+                cause = f"{order.profile} works in a worktree, and the order names no commit."
+                raise CommsError("BAD_INPUT", cause, "Upgrade this client, or restart its host.")
+            planning.place(self._home, run, order.base)
+        scope = self._directory.sessions[run.parent].scope
+        session = self._directory.create(run.id, run.plan.cwd, scope, None)
+        name = order.name or f"{run.plan.profile}-{run.id[-4:]}"
+        self._directory.update(session, name=name.strip(), kind="worker", agent=True)
+        self._contacts.approve(run.parent, run.id, "accept")
+        introduce_siblings(self._contacts, self._runs, run)
+        run.seq = self._runs.next_seq()
 
-        texts = [order.text for order in spawn.workers]
-        settings, task = self._config.strict(), spawn.task
-        if task and self._tasks.covers(call, task, spawning.key(settings, runs, []), texts[0]):
-            return True
-        key = spawning.key(settings, runs, texts)
-        if self._permits.use_permit(call.session.id, key):
-            return True
-        card = spawn_card.card(runs, texts)
-        if task:
-            self._tasks.annotate(call, task, card, texts[0])
-        wanted = Request(call.session.id, key, card.subject, draft=card)
-        self._requests.seek(call, wanted, spawn.approval, resume)
-        return False
-
-    def _checked(self, call: Call, orders: list[Order]) -> list[Run]:
-        from . import spawning
+    def _checked(self, me: Session, orders: list[Order], for_task: bool) -> list[Run]:
+        from . import planning, spawning
 
         ids = [order.id for order in orders] + [order.assignment for order in orders]
+        if not all(ids):
+            raise CommsError("BAD_INPUT", "Each worker needs an `id` and an `assignment`.")
         taken = any(new in self._directory.sessions or self._runs.assigned(new) for new in ids)
         if taken or len(set(ids)) < len(ids):
             raise CommsError("ID_REUSED", "A worker or its assignment has an ID that is taken.")
         spawning.check_room(self._runs, len(orders))
+        settings = self._config.strict()
         runs = []
         for number, order in enumerate(orders, 1):
             try:
-                runs.append(self._first_run(call, order))
-                if runs[-1].plan.worktree and not order.base:
-                    cause = f"{order.profile} works in a worktree, and this client cannot make one."
-                    raise CommsError("BAD_INPUT", cause, "Upgrade it, or restart its host.")
+                runs.append(planning.first_run(settings, self._runs, me, order, for_task))
             except CommsError as error:
                 raise numbered(error, number, len(orders)) from None
+        planning.share_limits(runs)
         return runs
-
-    def _first_run(self, call: Call, order: Order) -> Run:
-        from . import planning
-
-        return planning.first_run(self._config.strict(), self._runs, call.session, order)
 
 
 def introduce_siblings(contacts: Contacts, runs: Runs, run: Run) -> None:

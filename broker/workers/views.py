@@ -33,7 +33,10 @@ class WorkerViews:
             **{name: getattr(run, name) for name in _FROM_RUN},
         )
         if viewer.human or (me and me.id in (run.parent, run.recipient, run.id)):
-            worker.plan, worker.subject, worker.worktree = run.plan, run.subject, run.worktree
+            worker.plan = run.plan
+            worker.subject = run.subject
+            worker.worktree = run.worktree
+            worker.checkout = run.terms.checkout if run.worktree else None
         if run.live and run in self._halts:
             worker.state, worker.detail = "stopping", self._halts.detail(run)
         if not worker.withheld:

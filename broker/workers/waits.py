@@ -3,11 +3,15 @@
 A result wakes its recipient once. So while the recipient waits for it, the result is reserved for
 that call and kept from the session's receiver, as an ask's reply is. The waiting process is stored
 with the run, so that a new broker keeps the result for it too, until it is back or has gone.
+
+A worker may ask whoever waits for it. An agent or a person can answer, so their waits end with the
+question. A script cannot, so its wait goes on, and the ask fails as one that would deadlock.
 """
 
 from collections.abc import Callable
 
 from comms.protocol.operations.sessions import Hello
+from comms.protocol.records import Message
 
 from ..consent.holds import Holds
 from ..mail import rows
@@ -27,6 +31,13 @@ from .runs import Run, Runs
 
 RETURN_SECONDS = 60.0  # the longest that a result is kept for a living waiter that stays away
 Answer = Callable[[], object]
+# Told whether the call has claimed the message that it gets, and of the question if that is one.
+Result = Callable[[bool, Message | None], object]
+_QUESTIONS = (
+    f"{rows.WHOLE} WHERE seq IN (SELECT seq FROM asks) AND recipient = :id AND NOT EXISTS ("
+    "SELECT 1 FROM messages AS reply"
+    " WHERE reply.exchange = messages.exchange AND reply.reply_to = messages.id) ORDER BY seq"
+)
 
 
 class Waits:
@@ -44,9 +55,11 @@ class Waits:
         self._store, self._cycle, self._watches = store, cycle, watches
         self._directory, self._holds, self._mailbox, self._runs = directory, holds, mailbox, runs
         self.blocked: Event[Session] = Event(cycle)  # it has begun to wait for a worker
+        self.asked: Event[()] = Event(cycle)  # a worker has a question
         self._takers = takers
         self._calls: UndoableDict[Call, Answer] = UndoableDict()
         self._claiming: UndoableDict[Call, Run] = UndoableDict()
+        self._yielding: UndoableDict[Call, Result] = UndoableDict()  # these end on a question
         self._kept: UndoableDict[int, Run] = UndoableDict()  # by `seq`, for waiters that are away
         unread = (
             "SELECT workers.id, generation FROM messages INDEXED BY waiting JOIN workers"
@@ -68,18 +81,53 @@ class Waits:
         self._try(call)
 
     def for_result(
-        self, call: Call, run: Run, over: Callable[[], bool], answer: Callable[[bool], object]
+        self, call: Call, run: Run, over: Callable[[], bool], answer: Result, yields: bool
     ) -> None:
-        """As `until`. If the call is the recipient's, `answer` is told if it claimed the result."""
+        """As `until`. The recipient's call claims the result, or if it `yields` a question."""
         session = call.connection.session
         if session and session.id == run.recipient:
             self._claiming[call] = run
             # Also for a result that is there already: a kill may come between claim and admission.
             if run.waiter != call.connection.process and (run.live or self._result(run)):
                 self._runs.save(run, waiter=call.connection.process)
-        self.until(call, lambda: answer(self._claim(call)) if over() else None)
-        if session and call in self._claiming:
-            self.blocked.emit(session)
+        self.until(call, lambda: answer(self._claim(call), None) if over() else None)
+        if not session or call not in self._claiming:
+            return
+        if yields and (session.agent or call.human):
+            self._yielding[call] = answer
+            if waiting := self.questions(session.id):
+                return self._yield(call, waiting[0])
+        self.blocked.emit(session)
+
+    def questions(self, session_id: str) -> list[Row]:
+        """The asks of its own workers that wait for this session's reply."""
+        return [row for row in rows.read(self._store, _QUESTIONS, id=session_id) if self._asks(row)]
+
+    def mail_stored(self, row: Row) -> None:
+        if not (row.ask and self._asks(row)):
+            return
+        self.asked.emit()
+        for call in list(self._yielding):
+            if call.session.id == row.recipient:
+                question = rows.find(self._store, "seq", row.seq)
+                assert question
+                self._yield(call, question)
+
+    def _asks(self, row: Row) -> bool:
+        run = self._runs.unparked.get(row.sender)
+        if not run or row.state in ("held", "cancelled"):
+            return False
+        return row.recipient in (run.parent, run.recipient)
+
+    def _yield(self, call: Call, question: Row) -> None:
+        if self._holds.of(call.session):
+            return
+        answer = self._yielding[call]
+        self._leave(call)
+        if question.state == "stored":
+            return call.reply(answer(True, self._mailbox.offer(call, [question])[0]))
+        asker = self._directory.sessions[question.sender]
+        call.reply(answer(False, question.message(asker.who, call.session.who, False)))
 
     def awaited_by(self, session: Session) -> list[Session]:
         """The workers that the session waits for, unless it could answer them meanwhile."""
@@ -117,6 +165,7 @@ class Waits:
     def _try(self, call: Call) -> None:
         if (answer := self._calls[call]()) is not None:
             del self._calls[call]
+            self._yielding.pop(call, None)
             call.reply(answer)
 
     def _give_up(self, call: Call, answer: Answer) -> None:
@@ -138,6 +187,7 @@ class Waits:
 
     def _leave(self, call: Call) -> None:
         del self._calls[call]
+        self._yielding.pop(call, None)
         if run := self._claiming.pop(call, None):
             if run.live:
                 self._runs.save(run, waiter=None)

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from comms.client.approvals import Approvals, Approve
 from comms.client.calls import Call
-from comms.client.link import Link, OnProgress
+from comms.client.link import Link, OnProgress, R
 from comms.protocol.fields import Approval
+from comms.protocol.operations import Operation
 from comms.protocol.operations.mail import Admit, Release
 
 
@@ -49,6 +50,10 @@ class Caller:
         if self.approve:
             return "card"
         return "wait" if wait else "none"
+
+    async def _approved(self, request: Operation[R]) -> R:
+        """Make a request that may need a card."""
+        return request.read((await self._wait(self.link.start(request))).result())
 
     async def _wait(self, call: Call, on_progress: OnProgress | None = None) -> Call:
         """Wait for a call to end, showing any card that it needs."""

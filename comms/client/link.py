@@ -114,6 +114,11 @@ class Link(asyncio.BufferedProtocol):
             self.calls.abandon(call)
             self._flush_soon()
 
+    async def launched(self) -> None:
+        """Until all that the broker has had this client launch has reported for duty."""
+        if self._launching:
+            await asyncio.wait(self._launching)
+
     async def close(self) -> None:
         self._give_up(CommsError("INTERRUPTED", "The session is closed.", "Connect again."))
         self._keeper.cancel()

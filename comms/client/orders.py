@@ -1,38 +1,67 @@
-"""From the arguments of a spawn, as a caller gave them, to orders that are fit for the wire."""
+"""From the arguments of a spawn, as a caller gave them, to an `Order`."""
+
+from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from comms.protocol import durations, limits
+from comms.protocol import amounts, durations, limits
 from comms.protocol.errors import CommsError
-from comms.protocol.operations.workers import PlanWorker
+from comms.protocol.operations.workers import Order
 from comms.protocol.records import Draft
 from comms.protocol.worker_records import BATCH, numbered
 
 Schema = Mapping[str, Any] | bool
 TOTAL_BYTES = limits.FRAME_BYTES * 3 // 4
-_OPTIONS = (
-    *("name", "cwd", "effort", "timeout", "write", "tools"),
-    *("model", "skills", "worktree", "fork", "siblings"),
-)
-_KEYS = ("profile", "text", "schema", *_OPTIONS)
+_NOT_OPTIONS = ("text", "json_schema", "id", "assignment", "checkout", "base")
+_OPTIONS = [name for name in Order._types if name not in _NOT_OPTIONS]
+_KEYS = ("profile", "text", "schema", *_OPTIONS[1:])
 
 
-def batch(given: Sequence[Mapping[str, Any]], new_id: Callable[[], str]) -> list[PlanWorker]:
-    """Each order comes as the request for its plan, which has the same fields."""
-    if not 1 <= len(given) <= BATCH:
-        raise CommsError("BAD_INPUT", f"One spawn starts 1 to {BATCH} workers, not {len(given)}.")
+def of(given: Mapping[str, Any]) -> Order:
+    """The keys are those of a batch file. A task's order needs no `text`."""
+    if not isinstance(given, Mapping) or "profile" not in given:
+        raise CommsError("BAD_INPUT", "Each worker needs a `profile` and a `text`.")
+    if unknown := [key for key in given if key not in _KEYS]:
+        cause = f"{unknown[0]!a} is not a known key (known: {', '.join(_KEYS)})."
+        raise CommsError("BAD_INPUT", cause)
+    options = {key: _plain(key, given[key]) for key in _OPTIONS if given.get(key) is not None}
+    if isinstance(options.get("timeout"), str):
+        options["timeout"] = durations.parse(options["timeout"])
+    if isinstance(options.get("max_tokens"), str):
+        options["max_tokens"] = amounts.tokens(options["max_tokens"])
+    for key in ("setup", "check"):
+        if isinstance(options.get(key), str):
+            options[key] = [options[key]]
+    options.setdefault("profile", "")
+    return Order(text=given.get("text", ""), json_schema=packed(given.get("schema")), **options)
+
+
+def batch(given: Sequence[Mapping[str, Any]]) -> list[Order]:
+    _check_count(len(given))
     orders = []
     for number, each in enumerate(given, 1):
         try:
-            orders.append(_order(each, new_id()))
+            orders.append(of(each))
+            if "text" not in each:
+                raise CommsError("BAD_INPUT", "Each worker needs a `profile` and a `text`.")
         except CommsError as error:
             raise numbered(error, number, len(given)) from None
+    return orders
+
+
+def check_texts(orders: Sequence[Order]) -> None:
+    """Before anything is sent, since a frame could not hold more."""
+    _check_count(len(orders))
+    for number, order in enumerate(orders, 1):
+        try:
+            limits.check_draft(Draft(to="worker", text=order.text))
+        except CommsError as error:
+            raise numbered(error, number, len(orders)) from None
     if sum(len(f"{order.text}{order.json_schema}".encode()) for order in orders) > TOTAL_BYTES:
         cause = "Together the assignments are over the limit of 1.5 MiB."
         raise CommsError("TOO_LARGE", cause, "Split the batch.")
-    return orders
 
 
 def packed(schema: Schema | None) -> str | None:
@@ -43,25 +72,9 @@ def packed(schema: Schema | None) -> str | None:
     return schemas.pack(schema)
 
 
-def _order(given: Mapping[str, Any], assignment: str) -> PlanWorker:
-    if not isinstance(given, Mapping) or not {"profile", "text"} <= set(given):
-        raise CommsError("BAD_INPUT", "Each worker needs a `profile` and a `text`.")
-    if unknown := [key for key in given if key not in _KEYS]:
-        cause = f"{unknown[0]!a} is not a known key (known: {', '.join(_KEYS)})."
-        raise CommsError("BAD_INPUT", cause)
-    worker_id = f"w-{os.urandom(4).hex()}"
-    limits.check_draft(Draft(to=worker_id, text=given["text"]))
-    options = {key: _plain(key, given[key]) for key in _OPTIONS if given.get(key) is not None}
-    if isinstance(options.get("timeout"), str):
-        options["timeout"] = durations.parse(options["timeout"])
-    return PlanWorker(
-        id=worker_id,
-        assignment=assignment,
-        profile=_plain("profile", given["profile"]),
-        text=given["text"],
-        json_schema=packed(given.get("schema")),
-        **options,
-    )
+def _check_count(count: int) -> None:
+    if not 1 <= count <= BATCH:
+        raise CommsError("BAD_INPUT", f"One spawn starts 1 to {BATCH} workers, not {count}.")
 
 
 def _plain(key: str, value: Any, in_list: bool = False) -> Any:

@@ -1,35 +1,37 @@
 """`session.tasks`: the task board of the session's scope and repository.
 
-The broker keeps every rule and writes a worker's assignment. What needs this process is done
-here: Git, for a diff or a merge, and starting workers, which get this process's environment.
+The broker keeps every rule. Looking and changing are single requests. What needs this process, with
+its environment, is in `task_work.py`: Git, and starting workers. That is loaded on first use, so
+that a quick command pays for neither it nor asyncio.
 """
 
 from __future__ import annotations
 
-import asyncio
 import os
-from collections.abc import Sequence
-from typing import Any
 
-from comms.client import changes, task_runner
-from comms.client.caller import Caller
-from comms.client.workers import Schema, Workers
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.protocol.operations.tasks import (
-    Assignment,
+    AddTasks,
     ChangeTask,
-    CheckMerge,
-    GetAssignment,
     GetTask,
     ListTasks,
-    ScheduleTasks,
+    MarkShown,
+    NewTask,
     Unschedule,
     WaitForTasks,
 )
-from comms.protocol.records import Card
-from comms.protocol.task_records import SCHEDULED, Attempt, Merged, Need, Task, authorship
-from comms.protocol.worker_records import Worker
-from comms.system import worktrees
+from comms.protocol.task_records import SCHEDULED, Merged, Need, Task
+from comms.protocol.worker_records import Worker, numbered
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any
+
+    from comms.client.caller import Caller
+    from comms.client.errands import OnStep
+    from comms.client.task_work import TaskWork
 
 
 class Tasks:
@@ -39,10 +41,18 @@ class Tasks:
     """
 
     def __init__(self, session: Caller, human: bool = False, piped: bool = False) -> None:
-        self._session, self._link = session, session.link
-        self._workers = Workers(session, human, piped)
-        self._human, self._cwd = human, session.link.calls.cwd
+        self._session = session
+        self._link = session.link
+        self._human = human
+        self._piped = piped
+        self._cwd = session.link.calls.cwd
         self._who: dict[str, Any] = {"human": human, "piped": piped}
+
+    @property
+    def _work(self) -> TaskWork:
+        from comms.client.task_work import TaskWork
+
+        return TaskWork(self._session, self._human, self._piped)
 
     # Looking
 
@@ -55,7 +65,7 @@ class Tasks:
         brief: bool = False,
         limit: int | None = None,
     ) -> list[Task]:
-        """Oldest first. With no `states`, those that are not finished.
+        """Oldest first. With no `states`, those that are not finished, or accepted but not merged.
 
         `brief` leaves out descriptions, criteria, attempts and history.
         """
@@ -75,29 +85,56 @@ class Tasks:
     async def get(self, task: str | Task) -> Task:
         return await self._link.request(GetTask(task=_id_of(task), **self._who))
 
+    async def show(self, task: str | Task) -> Task:
+        """As `get`, after taking in a person's commits. Its commit then counts as shown."""
+        found = await self.get(task)
+        if found.branch:
+            await self._work.look(found.id)
+            found = await self.get(task)
+        await self.seen(found)
+        return found
+
+    async def seen(self, task: Task) -> None:
+        """Say that this commit of it was shown. Landing any other then needs a card."""
+        if not task.commit:
+            return
+        try:
+            await self._link.request(MarkShown(task=task.id, commit=task.commit, human=self._human))
+        except CommsError as error:
+            if error.code not in ("STORE_FAILED", "NO_SESSION"):  # looking needs neither
+                raise
+
     async def wait(self, *tasks: str | Task, timeout: float | None = None) -> list[Need]:
         """Until any of them needs a person, or is finished. With none named, any on the board."""
+        import asyncio
+
         if not tasks:
-            unfinished = await self.all(brief=True)
+            unfinished = [task for task in await self.all(brief=True) if not task.unmerged]
             tasks = tuple(sorted(unfinished, key=lambda task: task.state == "blocked")[:SCHEDULED])
         if not tasks:
             return []
         request = WaitForTasks(tasks=[_id_of(task) for task in tasks], human=self._human)
         try:
             async with asyncio.timeout(timeout):
-                return (await self._link.request(request)).needs
+                needs = (await self._link.request(request)).needs
+                if any(need.reason == "unmerged" for need in needs):
+                    await self._look_for_merges()
+                    needs = (await self._link.request(request)).needs
+                return needs
         except TimeoutError:
             cause = f"No task needed a person within {timeout:g} s."
-            raise CommsError("TIMEOUT", cause, "Wait again, or run comms task list.") from None
+            raise CommsError(
+                "TIMEOUT", cause, Hint("Wait again, or run {}.", Do("task list"))
+            ) from None
 
     async def diff(
         self, task: str | Task, *options: str, attempt: int | None = None, limit: int = -1
     ) -> bytes:
         """The change of the task's work, or of its nth `attempt`. `options` are git diff's."""
         # Even into a pipe: a diff holds none of the task's text, and Git shows it to anyone.
-        found = await self._link.request(GetTask(task=_id_of(task), human=self._human))
-        chosen = _attempt_of(found, attempt)
-        return await asyncio.to_thread(changes.diff, chosen, *options, limit=limit)
+        unpiped = Tasks(self._session, self._human)
+        found = await (unpiped.show(task) if attempt is None else unpiped.get(task))
+        return await self._work.diff(found, attempt, options, limit)
 
     # Changing
 
@@ -112,6 +149,17 @@ class Tasks:
         return await self.change(
             "add", title=title, description=description, criteria=criteria, depends_on=depends_on
         )
+
+    async def add_many(self, items: Sequence[Mapping[str, Any]]) -> list[Task]:
+        """All or none. Each has the arguments of `add`, and may have a `name`.
+
+        It can depend on another of them by that name, or by its number from 1.
+        """
+        batch = [_new_task(item, number, len(items)) for number, item in enumerate(items, 1)]
+        if not 1 <= len(batch) <= SCHEDULED:
+            raise CommsError("BAD_INPUT", f"A batch has 1 to {SCHEDULED} tasks, not {len(batch)}.")
+        request = AddTasks(key=os.urandom(8).hex(), tasks=batch, cwd=self._cwd, **self._who)
+        return (await self._link.request(request)).tasks
 
     async def edit(self, task: str | Task, *, revision: int | None = None, **fields: Any) -> Task:
         """Replace any of `title`, `description`, `criteria` and `depends_on`."""
@@ -140,31 +188,50 @@ class Tasks:
         """`approve` leaves it in review for whoever accepts; `changes` sends it back."""
         return await self.change("verdict", task, verdict=verdict, note=note)
 
-    async def accept(self, task: str | Task, note: str = "", *, merge: bool = False) -> Task:
+    async def accept(
+        self, task: str | Task, note: str = "", *, merge: bool = False, revision: int | None = None
+    ) -> Task:
         if merge:
-            accepted, _ = await self.merge(task, note)
+            return (await self.merge(task, note, revision=revision))[0]
+        accepted = await self.change("accept", task, note=note, revision=revision)
+        if not accepted.unmerged:
             return accepted
-        return await self.change("accept", task, note=note)
+        await self._work.look(accepted.id)  # it may have been merged by hand
+        return await self.get(accepted.id)
 
     async def merge(
-        self, task: str | Task, note: str = "", *, revision: int | None = None
+        self,
+        task: str | Task,
+        note: str = "",
+        *,
+        revision: int | None = None,
+        message: str | None = None,
+        keep_commits: bool = False,
+        anyway: bool = False,
+        attended: bool = True,
+        wait_approval: bool = False,
+        on_step: OnStep | None = None,
     ) -> tuple[Task, Merged]:
-        """Merge its change, then accept it, so that what depends on it starts from the merge.
+        """Land its work on its target, then accept it. It is safe to repeat, whatever cut it short.
 
-        If the merge fails, nothing has changed. It is safe to repeat, whatever cut it short.
+        `attended` lets a person's signing use their terminal. `on_step` is told each step's kind.
         """
-        check = CheckMerge(task=_id_of(task), revision=_revision(task, revision), human=self._human)
-        found = await self._link.request(check)
-        work = _attempt_of(found, None)
-        merged = await asyncio.to_thread(changes.merge, work, found.id, found.title)
-        try:
-            accepted = await self.change("merge", found, note=note)
-        except CommsError as error:
-            cause = f"It is merged into {merged.into}, but not accepted. {error.message}"
-            raise CommsError(error.code, cause, error.next_action) from None
-        if work.worktree and _is_done_with(work):
-            await asyncio.to_thread(worktrees.remove_if_merged, work.worktree)
-        return accepted, merged
+        from comms.protocol.operations.errands import LandTask
+
+        request = LandTask(
+            id=os.urandom(8).hex(),
+            task=_id_of(task),
+            revision=_revision(task, revision),
+            note=note,
+            message=message,
+            keep_commits=keep_commits,
+            anyway=anyway,
+            attended=attended,
+            approval=self._session._approval(wait_approval),
+            human=self._human,
+        )
+        merged = await self._work.land(request, on_step)
+        return await self.get(task), merged
 
     async def cancel(self, task: str | Task, note: str = "") -> Task:
         """This also stops a worker that is running it."""
@@ -190,7 +257,6 @@ class Tasks:
         *,
         worker: str | Worker | None = None,
         revision: int | None = None,
-        schema: Schema | None = None,
         wait: bool = False,
         admit: bool = True,
         wait_approval: bool = False,
@@ -199,30 +265,26 @@ class Tasks:
         """Make an attempt: by a new worker of `profile`, or as a follow-up of a parked `worker`.
 
         `options` are those of `Workers.spawn`. A completed attempt leaves the task in review.
-        A worker that cannot write, given a task that is in review, reviews it.
+        A worker that cannot write, given a task that is in review, reviews it. With `wait` this
+        returns after the last round, and gives the last generation.
         """
-        if (profile is None) == (worker is None) or (worker and any(options.values())):
+        from comms.client import orders
+
+        others = [value for name, value in options.items() if name != "schema"]
+        if (profile is None) == (worker is None) or (worker and any(others)):
             cause = "A task runs in a new worker of a profile, or else in a parked one as it is."
-            fix = "Give a profile, or a worker and no spawn options."
-            raise CommsError("BAD_INPUT", cause, fix)
-        asked = GetAssignment(task=_id_of(task), writes=False, cwd=self._cwd, human=self._human)
-        assignment = await self._link.request(asked)
-        if worker:
-            worker = await self._workers.get(worker)
-            asked.worker = worker.id
-        else:
-            terms = {**options, "cwd": options.get("cwd") or assignment.folder}
-            asked.writes = (await self._workers.plan(profile or "", **terms)).write
-        assignment = await self._link.request(asked)
-        pinned = asked.task, _revision(task, revision) or assignment.revision
-        shared: dict[str, Any] = {"task": pinned, "schema": schema, "wait": wait, "admit": admit}
-        if worker:
-            await self._show_strangers_text(asked.task, assignment, worker)
-            return await self._workers.followup(worker, assignment.text, **shared)
-        options["cwd"] = options.get("cwd") or assignment.folder
-        return await self._workers.spawn(
-            profile or "", assignment.text, wait_approval=wait_approval, **shared, **options
-        )
+            raise CommsError(
+                "BAD_INPUT", cause, "Give a profile, or a worker and no spawn options."
+            )
+        order = orders.of({"profile": profile, **options})
+        at = _id_of(task), _revision(task, revision)
+        return await self._work.run(*at, order, worker, wait, admit, wait_approval)
+
+    async def fix(
+        self, task: str | Task, text: str = "", *, wait: bool = False, admit: bool = True
+    ) -> Worker:
+        """Send its work back to its worker, with `text` and whatever is known against it."""
+        return await self._work.fix(_id_of(task), text, wait, admit)
 
     async def run_ready(
         self,
@@ -236,52 +298,26 @@ class Tasks:
 
         A detached process starts them, so this one may end. `options` are as for `run`.
         """
-        options["cwd"] = os.path.abspath(os.path.join(self._cwd, options.get("cwd") or "."))
-        order = await self._workers.order(profile, **options)
-        options["model"] = order.model  # the runner could not tell which one it is to inherit
-        request = ScheduleTasks(
-            runner=f"r-{os.urandom(6).hex()}",
-            order=order,
-            tasks=[_id_of(task) for task in tasks],
-            approval=self._session._approval(wait_approval),
-            human=self._human,
-        )
-        try:
-            answer = await self._session._wait(self._link.start(request))
-            scheduled = request.read(answer.result())
-            await task_runner.launch(
-                self._session, scheduled.scope, request.runner, profile, options
-            )
-        except BaseException:
-            self._link.tell(Unschedule(runner=request.runner))
-            raise
-        return scheduled.tasks
+        from comms.client import orders
+
+        order = orders.of({"profile": profile, **options})
+        await self._look_for_merges()
+        return await self._work.schedule(order, list(map(_id_of, tasks)), wait_approval)
+
+    async def resume(self, run: str | None = None, *, wait_approval: bool = False) -> list[str]:
+        """Under a new card, let a run that has stopped go on. A task's ID names its run."""
+        return await self._work.resume(run, wait_approval)
 
     async def unschedule(self, *tasks: str | Task) -> list[str]:
         """Undo `run_ready` for these tasks, or for the whole board. Running workers go on."""
         request = Unschedule(tasks=list(map(_id_of, tasks)), cwd=self._cwd, human=self._human)
         return (await self._link.request(request)).tasks
 
-    async def _show_strangers_text(
-        self, task_id: str, assignment: Assignment, worker: Worker
-    ) -> None:
-        """A follow-up has no card, but text that nobody approved must not reach a model unseen."""
-        if not assignment.strangers:
-            return
-        if not self._session.approve:
-            cause = f"A person has to read {task_id} before a worker gets it."
-            raise CommsError("HUMAN_REQUIRED", cause)
-        card = Card(
-            id="",
-            title=f"Give {task_id} to the worker {worker.name}?",
-            yes="It gets this text as a follow-up.",
-            no="Nothing starts.",
-            facts=authorship(assignment.strangers),
-            preview=assignment.text,
-            whole=True,
-        )
-        if not await self._session.approve(card):
-            raise CommsError("DECLINED", "The person said No.", "Nothing was started.", spawn=True)
+    async def _look_for_merges(self) -> None:
+        """Git tells nobody of a merge made by hand, and a task may be waiting for one."""
+        for task in await self.all(brief=True):
+            if task.unmerged and task.dependents:
+                await self._work.look(task.id)
 
 
 def _id_of(task: str | Task) -> str:
@@ -294,20 +330,15 @@ def _revision(task: str | Task, given: int | None) -> int | None:
     return given
 
 
-def _is_done_with(attempt: Attempt) -> bool:
-    """Whether no worker has a further use for its worktree."""
-    return attempt.state == "parked" and not attempt.moved_on
-
-
-def _attempt_of(task: Task, number: int | None) -> Attempt:
-    if task.withheld:
-        cause = f"This session may not read {task.id}, nor its change."
-        raise CommsError("HUMAN_REQUIRED", cause, "Have contact with its creator approved.")
-    if number is not None and not 1 <= number <= len(task.attempts):
-        cause = f"{task.id} has no attempt {number}; it has had {len(task.attempts)}."
-        raise CommsError("NOT_FOUND", cause, f"Run comms task show {task.id}.")
-    attempt = task.work if number is None else task.attempts[number - 1]
-    if not attempt:
-        cause = f"No worker has attempted {task.id}, so it has no change."
-        raise CommsError("NO_CHANGE", cause, f"Run comms task run {task.id} PROFILE --worktree.")
-    return attempt
+def _new_task(item: Mapping[str, Any], number: int, count: int) -> NewTask:
+    """The broker checks the kinds of its values."""
+    if not isinstance(item, dict) or "title" not in item:
+        error = CommsError("BAD_INPUT", "Each task needs a `title`.")
+        raise numbered(error, number, count, "added")
+    new = NewTask(**item)
+    if isinstance(item.get("criteria"), str):
+        new.criteria = [item["criteria"]]
+    if (needs := item.get("depends_on")) is not None:
+        listed = needs if isinstance(needs, list | tuple) else [needs]
+        new.depends_on = [str(_id_of(each)) for each in listed]
+    return new

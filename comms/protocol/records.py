@@ -71,6 +71,10 @@ class Record:
                 values[name] = list(map(load, value)) if isinstance(value, list) else load(value)
         return record
 
+    def but(self, **changes: Any) -> Self:
+        """A copy with those fields changed."""
+        return type(self)(**vars(self) | changes)
+
     def dump(self) -> dict[str, Any]:
         """This record's fields. Pass `default=dump` to an encoder for the nested ones."""
         return self.__dict__

@@ -18,7 +18,15 @@ if TYPE_CHECKING:
     WorkerState = Literal["queued", "running", "stopping", "unconfirmed", "parked"]
     Outcome = Literal["completed", "failed", "timeout", "stopped", "invalid", "lost"]
     Halt = Literal[
-        "tokens", "cost", "usage_limit", "login", "failures", "runner", "reboot", "restore"
+        "tokens",
+        "cost",
+        "unpriced",
+        "usage_limit",
+        "login",
+        "failures",
+        "runner",
+        "reboot",
+        "restore",
     ]
 
 
@@ -69,6 +77,10 @@ class Usage(Record):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+
+    @property
+    def tokens(self) -> int:
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
 
 
 class Trouble(Record):
@@ -150,6 +162,7 @@ class Worker(Record):
     tool: str | None = None
     transcript: str | None = None
     worktree: Worktree | None = None
+    checkout: Checkout | None = None  # what its card pinned, if it has a worktree
     task: str | None = None  # the one that this generation attempts or reviews
     trouble: Trouble | None = None
     # Only where one worker is asked for:
@@ -236,9 +249,9 @@ def inside(path: str, folder: str) -> bool:
     return f"{path}/".startswith(folder.rstrip("/") + "/")
 
 
-def numbered(error: CommsError, number: int, count: int) -> CommsError:
+def numbered(error: CommsError, number: int, count: int, done: str = "started") -> CommsError:
     """The error of one item, as the refusal of its whole batch."""
     if count == 1:
         return error
-    cause = f"Item {number}: {error.message} Nothing was started."
-    return CommsError(error.code, cause, error.next_action, item=number)
+    cause = f"Item {number}: {error.message} Nothing was {done}."
+    return CommsError(error.code, cause, error.hint, item=number)

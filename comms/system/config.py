@@ -80,12 +80,12 @@ def read(path: str) -> dict[str, Any]:
 class ConfigFile:
     """The config as it is on disk now. While the file is invalid, `error` says why."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, on_change: Callable[[], object] = lambda: None) -> None:
+        self._on_change = on_change
         self._path = home / CONFIG
         self._stamp: tuple[int, ...] | None = None
         self._config = Config()
         self.error: CommsError | None = None
-        self.on_change: Callable[[], object] = lambda: None
 
     def lenient(self) -> Config:
         """The last valid config, so that a typo does not stop the mail."""
@@ -103,7 +103,7 @@ class ConfigFile:
                 self._config = load(self._path) if stamp else Config()
             except CommsError as error:
                 self.error = error
-            self.on_change()
+            self._on_change()
         return self._config
 
     def strict(self) -> Config:

@@ -30,7 +30,7 @@ from comms.net import files as net_files
 from comms.protocol.errors import CommsError
 from comms.protocol.hints import Do, Hint
 from comms.protocol.operations.connection import Ping
-from comms.protocol.operations.workers import ListWorkers
+from comms.protocol.operations.errands import ListBusy
 from comms.system import config, durable, interpreter
 from comms.system.home import (
     CONFIG,
@@ -137,14 +137,15 @@ def _check_idle(home: Home) -> bool:
     """A running worker would lose its record and its files. Returns False for a damaged store."""
     try:
         with contextlib.closing(Client({}, home)) as client:
-            workers = client.request(ListWorkers(human=True)).workers
+            busy = client.request(ListBusy()).names
     except CommsError as error:
         if error.code.startswith(("STORE_", "START_")):  # a broken home is what a restore is for
             return error.code != "STORE_DAMAGED"
         raise
-    if running := [worker.id for worker in workers if worker.state != "parked"]:
-        cause = f"Workers are still running: {', '.join(running[:10])}. Nothing changed."
-        fix = Hint("Wait for them, or end each, as with {}.", Do("stop", running[0]))
+    if busy:
+        cause = f"Work is still under way: {', '.join(busy[:10])}. Nothing changed."
+        end = Do("task cancel" if busy[0].startswith("t-") else "stop", busy[0])
+        fix = Hint("Wait for it, or end each, as with {}.", end)
         raise CommsError("WORKER_STATE", cause, fix)
     return True
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from comms.protocol.operations import Done, Operation
-from comms.protocol.operations.workers import Looking, Order
+from comms.protocol.operations.workers import Looking, Order, Queued
 from comms.protocol.records import Record
 from comms.protocol.task_records import ITEMS, SCHEDULED, TEXT_CHARS, Need, Task
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Annotated, Literal
 
-    from comms.protocol.fields import Approval, Count, Path, Word
+    from comms.protocol.fields import Approval, Count, MessageId, Path, Word
 
 
 class Placed(Record):
@@ -22,10 +22,11 @@ class Placed(Record):
 class TaskList(Record):
     tasks: list[Task]
     next_page: int | None  # a page may be short, or empty, and still have one after it
+    counts: dict[str, int] | None = None  # on the first page: the whole board, by state
 
 
 class ListTasks(Operation[TaskList], Looking, Placed, name="tasks"):
-    """One page of this repository's board. With no `states`, the tasks that are not finished."""
+    """One page of this repository's board. With no `states`, all that is not finished."""
 
     states: Sequence[Word] = ()
     search: Annotated[str, {"max_length": TEXT_CHARS}] = ""
@@ -54,7 +55,6 @@ class ChangeTask(Operation[Task], Looking, Placed, name="task_change"):
         "review",
         "verdict",
         "accept",
-        "merge",
         "cancel",
     ]
     task: Word = ""
@@ -68,11 +68,43 @@ class ChangeTask(Operation[Task], Looking, Placed, name="task_change"):
     verdict: Literal["approve", "changes"] | None = None
 
 
-class CheckMerge(Operation[Task], name="task_may_merge"):
-    """Fails unless the caller may accept the task and merge it. Then Git, then the `merge`."""
+class NewTask(Record):
+    title: str
+    name: Word | None = None  # by which others of its batch can depend on it
+    description: Annotated[str, {"max_length": TEXT_CHARS}] | None = None
+    criteria: Annotated[list[str], {"max_length": ITEMS}] | None = None
+    depends_on: Annotated[list[Word], {"max_length": ITEMS}] | None = None
+
+
+class Added(Record):
+    tasks: list[Task]
+
+
+class AddTasks(Operation[Added], Looking, Placed, name="task_add_many"):
+    """Adds all or none. One depends on another of them by its `name`, or its number from 1."""
+
+    key: Word
+    tasks: Annotated[list[NewTask], {"min_length": 1, "max_length": SCHEDULED}]
+
+
+class MarkShown(Operation[Done], name="task_shown"):
+    """The caller has been shown this commit. Landing any other then needs a card."""
 
     task: Word
-    revision: Count | None = None
+    commit: Word
+
+
+class Fixing(Queued):
+    worker: str
+    generation: int
+
+
+class FixTask(Operation[Fixing], name="task_fix"):
+    """Sends its work back to its worker, with the evidence. The client starts the supervisor."""
+
+    task: Word
+    id: MessageId
+    text: Annotated[str, {"max_length": TEXT_CHARS}] = ""
 
 
 class Needed(Record):
@@ -83,6 +115,7 @@ class WaitForTasks(Operation[Needed], name="task_wait"):
     """Answers once any of the tasks needs a person, or is finished."""
 
     tasks: Annotated[Sequence[Word], {"min_length": 1, "max_length": SCHEDULED}]
+    rest: bool = False  # it also answers, with no need, once comms takes them no further
 
 
 class Assignment(Record):
@@ -106,37 +139,23 @@ class Scheduled(Record):
 
 
 class ScheduleTasks(Operation[Scheduled], name="task_schedule"):
-    """One card for these tasks, or all that are open. The client then starts the `runner`."""
+    """One card for these tasks, or all that are open. Its progress has the runner to `launch`."""
 
-    runner: Word  # an ID that the client makes, so that the call is safe to repeat
-    order: Order  # the worker that each task is to get; its text and IDs are not used
+    order: Order  # the worker that each task is to get
     tasks: Annotated[Sequence[Word], {"max_length": SCHEDULED}] = ()
     approval: Approval = "none"
     pinned: Word | None = None
 
 
+class ResumeRun(Operation[Scheduled], name="task_resume"):
+    """A new card for a run that has stopped: that one, a task's, or the only one here."""
+
+    run: Word | None = None
+    approval: Approval = "none"
+    pinned: Word | None = None
+
+
 class Unschedule(Operation[Scheduled], Placed, name="task_unschedule"):
-    """Keeps these tasks from starting, or that runner's, or else all on this board."""
+    """Keeps these tasks from starting, or else all on this board."""
 
     tasks: Annotated[Sequence[Word], {"max_length": SCHEDULED}] = ()
-    runner: Word | None = None
-
-
-class ReadyTasks(Record):
-    ready: list[str]
-    finished: bool
-
-
-class NextTasks(Operation[ReadyTasks], name="task_next"):
-    """For a runner: answers once any of its tasks is ready, or none is left."""
-
-    runner: Word
-    wait: bool = True  # else it answers at once, with those that wait for a merge too
-
-
-class HoldTask(Operation[Done], name="task_hold"):
-    """For a runner: a ready task waits for another's merge, or with `failure` cannot start."""
-
-    task: Word
-    unmerged: Word | None = None
-    failure: Annotated[str, {"max_length": 2000}] | None = None

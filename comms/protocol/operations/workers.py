@@ -25,7 +25,7 @@ class NamedWorker(Looking):
 
 
 class ForTask(Record):
-    """Makes the run an attempt at this task."""
+    """Makes the run an attempt at this task. With no text of its own, it is given the task's."""
 
     task: Word | None = None
     task_revision: Count | None = None
@@ -71,6 +71,7 @@ class PlanWorker(Operation[Plan], Order, name="worker_plan"):
 class Conversation(Record):
     host: str | None = None
     id: str | None = None  # the host's own
+    worker: bool = False  # then its spawns inherit their terms
     model: str | None = None  # known only of a worker whose plan names it
 
 
@@ -78,7 +79,11 @@ class GetConversation(Operation[Conversation], name="worker_conversation"):
     """The caller's own conversation, if it is an agent: what a worker can fork or inherit from."""
 
 
-class Spawn(Operation[Done], ForTask, name="spawn"):
+class Queued(Record):
+    launch: bool  # false inside the fence, since the caller's own supervisor then starts them
+
+
+class Spawn(Operation[Queued], ForTask, name="spawn"):
     """Queues workers, under one card. The client then starts their supervisors."""
 
     workers: Annotated[list[Order], {"min_length": 1, "max_length": BATCH}]
@@ -105,7 +110,10 @@ class GetWorker(Operation[Worker], NamedWorker, name="worker"):
 
 
 class WaitForWorker(Operation[Worker], NamedWorker, name="worker_wait"):
-    """Answers when the generation ends. A parent's call claims the result."""
+    """Answers when the generation ends. A parent's call claims the result.
+
+    The wait of an agent or a person also ends when one of its workers asks it a `question`.
+    """
 
 
 class StopWorker(Operation[Worker], NamedWorker, name="worker_stop"):
@@ -121,10 +129,12 @@ class Steer(Operation[Receipt], Telling, name="worker_steer"):
     """Sends directions to a generation that is queued or running."""
 
 
-class FollowUp(Operation[Done], Telling, ForTask, name="worker_followup"):
+class FollowUp(Operation[Queued], Telling, ForTask, name="worker_followup"):
     """Queues a parked worker's next generation. The client then starts its supervisor."""
 
     json_schema: str | None = None
+    approval: Approval = "none"  # for a task that a stranger wrote
+    pinned: Word | None = None
 
 
 # A supervisor connects as its worker's session.

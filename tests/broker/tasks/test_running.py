@@ -29,7 +29,7 @@ def runners(box):
     return [
         process
         for process in psutil.process_iter(["cmdline"])
-        if (process.info["cmdline"] or [])[-2:] == ["comms.client.run_tasks", str(box.home)]
+        if (process.info["cmdline"] or [])[-3:-1] == ["comms.client.runner", str(box.home)]
     ]
 
 
@@ -105,6 +105,7 @@ async def test_a_wait_returns_when_nothing_more_will_happen(box, join):
     runner.kill()
     assert await waiting == "unscheduled"
     await a.tasks.cancel("t-1")
+    assert await a.tasks.resume() == ["t-2", "t-3", "t-4"]
     assert [await reason(a, task) for task in ("t-1", "t-3")] == ["cancelled", "blocked"]
     assert len(await a.workers.all()) == 1
 
@@ -126,7 +127,7 @@ async def test_a_dependent_task_waits_for_the_merge_and_a_conflict_changes_nothi
     a = await join("a")
     await a.tasks.add("echo theirs > notes")
     await a.tasks.add("cp notes copy", depends_on=["t-1"])
-    await a.tasks.run_ready("editor", worktree=True)
+    await a.tasks.run_ready("editor", worktree=True, rounds=0)
     assert await reason(a, "t-1") == "review"
     commit(repo, notes="mine\n")
     with refused("MERGE_CONFLICT", "notes"):
@@ -147,9 +148,7 @@ async def test_a_merge_by_hand_lets_a_dependent_task_start(repo, join):
     accepted = await a.tasks.accept("t-1")
     assert await reason(a, "t-2") == "unmerged"
     git(repo, "merge", accepted.branch)
-    async for _ in a.watch(everything=True):
-        if (await a.tasks.get("t-2")).state == "review":
-            break
+    assert await reason(a, "t-2") == "review"
     assert b"+a" in await a.tasks.diff("t-2")
 
 
@@ -166,7 +165,12 @@ async def test_only_a_session_that_may_write_in_the_tree_merges(box, repo, join)
         await a.tasks.accept("t-1", merge=True)
     await a.workers.stop(holder)
     assert not (repo / "a").exists()
-    await a.workers.spawn("editor", merge, wait=True)
+    writer = await a.workers.spawn("editor", merge, wait=True)
+    assert json.loads(writer.result)["error"]["code"] == "APPROVAL_REQUIRED"
+    assert not (repo / "a").exists()
+    (card,) = await a.requests(human=True)
+    await a.decide(card)
+    await a.workers.followup(writer, merge, wait=True)
     assert (repo / "a").exists()
 
 
@@ -220,6 +224,7 @@ async def test_a_conflicting_task_is_done_again_from_another_terminal(box, repo,
     person = Tasks(await join("person"), human=True)
     with refused("MERGE_CONFLICT"):
         await person.merge("t-1")
+    assert (await person.wait("t-1"))[0].reason == "failed"  # its worker could not mend that
     await person.run("t-1", "editor", worktree=True, wait=True)
     await person.merge("t-1")
     assert (repo / "notes").read_text() == "start\nmine\ntheirs\n"

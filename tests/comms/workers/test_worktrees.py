@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from comms import CommsError
-from comms.system import worktrees
 from support.clients import yes
 
 
@@ -16,6 +15,10 @@ def git(folder, *args):
     done = subprocess.run(["git", "-C", folder, *who, *args], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+async def removed(session):
+    return [each.worktree.path for each in await session.workers.remove_merged() if each.removed]
 
 
 @pytest.fixture
@@ -71,17 +74,14 @@ async def test_only_merged_and_clean_work_is_removed_and_a_followup_makes_it_aga
     done = await boss.workers.spawn("apart", "echo one > made", wait=True)
     tree = done.worktree
 
-    def removed():
-        return [each["path"] for each in box.json("boss", "workers", "--remove-merged")["removed"]]
-
-    assert removed() == []
+    assert await removed(boss) == []
     box.run("boss", "prune", "--older-than", "0s", "--yes")
     assert (await boss.workers.get(done)).worktree == tree
     git(repo, "merge", tree.branch)
     (stray := Path(tree.path, "stray")).write_text("by a person")
-    assert removed() == []
+    assert await removed(boss) == []
     stray.unlink()
-    assert removed() == [tree.path]
+    assert await removed(boss) == [tree.path]
     assert not os.path.exists(tree.path)
     assert git(repo, "branch", "--list", tree.branch) == ""
 
@@ -101,16 +101,16 @@ async def test_no_setting_of_the_repository_keeps_work_out_of_the_commit(repo, b
 async def test_trying_the_work_on_a_detached_head_does_not_make_it_merged(repo, boss):
     tree = (await boss.workers.spawn("apart", "echo one > made", wait=True)).worktree
     git(repo, "checkout", "--detach", tree.branch)
-    assert not worktrees.remove_if_merged(tree)
+    assert await removed(boss) == []
     assert git(repo, "rev-parse", tree.branch) == tree.head
 
 
 async def test_the_branch_of_a_worktree_deleted_by_hand_goes_once_it_is_merged(box, repo, boss):
     tree = (await boss.workers.spawn("apart", "echo one > made", wait=True)).worktree
     shutil.rmtree(tree.path)
-    assert len(box.json("boss", "workers", "--remove-merged")["kept"]) == 1
+    assert await removed(boss) == []
     git(repo, "merge", tree.branch)
-    assert len(box.json("boss", "workers", "--remove-merged")["removed"]) == 1
+    assert await removed(boss) == [tree.path]
     assert git(repo, "branch") == "* comms"
     assert tree.path not in git(repo, "worktree", "list")
 
@@ -127,7 +127,7 @@ async def test_work_that_cannot_be_committed_to_its_branch_fails_and_stays(repo,
     done = await boss.workers.spawn("apart", "echo x > made; rm .git", wait=True)
     assert (done.outcome, done.worktree.head) == ("failed", None)
     assert "could not be committed" in done.detail
-    assert not worktrees.remove_if_merged(done.worktree)
+    assert await removed(boss) == []
     assert Path(done.worktree.path, "made").exists()
 
 
@@ -146,11 +146,8 @@ async def test_a_spawn_that_gets_no_worktree_fails_and_never_runs_in_the_shared_
     assert await boss.workers.all() == []
 
     (repo / ".git/worktrees").write_text("in the way")
-    orders = [{"profile": "edit", "text": script}, {"profile": "apart", "text": script}]
-    with pytest.raises(CommsError, match="No worktree could be made") as refused:
-        await boss.workers.spawn_many(orders)
-    assert refused.value.code == "GIT_FAILED"
-    assert [worker.outcome for worker in await boss.workers.all()] == ["failed", "failed"]
+    failed = await boss.workers.spawn("apart", script, wait=True)
+    assert (failed.outcome, "worktrees" in failed.reply.text) == ("failed", True), failed.reply.text
     assert list(box.root.rglob("ran")) == []
     assert git(repo, "branch") == "* comms"
     assert (await boss.status()).session.waiting == 0
