@@ -128,6 +128,7 @@ def _bring_back(db: sqlite3.Connection) -> Merged:
             WHERE o.seq = m.seq AND (o.subject, o.refs, o.text) != (m.subject, m.refs, m.text);
 
         INSERT OR IGNORE INTO sessions SELECT * FROM other.sessions;
+        INSERT OR IGNORE INTO charters SELECT * FROM other.charters;
         INSERT INTO workers ({worker}) SELECT {worker} FROM other.workers
             WHERE id NOT IN (SELECT id FROM main.workers)
             AND id NOT IN (SELECT id FROM other.workers WHERE state != 'parked') ORDER BY seq;

@@ -3,7 +3,7 @@
 import time
 
 from comms.protocol.errors import CommsError
-from comms.protocol.operations.inspection import Inspect, LogPage, Prune, Pruned, ReadLog
+from comms.protocol.operations.inspection import Inspect, LogPage, Prune, ReadLog
 from comms.system.home import Home
 
 from ..consent.projection import Projection
@@ -71,11 +71,5 @@ class InspectHandlers:
         # Everything means everything, even what the clock now puts in the future.
         before = time.time() - request.older_than if request.older_than else float("inf")
         if request.dry_run:
-            return self._watches.slow_read(
-                call,
-                f"SELECT count(*) {self._history.prunable()}",
-                {"before": before},
-                lambda found: Pruned(pruned=found[0][0], more=False),
-            )
-
+            return self._history.count(call, before)
         self._indexer.when_current(call, lambda: self._history.prune(call, before))

@@ -1,5 +1,7 @@
 """Pruning. Waiting mail stays, and so does enough of each message for its handle to work.
 
+A worker's files quote its mail, so that mail stays for as long as the worker does.
+
 Finding what can go may read the whole history, so that runs beside the mail, in a thread. What it
 found is checked again in the cycle that drops it. A deletion only frees a row's space, so the last
 step rewrites the search index and the store's files.
@@ -23,15 +25,24 @@ from ..server.events import Event
 from ..server.watches import Watches
 from ..sessions.directory import Directory
 from ..store import undo
-from ..store.database import Store
+from ..store.database import Store, pack_words
 from .indexer import EXCHANGES, Indexer
 
 _STEP = 250
+_WORKERS = "SELECT id FROM workers"
 # A contact that a grant made leaves no row behind, but its messages still name the session.
 _NAMED_IN_HISTORY = (
     "SELECT a FROM exchanges UNION SELECT b FROM exchanges"
     " UNION SELECT sender FROM pruned UNION SELECT recipient FROM pruned"
 )
+
+
+def _prunable(workers: str = _WORKERS) -> str:
+    """The end of a query for the messages that ended by `:before` and that nothing needs."""
+    return (
+        "FROM messages WHERE ended_at <= :before AND seq NOT IN (SELECT seq FROM asks)"
+        f" AND sender NOT IN ({workers}) AND recipient NOT IN ({workers})"
+    )
 
 
 class History:
@@ -48,16 +59,19 @@ class History:
         self._home, self._store, self._changes = home, store, changes
         self._cycle = cycle
         self._watches, self._directory, self._indexer = watches, directory, indexer
-        # Other parts add to these: the sessions that they still name, and queries for the seqs of
-        # the messages that they still need.
+        # Other parts add to this: the sessions that they still name.
         self.needed_sessions: list[Callable[[], Iterable[str]]] = []
-        self.needed_messages = ["SELECT seq FROM asks"]
+        self.prunable_workers: Callable[[float], list[str]] = lambda before: []
         self.swept: Event[float] = Event(cycle)  # all messages before that time are pruned
 
-    def prunable(self) -> str:
-        """The end of a query for the messages that ended by `:before` and that nothing needs."""
-        needed = " UNION ".join(self.needed_messages)
-        return f"FROM messages WHERE ended_at <= :before AND seq NOT IN ({needed})"
+    def count(self, call: Call, before: float) -> None:
+        """Answer the call with how many messages would go."""
+        values = {"before": before, "going": pack_words(self.prunable_workers(before)) or None}
+        staying = f"{_WORKERS} EXCEPT SELECT value FROM json_each(:going)"
+        query = f"SELECT count(*) {_prunable(staying)}"
+        self._watches.slow_read(
+            call, query, values, lambda found: Pruned(pruned=found[0][0], more=False)
+        )
 
     def prune(self, call: Call, before: float) -> None:
         """Drop one step's worth of history, and answer the call with how much that was."""
@@ -65,25 +79,27 @@ class History:
 
         def drop(candidates: list[tuple[int]]) -> Pruned | None:
             seqs = ", ".join(str(seq) for (seq,) in candidates)
-            query = f"SELECT seq, exchange {self.prunable()} AND seq IN ({seqs})"
+            query = f"SELECT seq, exchange {_prunable()} AND seq IN ({seqs})"
             found = self._store.read(query, before=before).fetchall()
             self._drop([seq for seq, _ in found], {exchange for _, exchange in found})
             self._changes.touch()
             if len(candidates) == _STEP:
                 return Pruned(pruned=len(found), more=True)
 
-            def sweep(named: list[tuple[str]]) -> None:
+            def sweep(named: list[tuple[str]]) -> Pruned | None:
+                result = Pruned(pruned=len(found), more=bool(self.prunable_workers(before)))
                 self._sweep(before, {session_id for (session_id,) in named}, indexed)
+                if result.more:  # the mail of those workers can go now
+                    return result
                 self._store.write("UPDATE pruned SET subject = '' WHERE subject != ''")
                 self._store.write("INSERT INTO search (search) VALUES ('optimize')")
-                self._cycle.between(
-                    lambda: self._erase(call, Pruned(pruned=len(found), more=False))
-                )
+                self._cycle.between(lambda: self._erase(call, result))
+                return None
 
             self._watches.slow_read(call, _NAMED_IN_HISTORY, {}, sweep)
             return None
 
-        oldest = f"SELECT seq {self.prunable()} AND seq <= :indexed ORDER BY seq LIMIT {_STEP}"
+        oldest = f"SELECT seq {_prunable()} AND seq <= :indexed ORDER BY seq LIMIT {_STEP}"
         self._watches.slow_read(call, oldest, {"before": before, "indexed": indexed}, drop)
 
     def _erase(self, call: Call, result: Pruned) -> None:

@@ -28,8 +28,6 @@ if TYPE_CHECKING:
 _NEEDED = f"""attempts JOIN workers ON workers.seq = attempts.run WHERE attempts.task IN (
     SELECT id FROM tasks WHERE state IN {UNFINISHED} OR unmerged
     UNION SELECT needed FROM dependencies JOIN tasks ON id = task WHERE state IN {UNFINISHED})"""
-NEEDED_RESULTS = f"""SELECT seq FROM messages
-    WHERE id IN (SELECT result FROM {_NEEDED} UNION SELECT assignment FROM {_NEEDED})"""
 _JOINED = "attempts JOIN workers ON workers.seq = attempts.run"
 
 

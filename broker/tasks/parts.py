@@ -14,7 +14,7 @@ from ..workers.history import WorkerHistory
 from ..workers.parts import WorkerParts
 from ..workers.starting import StartingHandlers
 from .assignments import Assignments
-from .attempts import NEEDED_RESULTS, Attempts
+from .attempts import Attempts
 from .board import Board
 from .flow import Flow
 from .handlers import TaskHandlers
@@ -119,6 +119,6 @@ class TaskParts:
         directory.went_offline.in_transaction(waits.something_changed)
         self.reconfigure = waits.something_changed
         history.needed_sessions.append(board.sessions)
-        history.needed_messages.append(NEEDED_RESULTS)
         old_workers = WorkerHistory(home, store, workers.runs, attempts.needed_workers)
         history.swept.in_transaction(old_workers.prune)
+        history.prunable_workers = old_workers.prunable

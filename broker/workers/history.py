@@ -29,19 +29,24 @@ class WorkerHistory:
     def prune(self, before: float) -> None:
         import shutil  # not at the top, which every broker's start pays for
 
+        for worker_id in self.prunable(before):
+            self._forget(worker_id)
+            undo.on_commit(shutil.rmtree, folder_of(self._home, worker_id), True)
+        self._store.write(_UNUSED_CHARTERS)
+
+    def prunable(self, before: float) -> list[str]:
         unread = self._store.read(
             "SELECT DISTINCT sender FROM messages WHERE ended_at IS NULL"
             " AND recipient NOT IN (SELECT id FROM workers)"
         )
         needed = self._on_the_board() | {sender for (sender,) in unread}
+        found: list[str] = []
         for top in (run for run in self._runs.latest() if run.depth == 1):
             family = self._runs.subtree(top)
             over = all(_is_over(run, before) for run in family)
             if over and needed.isdisjoint(run.id for run in family):
-                for run in family:
-                    self._forget(run.id)
-                    undo.on_commit(shutil.rmtree, folder_of(self._home, run.id), True)
-        self._store.write(_UNUSED_CHARTERS)
+                found += [run.id for run in family]
+        return found
 
     def _forget(self, worker_id: str) -> None:
         its_runs = "SELECT seq FROM workers WHERE id = :id"

@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import sqlite3
 
+from comms.system.home import Home
 from support.clients import refused
+from support.restoring import install
 
 
 def holders(home, word):
@@ -51,6 +53,28 @@ async def test_a_reader_in_the_way_is_reported_and_a_second_prune_erases(box, pa
             await a.link.call("prune", older_than=0)
     box.run("a", "prune")
     assert holders(box.home, b"ebra") == []
+
+
+async def test_a_workers_mail_and_files_go_together_and_a_restore_brings_both_back(box, join):
+    a = await join("a")
+    (box.home / "config.toml").write_text('[profiles.cat]\ncommand = ["cat"]\n')
+    spawned = await a.workers.spawn("cat", "Zebra", wait=True)
+    for title in ("Accepted", "In review"):
+        task = await a.tasks.add(title)
+        worker = await a.tasks.run(task.id, "cat", wait=True)
+        await a.workers.followup(worker, f"Okapi of {task.id}", wait=True)
+    await a.tasks.accept("t-1")
+    await a.admit(message.id for message in await a.take())
+    box.run("a", "backup", "saved.tgz")
+
+    foreseen = box.json("a", "prune", "--all", "--dry-run")["pruned"]
+    assert box.json("a", "prune", "--all")["pruned"] == foreseen
+    assert holders(box.home, b"ebra") == holders(box.home, b"kapi of t-1") == []
+    assert len((await a.inspect(search="okapi")).messages) == 2
+    assert (await a.tasks.get("t-1")).state == "accepted"
+
+    await asyncio.to_thread(install, Home(), box.cwd / "saved.tgz")
+    assert (await a.workers.get(spawned.id)).result == "Zebra"
 
 
 def test_what_a_restore_replaced_is_named_and_left(box):
