@@ -8,9 +8,10 @@ from argparse import Namespace
 from comms.commands.declaring import arg, flag
 from comms.commands.files import read_schema
 from comms.commands.front import Front
+from comms.protocol import amounts
 from comms.protocol.errors import CommsError
 from comms.protocol.hints import Do, Hint
-from comms.protocol.worker_records import EFFORTS, OUTCOMES, Worker
+from comms.protocol.worker_records import EFFORTS, OUTCOMES, Removal, Worker
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,22 +30,39 @@ EFFORT = arg(
 )
 SCHEMA = arg("--schema", metavar="FILE", read=read_schema, help="a JSON Schema for the result")
 WAIT = flag("--wait", "wait for the result, instead of getting it as mail")
+WAIT_APPROVAL = flag(
+    "--wait-approval", "with no person here, wait for comms approve instead of failing"
+)
+# Each of these is a key of an order, under the same name.
 OPTIONS = (
     flag("--worktree", "give it a Git worktree and branch of its own"),
+    arg("--setup", action="append", metavar="CMD", help="a shell line to prepare a new worktree"),
+    arg("--max-tokens", type=amounts.tokens, metavar="N", help="for all that it starts: 500k, 2M"),
+    arg("--max-cost", type=float, metavar="N", help="the same, in US dollars"),
     CWD,
     EFFORT,
     arg("--model", metavar="NAME", help="a model that the profile allows, or inherit"),
     SCHEMA,
-    flag("--wait-approval", "with no person here, wait for comms approve instead of failing"),
+    flag("--together", "of several, only the last result wakes you"),
+)
+TERMS = (
+    arg("--check", action="append", metavar="CMD", help="a shell line that its work must pass"),
+    arg("--into", metavar="BRANCH", complete="text", help="start from it, and land on it"),
+    arg("--reviewer", metavar="PROFILE", help="have it read each attempt that passed"),
+    arg(
+        "--rounds",
+        type=int,
+        metavar="N",
+        help="how often an attempt goes back by itself (default: 2)",
+    ),
+    flag("--land", "land what passed and was approved, with nobody there"),
 )
 
 
 def options(args: Namespace) -> dict[str, Any]:
-    """Those of `OPTIONS` that were given, as an order takes them."""
-    given = {each.dest: getattr(args, each.dest) for each in OPTIONS}
-    del given["wait_approval"]
-    defaults = {each.dest: each.default for each in OPTIONS}
-    return {name: value for name, value in given.items() if value is not defaults[name]}
+    """Those that were given, as an order takes them."""
+    values = {each.dest: (getattr(args, each.dest), each.default) for each in (*OPTIONS, *TERMS)}
+    return {name: value for name, (value, default) in values.items() if value is not default}
 
 
 def folder(front: Front, typed: object) -> object:
@@ -87,11 +105,14 @@ async def report(
             started = not all(worker.outcome for worker in found)
         else:
             started = all(worker.outcome != "lost" for worker in found)
-        if started:
+        if asking := [worker for worker in found if worker.question]:
+            await front.views.questions(asking, found if batch else found[0])
+        elif started:
             await front.views.started(found, batch)
         else:
             await front.views.ended(found, batch)
-        await front.shown(session, [w.reply.id for w in found if w.reply and w.claimed])
+        taken = [worker.question or worker.reply for worker in asking or found if worker.claimed]
+        await front.shown(session, [message.id for message in taken if message])
         if started:
             return 0
         return next(filter(None, map(_exit_status, found)), 0)
@@ -105,6 +126,17 @@ def _exit_status(worker: Worker) -> int:
     if worker.withheld:
         return CommsError("HELD", "").exit_status
     return OUTCOMES.get(worker.outcome or "", 1)
+
+
+async def tell_of(front: Front, removal: Removal) -> None:
+    """All that a person has to know of a worktree that was to go."""
+    if not removal.removed:
+        await front.hint(f"Kept {removal.worktree.path}: {removal.reason}")
+    elif removal.kept:
+        files = ", ".join(removal.files)
+        await front.hint(
+            f"Ignored files that it made are now in {removal.kept}: {files}", warn=True
+        )
 
 
 def unconfirmed(worker: Worker) -> str:

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-import os
 from argparse import Namespace
+from types import SimpleNamespace
 
+from comms.client.tasks import Tasks
 from comms.commands.declaring import arg, command, flag
-from comms.commands.files import read_text
+from comms.commands.files import read_batch, read_text
 from comms.commands.front import Front
 from comms.protocol.errors import CommsError
 from comms.protocol.hints import Do, Hint
 from comms.protocol.operations.sessions import ListPeers
-from comms.protocol.operations.tasks import ChangeTask, GetTask, ListTasks
+from comms.protocol.operations.tasks import ListTasks
 from comms.protocol.task_records import STATES, VERDICTS, Task
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from collections.abc import Awaitable, Callable
+    from typing import Any, TypeVar
+
+    T = TypeVar("T")
 
 _LISTED = 50
 TASK = arg("task", metavar="TASK", help="its ID, such as t-1")
@@ -25,9 +29,7 @@ _NOTE = (
     arg("text", metavar="NOTE", nargs="?", stdin=True, rest="words", help="why, for its history"),
     arg("--note", metavar="TEXT", fills="text", help="a note for its history"),
 )
-_FILE = arg(
-    "--file", metavar="PATH", fills="text", read=read_text, help="read the text from a file"
-)
+FILE = arg("--file", metavar="PATH", fills="text", read=read_text, help="read the text from a file")
 _CONTENT = (
     arg("--description", metavar="TEXT", stdin=True, help="what to do, or - for stdin"),
     arg(
@@ -42,25 +44,22 @@ _CONTENT = (
 )
 
 
-async def get(front: Front, task_id: str) -> Task:
-    return await front.request(GetTask(task=task_id, human=front.human, piped=front.piped))
+def board(front: Front) -> Tasks:
+    """For the calls that are plain requests. A front serves as their link, with no event loop."""
+    caller: Any = SimpleNamespace(link=front)
+    return Tasks(caller, front.human, front.piped)
 
 
-async def change(front: Front, action: Any, **fields: Any) -> Task:
-    request = ChangeTask(
-        key=os.urandom(8).hex(),
-        action=action,
-        cwd=front.calls.cwd,
-        human=front.human,
-        piped=front.piped,
-        **{name: value for name, value in fields.items() if value is not None},
+async def on_board(front: Front, work: Callable[[Tasks], Awaitable[T]], cards: bool = False) -> T:
+    """For the calls that wait, show cards or run Git."""
+    return await front.with_session(
+        lambda session: work(Tasks(session, front.human, front.piped)), cards
     )
-    return await front.request(request)
 
 
 async def _move(front: Front, args: Namespace, action: str, **fields: Any) -> Task:
-    task = await change(
-        front, action, task=args.task, revision=args.revision, note=args.text, **fields
+    task = await board(front).change(
+        action, args.task, revision=args.revision, note=args.text, **fields
     )
     await front.done(task, standing(task))
     return task
@@ -89,13 +88,25 @@ def _content(args: Namespace) -> dict[str, Any]:
 
 @command(
     'comms task add "Fix the retry bug" --criteria "The tests pass"\n'
-    'comms task add "Document it" --depends-on t-1',
-    arg("title", metavar="TITLE", rest="words", help="one line"),
+    'comms task add "Document it" --depends-on t-1\n'
+    "comms task add --batch plan.jsonl",
+    arg("title", metavar="TITLE", without="batch", rest="words", help="one line"),
     *_CONTENT,
+    arg(
+        "--batch",
+        metavar="FILE",
+        read=read_batch,
+        without="description file criteria depends_on",
+        help="JSON objects with title, name, description, criteria and depends_on",
+    ),
 )
 async def add(front: Front, args: Namespace) -> None:
-    task = await change(front, "add", **_content(args))
-    await front.done(task, standing(task))
+    """A batch is added whole or not at all. In it, depends_on may give another item's name."""
+    if args.batch is None:
+        task = await board(front).change("add", **_content(args))
+        return await front.done(task, standing(task))
+    added = await board(front).add_many(args.batch)
+    await front.views.tasks(added, Hint(""))
 
 
 @command(
@@ -108,7 +119,7 @@ async def add(front: Front, args: Namespace) -> None:
 )
 async def edit(front: Front, args: Namespace) -> None:
     """What you give replaces what it had."""
-    task = await change(front, "edit", task=args.task, revision=args.revision, **_content(args))
+    task = await board(front).change("edit", args.task, revision=args.revision, **_content(args))
     await front.done(task, standing(task))
 
 
@@ -137,31 +148,28 @@ async def list_(front: Front, args: Namespace) -> None:
         human=front.human,
         piped=front.piped,
     )
-    tasks = await _fetch(front, query, limit)
+    listed = await front.request(query)
+    tasks = listed.tasks
+    counts = listed.counts or {}
+    while listed.next_page is not None and not 0 < limit < len(tasks):
+        query.page = listed.next_page
+        listed = await front.request(query)
+        tasks += listed.tasks
     nothing = Hint("No tasks here. Add one with: {}", Do("task add", "TITLE"))
     if args.state or args.words:
         nothing = Hint("Nothing matches.")
+    elif counts:
+        nothing = Hint("Every task is finished. To see them: {}", Do("task list", all=True))
     await front.views.tasks(tasks[: limit or None], nothing)
+    if counts:
+        await front.views.totals(counts)
     if 0 < limit < len(tasks):
         said = f"These are the first {limit}. For all: {{}}"
         await front.hint(Hint(said, Do("task list", limit="0")))
-    elif not (tasks or args.everywhere or front.json):
-        query.everywhere = True
-        query.page = None
-        if await _fetch(front, query, 1):
-            await front.hint(Hint("There are some elsewhere: {}", Do("task list", everywhere=True)))
-
-
-async def _fetch(front: Front, query: ListTasks, limit: int) -> list[Task]:
-    """All of them, or at least one more than the limit."""
-    tasks: list[Task] = []
-    while not limit or len(tasks) <= limit:
-        listed = await front.request(query)
-        tasks += listed.tasks
-        if listed.next_page is None:
-            break
-        query.page = listed.next_page
-    return tasks
+    elif not (tasks or args.everywhere or front.json) and await board(front).all(
+        query.states, search=query.search, everywhere=True, brief=True, limit=1
+    ):
+        await front.hint(Hint("There are some elsewhere: {}", Do("task list", everywhere=True)))
 
 
 @command(
@@ -171,7 +179,10 @@ async def _fetch(front: Front, query: ListTasks, limit: int) -> list[Task]:
 )
 async def show(front: Front, args: Namespace) -> None:
     front.only_looks()
-    await front.views.task(await get(front, args.task), args.markdown)
+    task = await board(front).get(args.task)
+    if task.branch:  # Git has to say whether a person has changed it
+        task = await on_board(front, lambda tasks: tasks.show(args.task))
+    await front.views.task(task, args.markdown)
 
 
 @command("comms task claim t-1", TASK, *_NOTE, REVISION)
@@ -221,7 +232,7 @@ async def cancel(front: Front, args: Namespace) -> None:
     TASK,
     arg("verdict", choices=VERDICTS, metavar="|".join(VERDICTS), help="what you found"),
     *_NOTE,
-    _FILE,
+    FILE,
     REVISION,
 )
 async def verdict(front: Front, args: Namespace) -> None:
@@ -234,8 +245,8 @@ async def verdict(front: Front, args: Namespace) -> None:
     TASK,
     arg("text", metavar="TEXT", stdin=True, rest="words", help="the comment, or - for stdin"),
     _NOTE[1],
-    _FILE,
+    FILE,
 )
 async def comment(front: Front, args: Namespace) -> None:
-    task = await change(front, "comment", task=args.task, note=args.text)
+    task = await board(front).change("comment", args.task, note=args.text)
     await front.done(task, f"Commented on {task.id}.")

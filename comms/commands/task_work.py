@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+from comms.client.tasks import Tasks
 from comms.commands import spawning
 from comms.commands.declaring import arg, command, flag
 from comms.commands.front import Front
-from comms.commands.task_board import REVISION, TASK, change, get, standing
+from comms.commands.task_board import FILE, REVISION, TASK, board, on_board
 from comms.protocol import durations
 from comms.protocol.errors import CommsError
 from comms.protocol.hints import Do, Hint
@@ -17,25 +18,10 @@ from comms.protocol.worker_records import Worker
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Awaitable, Callable, Sequence
-    from typing import TypeVar
 
-    from comms.client.caller import Caller
-    from comms.client.tasks import Tasks
     from comms.client.workers import Workers
 
-    T = TypeVar("T")
-
 _SOME = arg("tasks", metavar="TASK", nargs="*", help="default: all on this board")
-
-
-def _board(front: Front, session: Caller) -> Tasks:
-    from comms.client.tasks import Tasks
-
-    return Tasks(session, front.human, front.piped)
-
-
-async def _on_board(front: Front, work: Callable[[Tasks], Awaitable[T]], cards: bool = False) -> T:
-    return await front.with_session(lambda session: work(_board(front, session)), cards)
 
 
 def _some(ids: Sequence[str]) -> str:
@@ -45,7 +31,8 @@ def _some(ids: Sequence[str]) -> str:
 
 
 @command(
-    "comms task run t-1 claude-writer --worktree\ncomms task run --ready claude-writer --worktree",
+    "comms task run t-1 claude-writer --worktree --check 'make test' --wait\n"
+    "comms task run --ready claude-writer --worktree --into tonight --land",
     arg("task", metavar="TASK", without="ready", help="its ID; left out with --ready"),
     arg("profile", metavar="PROFILE", without="worker", help="what to run: see comms profiles"),
     arg("tasks", metavar="TASK", nargs="*", needs="ready", help="with --ready: only these"),
@@ -53,6 +40,8 @@ def _some(ids: Sequence[str]) -> str:
     arg("--worker", metavar="WORKER", help="in place of PROFILE: this parked worker"),
     spawning.WAIT,
     *spawning.OPTIONS,
+    *spawning.TERMS,
+    spawning.WAIT_APPROVAL,
     REVISION,
 )
 async def run(front: Front, args: Namespace) -> int:
@@ -61,15 +50,14 @@ async def run(front: Front, args: Namespace) -> int:
     if args.cwd:
         options["cwd"] = spawning.folder(front, args.cwd)
     if args.ready:
-        ids = await _on_board(
+        ids = await on_board(
             front, lambda tasks: tasks.run_ready(args.profile, args.tasks, **options), cards=True
         )
-        said = f"Scheduled {_some(ids)}. Each starts when it is ready, even after this closes."
-        await front.done({"scheduled": ids}, Hint(said + " Next: {}", Do("task wait")))
+        await _scheduled(front, ids, "Scheduled {}. Each starts when it is ready")
         return 0
 
     async def start(workers: Workers) -> list[Worker]:
-        worker = await _board(front, workers.session).run(
+        worker = await Tasks(workers.session, front.human, front.piped).run(
             args.task,
             args.profile,
             worker=args.worker,
@@ -80,18 +68,65 @@ async def run(front: Front, args: Namespace) -> int:
         )
         return [worker]
 
+    return await _attempt(front, args, start)
+
+
+async def _scheduled(front: Front, ids: list[str], said: str) -> None:
+    said += ", even after this closes. Next: {}"
+    await front.done({"scheduled": ids}, Hint(said, _some(ids), Do("task wait")))
+
+
+async def _attempt(
+    front: Front, args: Namespace, start: Callable[[Workers], Awaitable[list[Worker]]]
+) -> int:
+    """After a wait, the task's standing counts: a worker can complete and yet fail the check."""
+    if args.wait:
+        front.progress(f"Waiting for {args.task}. Ctrl-C leaves it running.")
     status = await spawning.report(front, start, waits=args.wait)
-    if args.wait and not status and not front.json:
-        task = await get(front, args.task)
-        if task.state == "review":
-            said = f"{task.id} is in review. If the result will do: {{}}"
-            await front.hint(Hint(said, Do("task accept", task.id, merge=bool(task.branch))))
-    return status
+    if not (args.wait and (need := (await board(front).get(args.task)).need)):
+        return status
+    if not (front.json or need.question):
+        await front.hint(need.detail, warn=not need.good)
+        await front.hint(need.hint or need.next_action)
+    return status or int(not need.good)
+
+
+@command(
+    'comms task fix t-1 "Use the existing helper." --wait',
+    TASK,
+    arg("text", metavar="TEXT", nargs="?", stdin=True, rest="message", help="what is to change"),
+    FILE,
+    spawning.WAIT,
+)
+async def fix(front: Front, args: Namespace) -> int:
+    """It goes to the same worker, conversation and worktree, with the evidence:
+    a failed check, a conflict or a verdict."""
+
+    async def start(workers: Workers) -> list[Worker]:
+        tasks = Tasks(workers.session, front.human, front.piped)
+        return [await tasks.fix(args.task, args.text or "", wait=args.wait, admit=False)]
+
+    front.only_looks()
+    return await _attempt(front, args, start)
+
+
+@command(
+    "comms task resume t-1",
+    arg("id", metavar="TASK", nargs="?", help="one of its tasks, or the run's own ID"),
+    spawning.WAIT_APPROVAL,
+)
+async def resume(front: Front, args: Namespace) -> None:
+    """A run stops at its limit, at a lapsed login, after three failures in a row, and at a reboot.
+    This shows a new card with the same terms."""
+    ids = await on_board(
+        front, lambda tasks: tasks.resume(args.id, wait_approval=args.wait_approval), cards=True
+    )
+    await _scheduled(front, ids, "The run goes on with {}")
 
 
 @command("comms task unschedule", _SOME)
 async def unschedule(front: Front, args: Namespace) -> None:
-    ids = await _on_board(front, lambda tasks: tasks.unschedule(*args.tasks))
+    ids = await on_board(front, lambda tasks: tasks.unschedule(*args.tasks))
     said = "No task was scheduled."
     if ids:
         said = f"No longer scheduled: {_some(ids)}. Workers that have started go on."
@@ -110,8 +145,8 @@ async def wait(front: Front, args: Namespace) -> int:
     front.only_looks()
     if front.human and not front.json:
         for task_id in args.tasks:
-            await front.hint(_outlook(await get(front, task_id)))
-    found = await _on_board(front, lambda tasks: tasks.wait(*args.tasks, timeout=args.timeout))
+            await front.hint(_outlook(await board(front).get(task_id)))
+    found = await on_board(front, lambda tasks: tasks.wait(*args.tasks, timeout=args.timeout))
     await front.views.needs(found)
     return 0 if all(need.good for need in found) else 1
 
@@ -143,7 +178,7 @@ async def diff(front: Front, args: Namespace) -> None:
     elif front.raw:
         options.append("--binary")
     front.only_looks()
-    patch = await _on_board(
+    patch = await on_board(
         front,
         lambda tasks: tasks.diff(args.task, *options, attempt=args.attempt, limit=front.budget),
     )
@@ -152,31 +187,3 @@ async def diff(front: Front, args: Namespace) -> None:
         await front.hint(f"{args.task} changes nothing.")
     elif len(patch) == front.budget:
         await front.hint(f"That is only the start. In a shell: {Do('task diff', args.task)}", True)
-
-
-@command(
-    "comms task accept t-1 --merge",
-    arg("tasks", metavar="TASK", nargs="+", help="one or more, taken in order"),
-    flag("--merge", "land its change first, or else change nothing"),
-    arg("--note", metavar="TEXT", help="a note for its history"),
-    REVISION,
-)
-async def accept(front: Front, args: Namespace) -> None:
-    """Only this completes a task, so that those which depend on it can start."""
-    (task_id,) = args.tasks
-    if args.merge:
-        task, merged = await _on_board(
-            front, lambda tasks: tasks.merge(task_id, args.note or "", revision=args.revision)
-        )
-        said = f"{task.id} is accepted, and merged into {merged.into} ({merged.commit[:10]})."
-        if not merged.changed:
-            said = f"{task.id} is accepted. It has no change that {merged.into} lacks."
-        return await front.done({**task.dump(), "merged": merged}, said)
-    task = await change(front, "accept", task=task_id, revision=args.revision, note=args.note)
-    await front.done(task, standing(task))
-    if task.branch:
-        from comms.client import changes
-
-        if changes.awaits_merge(task.work):
-            merge = Do("task accept", task.id, merge=True)
-            await front.hint(Hint("Its change is not merged. To merge it: {}", merge), warn=True)

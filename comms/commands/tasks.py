@@ -1,6 +1,7 @@
 """`task`, and the table of its actions."""
 
 from comms.commands import task_board as board
+from comms.commands import task_landing as landing
 from comms.commands import task_work as work
 from comms.commands.declaring import Group
 
@@ -10,13 +11,15 @@ task = Group(
     actions={
         board.add: "Put a task on the board",
         board.list_: "List the unfinished tasks",
-        board.show: "Show one task",
+        board.show: "Show a task, with its report, diffstat, check, verdict and cost",
         board.edit: "Change a task's text or dependencies",
         board.comment: "Add a note to a task",
         work.run: "Hand a task to a worker, or each one as it becomes ready",
         work.wait: "Wait until a task needs you",
         work.diff: "Show the change that a task's worker made",
-        work.accept: "Complete a task, and with --merge land its change",
+        work.fix: "Send a task's work back to its worker",
+        landing.accept: "Complete a task, and with --merge land its change",
+        work.resume: "Go on with a run that has stopped",
         work.unschedule: "Start no more of the tasks that run --ready scheduled",
         board.claim: "Take a task yourself",
         board.assign: "Give a task to a session",

@@ -70,6 +70,8 @@ async def profiles(front: Front, args: Namespace) -> int:
     ),
     spawning.WAIT,
     *spawning.OPTIONS,
+    *spawning.TERMS,
+    spawning.WAIT_APPROVAL,
     arg("--name", help="default: the profile's, and the end of the worker's ID"),
     arg("--skill", dest="skills", metavar="NAME", action="append", help="a skill for it"),
     flag("--fork", "start it from a copy of this agent's conversation"),
@@ -121,6 +123,12 @@ async def spawn(front: Front, args: Namespace) -> int:
     flag(
         "--remove-merged",
         "remove the worktrees and branches whose work is all merged",
+        without="generation wait transcript follow discard",
+    ),
+    flag(
+        "--discard",
+        "remove its worktree and branch after a card, merged or not",
+        needs="worker",
         without="generation wait transcript follow",
     ),
 )
@@ -132,7 +140,11 @@ async def workers(front: Front, args: Namespace) -> int:
 
     if args.wait:
         return await report(front, wait)
-    front.only_looks()
+    if not args.discard:  # its card belongs to a session
+        front.only_looks()
+    if args.remove_merged or args.discard:
+        await front.with_session(lambda session: _remove(front, session, args), args.discard)
+        return 0
     if args.worker is None:
         listing = ListWorkers(human=front.human, piped=front.piped)
         found = (await front.request(listing)).workers
@@ -141,9 +153,7 @@ async def workers(front: Front, args: Namespace) -> int:
             worker=args.worker, generation=args.generation, human=front.human, piped=front.piped
         )
         found = [await front.request(one)]
-    if args.remove_merged:
-        await _remove_merged(front, found)
-    elif args.worker is None:
+    if args.worker is None:
         await front.views.workers(found)
     elif args.transcript or args.follow:
         await front.views.transcript(found[0], args.follow)
@@ -152,25 +162,17 @@ async def workers(front: Front, args: Namespace) -> int:
     return 0
 
 
-async def _remove_merged(front: Front, found: list[Worker]) -> None:
-    from comms.system import worktrees
-
-    in_use = {worker.parent for worker in found if worker.state != "parked"}
-    removed, kept = [], []
-    # The deepest first, since a child's is made from its parent's.
-    for worker in sorted(found, key=lambda each: -each.depth):
-        if not worker.worktree or not worktrees.remains(worker.worktree):
-            continue
-        idle = worker.state == "parked" and worker.id not in in_use
-        if idle and worktrees.remove_if_merged(worker.worktree):
-            removed.append(worker.worktree)
-        else:
-            kept.append(worker.worktree)
-            in_use.add(worker.parent)
-            why = "it has work that is not merged, or a submodule" if idle else "it is in use"
-            await front.hint(f"Kept {worker.worktree.branch} in {worker.worktree.path}: {why}.")
+async def _remove(front: Front, session: Session, args: Namespace) -> None:
+    if args.discard:
+        removals = [await workers_of(front, session).discard(args.worker)]
+    else:
+        removals = await workers_of(front, session).remove_merged(args.worker)
+    for removal in removals:
+        await spawning.tell_of(front, removal)
+    removed = [each.worktree for each in removals if each.removed]
+    kept = [each.worktree for each in removals if not each.removed]
     said = f"Removed {len(removed)} worktree{'' if len(removed) == 1 else 's'}."
-    await front.done({"removed": removed, "kept": kept}, said)
+    await front.done({"removed": removed, "kept": kept, "removals": removals}, said)
 
 
 @command('comms steer w-5f3a9c01 "Skip the tests."', _WORKER, *_TEXT, _GENERATION)

@@ -103,7 +103,7 @@ class Run:
 
         return asyncio.run(connected())
 
-    def need_screen(self, name: str, instead: str) -> None:
+    def need_screen(self, name: str, instead: Hint | str) -> None:
         if self.full_screen:
             return
         cause = f"comms {name} needs a person at a terminal."

@@ -76,7 +76,7 @@ def _page(command: Command, front: Person, in_shell: bool, width: int) -> list[L
         lines += cards.note(f"{lead} {front.prefix} {command.name}{form} [OPTION]...", width, "")
     lines += [[], *cards.note(f"{command.summary}. {command.details}".strip(), width, ""), []]
     meanings = {
-        f"  {each.metavar if each.is_word else each.usage}": meaning(each)
+        f"  {each.usage}": meaning(each)
         for each in command.arguments
         if each.options.get("help") != SUPPRESS and (in_shell or not each.shell)
     }

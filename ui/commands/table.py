@@ -50,6 +50,7 @@ HEADINGS = {
         "steer": ("commands.workers", "Send a running worker new directions"),
         "followup": ("commands.workers", "Give a finished worker more to do"),
         "stop": ("commands.workers", "Stop a worker and all that it spawned"),
+        "attach": ("ui.cli.attach", "Take a worker over, on its host's own screen"),
         "task": ("commands.tasks", "Keep the task board"),
         "reserve": ("commands.reservations", "Tell other agents which files you are changing"),
         "reservations": ("commands.reservations", "List reserved and just edited files"),

@@ -61,6 +61,10 @@ class Drawn(Views):
 
         await self._front.show({"tasks": tasks}, draw)
 
+    async def totals(self, counts: Mapping[str, int]) -> None:
+        if not self._front.json:
+            await self._front.aside(lambda width: cards.note(task_cards.totals(counts), width))
+
     async def needs(self, needs: Sequence[Need]) -> None:
         def draw(width: int) -> list[Line]:
             lines = task_cards.needs(needs, width, self._front.words)
@@ -133,6 +137,16 @@ class Drawn(Views):
         if front.prefix == "comms":  # where nothing shows mail as it comes
             said = f"Results come as mail: {Do('inbox')}. To watch: {{}}"
         await front.hint(Hint(said, Do("hub")))
+
+    async def questions(self, asking: Sequence[Worker], value: Worker | Sequence[Worker]) -> None:
+        def draw(width: int) -> list[Line]:
+            asked = [worker.question for worker in asking if worker.question]
+            how = f"{self._front.prefix} reply {{}} TEXT"
+            return [line for each in asked for line in cards.message(each, width, how)]
+
+        await self._front.show(value if isinstance(value, Worker) else {"workers": value}, draw)
+        again = Do("workers", asking[0].id, wait=True)
+        await self._front.hint(Hint("It waits for your answer. Then, to wait on: {}", again))
 
     async def ended(self, workers: Sequence[Worker], batch: bool) -> None:
         if self._front.json:

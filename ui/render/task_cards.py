@@ -63,8 +63,6 @@ _DONE = {
     "accept": "accepted",
     "merge": "merged",
     "cancel": "cancelled",
-    "follow up": "followed up",
-    "run review": "given to a reviewer",
     "verdict approve": "approved",
     "verdict changes": "sent back for changes",
 }
@@ -72,7 +70,6 @@ _BAR: Line = [("dim", "│ ")]
 _UNDER: Line = [("dim", f"│ {'':<9}")]  # below a label, in line with its value
 _REPORT_LINES = 24
 _TAIL_LINES = 12
-_CHANGES = 6
 
 
 def state(task: Task) -> str:
@@ -176,14 +173,30 @@ def card(task: Task, width: int, words: Words = str) -> list[Line]:
         shown += _evidence(task, task.work, width, words)
     if spent := cost(task):
         shown += _field("cost", [("", spent)], width)
-    # Of a long history, only what somebody wrote and the latest changes.
-    for number, change in enumerate(task.history, -len(task.history)):
-        if change.note or number >= -_CHANGES:
+    # The attempts above say what comms and its workers did.
+    for change in task.history:
+        if change.note or change.action in _DONE:
             shown += _change(change, width)
-    if task.need and task.need.next_action:
-        advice = words(task.need.hint or task.need.next_action)
-        return shown + flow([("key", advice)], width, [("dim", "╰ ")])
-    return [*shown, [("dim", "╰")]]
+    *others, last = [words(each) for each in _ways_on(task)] or [""]
+    for way in others:
+        shown += flow([("key", way)], width, [("dim", "├ ")], _BAR)
+    return shown + flow([("key", last)], width, [("dim", "╰ " if last else "╰")])
+
+
+def _ways_on(task: Task) -> Iterator[Hint | str]:
+    if task.stage not in ("ready", "stuck") or not task.work:
+        if task.need and task.need.next_action:
+            yield task.need.hint or task.need.next_action
+        return
+    if task.work.problem and task.work.problem.kind == "refused" and task.work.problem.hint:
+        yield task.work.problem.hint
+        return
+    if "diff" in task.offers:
+        yield Hint("To read it: {}", Do("task diff", task.id))
+    if "accept" in task.offers and task.problem in (None, "unclear"):
+        yield Hint("To accept it: {}", Do("task accept", task.id, merge="merge" in task.offers))
+    if "fix" in task.offers:
+        yield Hint("To send it back: {}", Do("task fix", task.id, "TEXT"))
 
 
 def _field(label: str, value: Line, width: int) -> list[Line]:
@@ -241,7 +254,7 @@ def _evidence(task: Task, work: Attempt, width: int, words: Words) -> Iterator[L
         yield from _field("verdict", [_VERDICTS[work.verdict]], width)
         if work.verdict_note and all(each.note != work.verdict_note for each in task.history):
             yield from body.whole(work.verdict_note, width, [("dim", "│   ")])
-    if work.problem and work.problem.kind != "changes":
+    if work.problem and work.problem.kind not in ("changes", "check"):
         yield from _field("problem", [("bad", work.problem.detail)], width)
     if work.merged:
         landed = f"on {work.merged.into} as {work.merged.commit[:10]}"
