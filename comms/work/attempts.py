@@ -120,6 +120,8 @@ def _commit(site: Site, staged: staging.Staged, message: str) -> str:
     """HEAD, after committing the tree if that is new. HEAD ends detached, so no branch moves."""
     head = commit = staged.status.head
     other = staging.merged_in(site)
+    if other and site.git.contains(head, other):
+        other = ""  # the merge was committed just before a kill
     if other or site.git.resolve(f"{head}^{{tree}}") != [staged.tree]:
         commit = site.git.commit(staged.tree, [head, other] if other else [head], message)
     if commit != head or staged.status.attached:
