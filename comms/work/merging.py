@@ -54,7 +54,8 @@ def combine(git: Git, start: str, ours: str, theirs: str) -> Combined:
 
 def is_merged(git: Git, base: str, commit: str, tip: str) -> bool:
     """Whether `tip` has its change or once had it: by a merge, a squash, a rebase or a patch."""
-    if git.contains(tip, commit):
+    theirs, ours = git.resolve(f"{tip}^{{tree}}", f"{commit}^{{tree}}")
+    if theirs == ours or git.contains(tip, commit):
         return True
     start = start_of(git, base, commit, tip)
     changed = git.differences(start, commit)

@@ -89,17 +89,18 @@ class Surroundings:
         stores = [f"{common}/objects", f"{common}/lfs", f"{self._home}/{UNCERTAIN}", *writable]
         for folder in stores:
             os.makedirs(folder, exist_ok=True)
+        ours = os.path.dirname(self._path)
         read_only = [
-            *layout.trees(self._origin),
+            ours,  # as a whole, since worktrees come and go in it
+            *(tree for tree in layout.trees(self._origin) if not folders.below(tree, ours)),
             common,
-            os.path.dirname(self._path),  # with the worktrees that are made later
             self._home,
             f"{self._home}/config.toml",  # which may be a link
             *self._settings,
             *_global_config(),
         ]
         own = [self._path, f"{common}/worktrees/{os.path.basename(self._path)}"]
-        return Fence([each for each in read_only if each != self._path], own + stores).wrap(argv)
+        return Fence(read_only, own + stores).wrap(argv)
 
 
 def _editable(prefix: str) -> Iterator[str]:

@@ -56,10 +56,13 @@ def mounts(read_only: list[str], writable: list[str]) -> None:
     except PermissionError:
         _become_owner_of_a_namespace()
     _call("mount", _libc.mount, None, b"/", None, _WHOLE_TREE | _ONE_WAY, None)
+    gone = contextlib.suppress(FileNotFoundError)  # since it was listed, as a worktree may be
     for path in map(os.fsencode, sorted([*read_only, *writable])):
-        _call("mount", _libc.mount, path, path, None, _BIND | _WHOLE_TREE, None)
+        with gone:
+            _call("mount", _libc.mount, path, path, None, _BIND | _WHOLE_TREE, None)
     for each in read_only:
-        _change_mount(each, _AT_RECURSIVE, add=_READ_ONLY)
+        with gone:
+            _change_mount(each, _AT_RECURSIVE, add=_READ_ONLY)
     for each in writable:
         _change_mount(each, 0, drop=_READ_ONLY)
     os.chdir(folder)  # until now it was on the mount that lies underneath, and is writable

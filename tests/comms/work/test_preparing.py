@@ -179,6 +179,19 @@ def test_a_check_can_change_nothing_of_the_persons_and_can_commit_in_its_own_wor
     work.done("check", confine=False)
 
 
+@fenced
+def test_the_fence_rises_though_other_worktrees_go_just_before_it(project):
+    other = project.start()
+    work = project.start()
+    project.git("worktree", "add", side := project.root / "side")
+    around = Surroundings(str(work.path), work.checkout, str(project.home), 0, True)
+    argv = around.wrap(["touch", "made"])
+    other.remove()
+    project.git("worktree", "remove", side)
+    subprocess.run(argv, cwd=work.path, check=True)
+    assert (work.path / "made").exists()
+
+
 def test_a_sparse_and_shallow_checkout_gives_a_worktree_like_it_and_work_lands(box):
     (box.root / "far").mkdir()
     far = Project(box.root / "far", inside__a="a", outside__b="b")
