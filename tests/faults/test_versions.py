@@ -88,7 +88,7 @@ def sent(box, request):
     shutil.copyfile(request.param, box.store)
     facts = json.loads(request.param.with_suffix(".json").read_text())
     box.switch("clock", facts["written_at"] + 3600 - time.time())
-    return facts
+    return {**facts, "format": int(request.param.stem.removeprefix("store-"))}
 
 
 def test_an_earlier_store_is_migrated_and_opens_whole(box, sent):
@@ -116,11 +116,13 @@ def test_an_earlier_store_is_migrated_and_opens_whole(box, sent):
     ]
     assert ids(a) == [sent["reply"]["id"]]
 
+    # Before format 4, pruning left the subject.
+    subject = "Long ago" if sent["format"] < 4 else "Again."
     for label in ("admitted", "pruned"):
         b.ok("send", id=new_id(), respond_to=sent[f"{label} handle"], text="Again.")
     assert [(m["reply_to"], m["subject"], m["context_lost"]) for m in a.drain()] == [
         (sent["admitted"]["id"], "Merge", False),
-        (sent["pruned"]["id"], "Long ago", True),
+        (sent["pruned"]["id"], subject, True),
     ]
 
     assert box.probe("spammer").send("b", "More")["state"] == "held"
