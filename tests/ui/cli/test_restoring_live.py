@@ -9,7 +9,7 @@ import pytest
 
 import comms
 from comms.system.home import Home
-from support.clients import arrival, yes
+from support.clients import arrival, refused, yes
 from support.machines import fleet
 from support.restoring import install
 
@@ -34,6 +34,8 @@ async def test_a_worker_stays_stopped_and_an_open_ask_goes_on_with_no_repeat(box
     worker = await a.workers.spawn("slow", "work")
     await started(box)
     box.run("a", "backup", "saved.tgz")
+    with refused("WORKER_STATE", worker.id):
+        await restored(box, Home())
     await a.workers.stop(worker)
     asking = asyncio.create_task(a.ask("b", "Still there?"))
     request = await arrival(b)
