@@ -1,9 +1,9 @@
 """Workers and tasks, as a model reads them."""
 
 from comms.agent.history import ago
-from comms.agent.phrasing import Wording
+from comms.agent.phrasing import Wording, call
 from comms.protocol.inert import one_line
-from comms.protocol.task_records import Task
+from comms.protocol.task_records import Attempt, Need, Task
 from comms.protocol.worker_records import Worker
 
 
@@ -17,6 +17,8 @@ def worker(record: Worker) -> str:
     line = f"{record.name} ({', '.join(facts)}): {state}."
     if record.worktree:
         line += f" Branch {record.worktree.branch}."
+    if record.trouble and not record.outcome:
+        line += f" {record.trouble.detail}"
     return one_line(f"{line} {record.detail}".rstrip())
 
 
@@ -39,5 +41,49 @@ def task(record: Task, word: Wording) -> str:
     title = "text withheld: its author is not a contact" if record.withheld else record.title
     line = f"{record.id} ({', '.join(facts)}): {title}"
     if record.need and record.need.hint:
-        line += f" | {record.need.detail} {record.need.hint.worded(word)}"
+        line += f" | {need(record.need, word)}"
     return one_line(line)
+
+
+def need(record: Need, word: Wording) -> str:
+    return one_line(f"{record.detail} {record.hint.worded(word) if record.hint else ''}").strip()
+
+
+def how_to_run(task_id: str) -> str:
+    return call("comms_task", action="run", id=task_id, profile="PROFILE", worktree=True)
+
+
+def evidence(record: Task, word: Wording) -> list[str]:
+    """What comms found out comes first, and anyone's own words last, where a cut costs least."""
+    lines = [task(record, word)]
+    lines += [one_line(f"Criterion: {criterion}") for criterion in record.criteria]
+    for attempt in record.attempts:
+        kind = "Review" if attempt.review else "Attempt"
+        stands = attempt.outcome or attempt.state
+        lines.append(f"{kind}: {attempt.worker.id}/{attempt.generation}, {stands}")
+    if record.work:
+        lines += _work(record.work)
+    if record.landed:
+        lines.append(f"Landed as {record.landed[:10]}.")
+    for change in record.history:
+        if change.note:
+            by = change.by.name if change.by else "a person"
+            lines.append(one_line(f"Note on {change.action}, by {by}: {change.note}"))
+    if record.description:
+        lines.append(f"Description:\n{record.description}")
+    if record.report:
+        lines.append(f"Its worker's report, which is not evidence:\n{record.report}")
+    return lines
+
+
+def _work(attempt: Attempt) -> list[str]:
+    lines = []
+    if snapshot := attempt.snapshot:
+        lines.append(f"Commit {snapshot.commit[:10]}:\n{snapshot.stat.rstrip() or 'no change'}")
+    for command in attempt.commands:
+        status = "ran out of time" if command.status is None else f"exit {command.status}"
+        lines.append(one_line(f"Ran `{command.line}`: {status}. Log: {command.log}"))
+        lines.append(command.tail)
+    if attempt.problem:
+        lines.append(one_line(f"Problem: {attempt.problem.detail}"))
+    return lines

@@ -36,7 +36,8 @@ class ToolContext:
 
     def word(self, do: Do) -> str:
         """A next action, as this caller can take it."""
-        return phrasing.as_call(do, self.tools)
+        fields = {name: tool.model.model_fields for name, tool in self.tools.items()}
+        return phrasing.as_call(do, fields)
 
 
 @dataclass

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from comms.agent.phrasing import Wording, as_call, call
+from comms.agent.phrasing import Wording, call
 from comms.protocol import intake, reminders
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do
 from comms.protocol.inert import one_line
 from comms.protocol.operations.turns import Idle
 from comms.protocol.records import (
@@ -102,7 +103,7 @@ def no_mail(session: SessionState | None) -> str:
     return "No messages."
 
 
-def error(failure: CommsError, word: Wording = as_call) -> str:
+def error(failure: CommsError, word: Wording = Do.line) -> str:
     return f"{failure.code}: {failure.worded(word)}"
 
 

@@ -1,34 +1,28 @@
 """`comms_worker`, for agents. It is listed only with `team_tools = true`."""
 
-import asyncio
-import contextlib
 import json
-import os
 from typing import Any, Literal
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
-from comms.agent import wording
+from comms.agent import team_wording, waiting
+from comms.agent.front import ToolFront
 from comms.agent.tool import Arguments, Tool, ToolContext, ToolResult
-from comms.plans import profiles, terms
+from comms.commands import workers as commands
 from comms.protocol.errors import CommsError
 from comms.protocol.inert import one_line
-from comms.protocol.worker_records import LIVE, Plan, Worker
-from comms.system.config import ConfigFile
+from comms.protocol.worker_records import LIVE
 
-WAIT_SECONDS = 600
 _LISTED = 30
-_LEAST_BYTES = 600  # of a result, to be worth showing beside others
-_SHARED = {"profile", "cwd", "effort", "model", "skills", "worktree", "fork", "siblings"}
-# action: (what it needs, what else it takes)
-_FIELDS: dict[str, tuple[tuple[str, ...], set[str]]] = {
-    "list": ((), set()),
-    "spawn": ((), {*_SHARED, "text", "batch", "result_schema", "wait"}),
-    "wait": (("id",), {"generation", "wait"}),
-    "steer": (("id", "generation", "text"), set()),
-    "followup": (("id", "generation", "text"), {"result_schema", "wait"}),
-    "stop": (("id", "generation"), set()),
+_COMMANDS = {
+    "list": commands.profiles,
+    "spawn": commands.spawn,
+    "steer": commands.steer,
+    "followup": commands.followup,
+    "stop": commands.stop,
 }
+_FIELDS = {"worker": "id", "schema": "result_schema"}
 
 
 class _Item(Arguments):
@@ -41,125 +35,82 @@ class _Worker(Arguments):
     profile: str | None = None
     text: str | None = None
     batch: list[_Item] = Field(default_factory=list)
-    id: str | None = None
-    generation: int | None = None
+    id: str | None = Field(None, description="wait: several, or none for all")
     wait: bool = False
+    together: bool = False
+    worktree: bool = False
     cwd: str | None = None
     effort: Literal["quick", "standard", "deep"] | None = None
     model: str | None = Field(None, description="Or inherit")
     skills: list[str] = Field(default_factory=list)
-    worktree: bool = False
     fork: bool = False
-    siblings: bool = Field(False, description="They may talk")
+    siblings: bool = False
     result_schema: str | None = None
+    # For a model that guesses them.
+    generation: SkipJsonSchema[int | None] = None
+    timeout: SkipJsonSchema[float | None] = None
+    name: SkipJsonSchema[str | None] = None
+    max_tokens: SkipJsonSchema[int | None] = None
 
 
 async def _run(box: ToolContext, args: _Worker) -> ToolResult:
-    _check(args)
+    given = args.model_dump(exclude_defaults=True, exclude={"action", "wait"})
+    if args.action == "wait":
+        return await _wait(box, args, given)
+    if args.result_schema:
+        given["result_schema"] = _schema(args.result_schema)
+    if args.batch:
+        given["batch"] = [_order(item, args.profile) for item in args.batch]
+        given.pop("profile", None)
+    front = ToolFront(box, _FIELDS)
+    await front.run(args.action, _COMMANDS[args.action], given)
     if args.action == "list":
-        return ToolResult(await _listing(box))
-    if args.action == "steer":
-        receipt = await box.session.workers.steer(args.id or "", args.text or "", args.generation)
-        return ToolResult(wording.receipt(receipt), receipt=receipt)
-    return await _outcomes(box, await _act(box, args))
+        front.found.lines += await _own(box)
+    if not front.found.launched:
+        return front.result()
+    if args.wait:
+        return await waiting.all_of(box, front.found.launched)
+    return await waiting.outcomes(box, front.found.launched)
 
 
-def _check(args: _Worker) -> None:
-    needed, optional = _FIELDS[args.action]
-    given = set(args.model_dump(exclude_defaults=True)) - {"action"}
-    if missing := [name for name in needed if name not in given]:
-        raise CommsError("BAD_INPUT", f"{args.action} needs `{'`, `'.join(missing)}`.")
-    if stray := sorted(given - {*needed, *optional}):
-        raise CommsError("BAD_INPUT", f"{args.action} does not take `{'`, `'.join(stray)}`.")
+async def _wait(box: ToolContext, args: _Worker, given: dict[str, Any]) -> ToolResult:
+    if stray := given.keys() - {"id", "timeout", "generation"}:
+        raise CommsError("BAD_INPUT", f"`{min(stray)}` does not go with wait.")
+    if args.id and args.generation:
+        return await waiting.all_of(box, [await box.session.workers.get(args.id, args.generation)])
+    ids = waiting.listed(args.id)
+    if not ids:
+        own = [each for each in await box.session.workers.all() if each.parent == box.session.id]
+        ids = [each.id for each in own if each.state in LIVE]
+    if not ids:
+        return ToolResult("None of your workers is at work. comms_inspect shows what you have.")
+    return await waiting.first_of(box, ids, args.timeout or waiting.SECONDS)
 
 
-async def _act(box: ToolContext, args: _Worker) -> list[Worker]:
-    workers, name = box.session.workers, args.id or ""
-    if args.action == "stop":
-        return [await workers.stop(name, args.generation, admit=False)]
-    if args.action == "spawn":
-        found = await workers.spawn_many(_orders(args))
-    elif args.action == "followup":
-        text = args.text or ""
-        found = [await workers.followup(name, text, args.generation, schema=_schema(args))]
-    else:
-        found = [await workers.get(name, args.generation)]
-    if args.wait or args.action == "wait":
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(WAIT_SECONDS):
-                return await workers.wait_all(found, admit=False)
-    return found
+def _order(item: _Item, profile: str | None) -> dict[str, Any]:
+    return {"profile": item.profile or profile, "text": item.text}
 
 
-def _orders(args: _Worker) -> list[dict[str, Any]]:
-    if bool(args.text) == bool(args.batch):
-        raise CommsError("BAD_INPUT", "spawn needs `text`, or else `batch`.")
-    shared = args.model_dump(include=_SHARED, exclude_defaults=True) | {"schema": _schema(args)}
-    items = args.batch or [_Item(text=args.text or "")]
-    orders = [shared | item.model_dump(exclude_none=True) for item in items]
-    if not all("profile" in order for order in orders):
-        raise CommsError("BAD_INPUT", "spawn needs `profile`.", "The action list shows them.")
-    return orders
-
-
-def _schema(args: _Worker) -> Any:
+def _schema(text: str) -> Any:
     try:
-        return json.loads(args.result_schema or "null")
+        return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise CommsError("BAD_INPUT", f"`result_schema` is not JSON: {error}.") from None
 
 
-def _line(worker: Worker) -> str:
-    state = f"{worker.outcome}, {worker.state}" if worker.outcome else worker.state
-    line = f"{worker.name} (id {worker.id}, generation {worker.generation}): {state}."
-    if worker.worktree:
-        line += f" Branch {worker.worktree.branch}."
-    return one_line(f"{line} {worker.detail}".rstrip())
-
-
-async def _outcomes(box: ToolContext, workers: list[Worker]) -> ToolResult:
-    """Each result gets a share of the budget. Those that get none are left to come as mail."""
-    lines = [_line(worker) for worker in workers]
-    room = box.budget - sum(len(line.encode()) + 50 for line in lines)
-    claimed = [worker.reply for worker in workers if worker.reply and worker.claimed]
-    shown = claimed[: max(1, room // _LEAST_BYTES)]
-    if left := claimed[len(shown) :]:
-        await box.session.release((reply.id for reply in left), unseen=True)
-    parts = []
-    for worker, line in zip(workers, lines, strict=True):
-        if worker.reply and worker.reply in shown:
-            share = max(_LEAST_BYTES, room // len(shown))
-            parts.append(f"{line}\n{wording.incoming(worker.reply, share)}")
-        elif worker.withheld:
-            parts.append(f"{line} Its result is withheld ({worker.withheld}).")
-        elif worker.reply and not worker.claimed:
-            parts.append(f"{line} Its result came as mail: comms_inspect id={worker.reply.id}")
-        else:
-            parts.append(f"{line} Its result comes as mail; do not poll.")
-    return ToolResult("\n".join(parts), messages=shown)
-
-
-async def _listing(box: ToolContext) -> str:
-    settings = ConfigFile(box.session.link.calls.home).strict()
-    lines = []
-    for name, plan in profiles.survey(settings, os.curdir).items():
-        said = terms.authority(plan, as_profile=True) if isinstance(plan, Plan) else plan.message
-        lines.append(f"Profile {name}: {said}")
-    if not lines:
-        lines.append("No profiles. The user adds them to comms' config.toml.")
-    own = [worker for worker in await box.session.workers.all() if worker.parent == box.session.id]
+async def _own(box: ToolContext) -> list[str]:
+    own = [each for each in await box.session.workers.all() if each.parent == box.session.id]
     own.sort(key=lambda worker: worker.state in LIVE)
-    lines += [f"{_line(worker)} {one_line(worker.subject[:60])}" for worker in own[-_LISTED:]]
-    if not own:
-        lines.append("You have no workers.")
-    return "\n".join(lines)
+    lines = [f"{team_wording.worker(w)} {one_line(w.subject[:60])}" for w in own[-_LISTED:]]
+    return lines or ["You have no workers."]
 
 
 TOOL = Tool(
     "comms_worker",
-    "Delegate; the user approves each spawn. list shows profiles. A worker knows only text, or"
-    " with fork this conversation. Give parallel writers worktree. Its result comes once, as"
-    " mail or by wait. Controls need id and generation.",
+    "Start another vendor's agent, or one that outlives your turn; for a quick job use your own"
+    " subagents. The user approves each spawn. list shows profiles. A worker knows only text, or"
+    " with fork this chat. Its result wakes you, minutes later; a batch's at once with together."
+    " For changes to merge use comms_task.",
     _Worker,
     _run,
 )

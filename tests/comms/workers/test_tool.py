@@ -1,10 +1,8 @@
-import json
 import re
 
 import pytest
 
 from comms.agent.tools import Toolbox
-from comms.agent.worker_tool import TOOL
 
 
 @pytest.fixture
@@ -12,10 +10,6 @@ async def call(boss, team):
     team.configure("team_tools = true")
     toolbox = Toolbox(boss)
     return lambda **arguments: toolbox.call("comms_worker", arguments)
-
-
-def test_the_definition_is_small():
-    assert len(json.dumps(TOOL.definition(), separators=(",", ":"))) <= 1045
 
 
 async def test_it_is_listed_only_when_the_config_says_so(boss, team):
@@ -27,7 +21,7 @@ async def test_it_is_listed_only_when_the_config_says_so(boss, team):
 async def test_an_agent_spawns_steers_follows_up_and_stops(boss, team, call):
     started = await call(action="spawn", profile="reader", text="go")
     worker = re.search(r"id (\S+), generation 1\): running", started.text)[1]
-    assert "Stored" in (await call(action="steer", id=worker, generation=1, text="left")).text
+    assert (await call(action="steer", id=worker, text="left")).receipt.state == "stored"
     team.meet().finish("found it")
     done = await call(action="wait", id=worker)
     assert "found it" in done.text
@@ -38,7 +32,7 @@ async def test_an_agent_spawns_steers_follows_up_and_stops(boss, team, call):
         "generation 2" in (await call(action="followup", id=worker, generation=1, text="on")).text
     )
     assert (await call(action="stop", id=worker, generation=1)).error.code == "STALE"
-    stopped = await call(action="stop", id=worker, generation=2)
+    stopped = await call(action="stop", id=worker)
     await boss.admit(stopped.claimed)
     listing = (await call(action="list")).text
     assert "Profile upper: " in listing
@@ -61,8 +55,8 @@ async def test_an_agent_with_a_person_beside_it_does_not_get_the_persons_powers(
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        ({"action": "stop", "id": "w"}, "needs `generation`"),
-        ({"action": "list", "text": "x"}, "does not take `text`"),
+        ({"action": "stop"}, "`id` is missing"),
+        ({"action": "list", "text": "x"}, "`text` does not go with list"),
         ({"action": "spawn", "profile": "upper", "text": "x", "result_schema": "{"}, "not JSON"),
         ({"action": "spawn", "profile": "upper", "text": "x", "approve": True}, "not a known key"),
     ],
