@@ -1,5 +1,6 @@
 """Listing, showing, changing and waiting for tasks."""
 
+import math
 import time
 
 from comms.protocol import limits
@@ -66,18 +67,20 @@ class TaskHandlers:
         place = Place(call, request.cwd)
         where = "id > :after AND id <= :until AND scope = coalesce(:scope, scope)"
         if states.isdisjoint(FINISHED):
-            where += f" AND (state NOT IN {FINISHED} OR unmerged)"
+            where += f" AND (state NOT IN {FINISHED} OR unmerged OR updated_at > :since)"
+        since = time.time() - request.recent if request.recent else math.inf
         after = request.page or 0
         until = after + _PAGE_SPAN
         scope = _scope(call) if request.everywhere else call.connection.scope
         found: list[Task] = []
         chars = 0
         deadline = time.monotonic() + _PAGE_SECONDS
-        span = {"after": after, "until": until, "scope": scope}
+        span = {"after": after, "until": until, "scope": scope, "since": since}
         for row in rows.select(self._store, f"{where} ORDER BY id", **span):
             if request.everywhere or place.shows(row):
                 task = self._views.outline(viewer, row)
                 wanted = task.state in states or (row.unmerged and not request.states)
+                wanted |= row.updated_at > since
                 if wanted and views.matches(task, row, words):
                     found.append(self._views.of(call, viewer, row, request.brief))
                     chars += _length(found[-1])

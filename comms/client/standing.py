@@ -28,7 +28,7 @@ async def while_it_stands(
     failure = None if gone.cancelled() else gone.exception()
     if not answer.cancelled():
         return answer.result()
-    cause = "That request was answered, changed or withdrawn meanwhile."
+    cause = "That request was answered or withdrawn meanwhile, or it has changed."
     raise failure or CommsError("CARD_VOID", cause)
 
 

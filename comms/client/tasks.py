@@ -64,15 +64,18 @@ class Tasks:
         everywhere: bool = False,
         brief: bool = False,
         limit: int | None = None,
+        recent: int = 0,
     ) -> list[Task]:
         """Oldest first. With no `states`, those that are not finished, or accepted but not merged.
 
-        `brief` leaves out descriptions, criteria, attempts and history.
+        `brief` leaves out descriptions, criteria, attempts and history. `recent` adds any task that
+        has changed within so many seconds.
         """
         query = ListTasks(
             states=list(states), search=search, everywhere=everywhere, brief=brief, **self._who
         )
         query.cwd = self._cwd
+        query.recent = recent
         found: list[Task] = []
         while limit is None or len(found) < limit:
             listed = await self._link.request(query)

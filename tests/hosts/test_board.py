@@ -92,7 +92,7 @@ def test_pi_shows_its_team_live_and_keeps_the_board_behind_a_slash(box, pi):
     tui.wait("r run")
     assert not pi.model.saw("Mend the fence")  # later a result brings it, as its subject
     tui.press("r"), tui.wait("with the profile"), tui.press(*"slow")
-    tui.press("Enter"), tui.wait("[y/N]"), tui.press("y"), tui.wait("has t-1")
+    tui.press("Enter"), tui.wait("[y/N]"), tui.press("y"), tui.wait("is at work")
     tui.press("q"), tui.wait("2 workers · 1 task")
     tui.submit("/comms task cancel t-1")
     tui.wait("1 worker · /comms hub")

@@ -195,13 +195,15 @@ class Drawn(Views):
         raise CommsError("HUMAN_REQUIRED", cause)
 
     async def _notes(self, notes: list[Note]) -> None:
+        from ..render import transcripts
+
         if self._front.json:
             for note in notes:
                 await self._front.show(note, lambda width: [])
         elif self._front.raw:
-            self._front.write(worker_lines.plain_notes(notes).encode())
+            self._front.write(transcripts.plain(notes).encode())
         else:
-            await self._front.show(notes, lambda width: worker_lines.notes(notes, width))
+            await self._front.show(notes, lambda width: transcripts.lines(notes, width, True))
 
     # Reservations
 

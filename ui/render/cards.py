@@ -192,9 +192,10 @@ def approval(card: Card, width: int) -> list[Line]:
     """Who, about what, what Yes and No do, a preview, the exact ID. The prompt comes after."""
     width = narrowed(width)
     bar = _edge("│", "warn")
+    indent = max([5, *(len(label) for label, _ in card.facts)]) + 1
 
     def field(label: str, value: Line) -> list[Line]:
-        return flow(value, width, [*bar, ("dim", f"{label:<5} ")], [*bar, ("", " " * 6)])
+        return flow(value, width, [*bar, ("dim", label.ljust(indent))], [*bar, ("", " " * indent)])
 
     def who(peer: Peer, *more: str) -> Line:
         facts = ", ".join([peer.kind, *more, f"in {folder(peer.cwd)}"])
@@ -214,24 +215,24 @@ def approval(card: Card, width: int) -> list[Line]:
     for label, value in card.facts:
         lines += field(label, [("", value)])
     lines += field("No", [("", card.no)])
-    lines += _preview(card, width, bar)
+    lines += _preview(card, width, bar, indent)
     if card.peer:
         lines += field("ID", [("", card.peer.id)])
     return lines
 
 
-def _preview(card: Card, width: int, bar: Line) -> list[Line]:
+def _preview(card: Card, width: int, bar: Line, indent: int) -> list[Line]:
     """The text as it was typed, with no markup drawn, less a first line that is the subject."""
-    label, text = "Text  ", card.preview
+    label, text = "Text", card.preview
     first, _, rest = text.strip().partition("\n")
     if card.subject and first.strip() == card.subject:
-        label, text = "More  ", rest.lstrip("\r\n")
+        label, text = "More", rest.lstrip("\r\n")
     if not text:
         return []
-    lines = list(quote(text, width, [*bar, ("", " " * len(label)), ("dim", "> ")]))
-    lines[0][len(bar)] = ("dim", label)
+    lines = list(quote(text, width, [*bar, ("", " " * indent), ("dim", "> ")]))
+    lines[0][len(bar)] = ("dim", label.ljust(indent))
     if len(lines) > PREVIEW_LINES and not card.whole:
-        return [*lines[:PREVIEW_LINES], [*bar, ("dim", "      … and more")]]
+        return [*lines[:PREVIEW_LINES], [*bar, ("dim", " " * indent + "… and more")]]
     return lines
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from comms.protocol import durations
 from comms.protocol.hints import Do, Hint
-from comms.protocol.task_records import STATES, Attempt, Change, Merged, Need, Task
+from comms.protocol.task_records import STATES, Attempt, Change, Need, Task
 
 from . import body, cards, worker_lines
 from .text import Line, Span, ago, clip, count, flow, folder, measure, quote, spread, table
@@ -303,35 +303,6 @@ def _change(change: Change, width: int) -> list[Line]:
     if note:
         line.append(("", f": {note}"))
     return flow(line, width, [("dim", "├ ")], _BAR)
-
-
-def changed(task: Task, action: str = "") -> str:
-    """What a change has led to."""
-    if action == "comment":
-        return f"Commented on {task.id}."
-    state: str = task.state
-    if state == "review":
-        state = "in review"
-    if task.verdict == "approve":
-        state += ", approved"
-    if task.assignee and task.state == "claimed":
-        state += f" by {task.assignee.name}"
-    if task.assignee and task.state == "blocked":
-        state += f", and assigned to {task.assignee.name}"
-    return f"{task.id} is {state} (revision {task.revision})."
-
-
-def merged(task: Task, merge: Merged) -> str:
-    if not merge.changed:
-        return f"{task.id} is accepted. It has no change that {merge.into} lacks."
-    where = f"{merge.into} in {folder(merge.tree)}"
-    return f"{task.id} is accepted, and merged into {where} ({merge.commit[:10]})."
-
-
-def unscheduled(ids: Sequence[str]) -> str:
-    if not ids:
-        return "No task was scheduled."
-    return f"No longer scheduled: {_some(ids)}. Workers that have started go on."
 
 
 def needs(found: Sequence[Need], width: int, words: Words) -> list[Line]:

@@ -17,10 +17,9 @@ if TYPE_CHECKING:
 _PROGRESS_STYLES = {"replied": "ok", "no_reply": ""}
 
 
-def heading(text: str, first: bool = False) -> Item:
-    if first:
-        return None, [[("bold", text)]]
-    return None, [[], [("bold", text)]]
+def heading(text: str, first: bool = False, number: int = 0) -> Item:
+    line = [("bold", text), ("dim", f" {number:,}" if number else "")]
+    return None, [line] if first else [[], line]
 
 
 def entry_lines(entry: Entry, width: int, ident: str = "", extra: str = "") -> list[Line]:

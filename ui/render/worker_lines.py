@@ -1,4 +1,4 @@
-"""Workers, profiles and transcripts as styled lines: pure, like cards."""
+"""Workers and profiles as styled lines: pure, like cards."""
 
 from __future__ import annotations
 
@@ -8,17 +8,15 @@ import time
 from comms.commands.spawning import unconfirmed as unconfirmed
 from comms.protocol import amounts
 from comms.protocol.errors import CommsError
-from comms.protocol.inert import inert
 from comms.protocol.worker_records import LIVE, Plan, Usage, Worker
 
 from . import cards
-from .text import UNLIMITED, Line, clip, flow, folder, paint, quote, table
+from .text import Line, flow, folder, table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Mapping, Sequence
+    from collections.abc import Iterator, Mapping, Sequence
 
-    from comms.workers.transcript import Note
 
 _LOOKS = {
     "queued": ("dim", "○"),
@@ -28,18 +26,6 @@ _LOOKS = {
     "stopped": ("dim", "■"),
 }
 _TROUBLES = {"usage_limit": "usage limit", "login": "not logged in", "retry": "retrying"}
-# kind: (its gutter, the style of its text, the most lines that a collapsed one takes)
-_NOTES = {
-    "mail": ("› ", "bold", None),
-    "say": ("│ ", "", None),
-    "stdout": ("│ ", "", None),
-    "stderr": ("! ", "warn", None),
-    "trouble": ("! ", "warn", None),
-    "command": ("$ ", "key", 3),
-    "tool": ("$ ", "key", 3),
-    "error": ("  ", "warn", 6),
-    "return": ("  ", "dim", 6),
-}
 
 
 def status(worker: Worker) -> Line:
@@ -151,13 +137,6 @@ def worktree(worker: Worker) -> str:
     return f"{worker.worktree.branch} in {folder(worker.worktree.path)}"
 
 
-def steered(worker: Worker) -> str:
-    when = "It reads them between tool calls."
-    if worker.plan and not worker.plan.host:
-        when = "A command gets them only if it runs comms inbox."
-    return f"Directions stored for {worker.name}. {when}"
-
-
 def details(worker: Worker, width: int) -> list[Line]:
     from comms.plans import terms
 
@@ -200,36 +179,6 @@ def profiles(found: Mapping[str, Plan | CommsError], width: int) -> list[Line]:
         warnings |= dict.fromkeys(plan.warnings)
     for warning in warnings:
         lines += [[], *cards.note(warning, width, "warn", "!")]
-    return lines
-
-
-def plain_notes(written: Iterable[Note]) -> str:
-    """What `notes` draws, for a pipe. With nothing to wrap or colour, it needs no loop per line."""
-    parts = []
-    for note in written:
-        if note.kind in _NOTES:
-            gutter = _NOTES[note.kind][0]
-            lines = inert(note.text).removesuffix("\n")
-            parts.append(gutter + lines.replace("\n", f"\n{gutter}"))
-        else:
-            parts.append(paint(notes([note], UNLIMITED), colour=False))
-    return "".join(f"{part}\n" for part in parts)
-
-
-def notes(written: Iterable[Note], width: int, collapsed: bool = False) -> list[Line]:
-    from comms.workers.transcript import joined
-
-    lines: list[Line] = []
-    for note in joined(written):
-        if note.kind not in _NOTES:
-            when = time.strftime("%H:%M:%S", time.localtime(note.at))
-            lines += flow([("dim", note.text)], width, [("dim", f"─ {when} ")])
-            continue
-        gutter, style, most = _NOTES[note.kind]
-        drawn = list(quote(note.text, width, [("dim", gutter)], style))
-        if collapsed and most and len(drawn) > most:
-            drawn[most - 1 :] = [clip([("dim", f"  … {len(drawn) - most + 1} more lines")], width)]
-        lines += drawn
     return lines
 
 

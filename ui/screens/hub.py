@@ -1,53 +1,64 @@
-"""The hub's first page: what needs a person, who is here, and what they are saying."""
-
-from collections.abc import Iterator
-from typing import Any
+"""The hub's first page: what needs a person, what is at work, who is here and what they say."""
 
 from comms.client.session import Session
 from comms.protocol.operations.net import GetNetwork
-from comms.protocol.records import Card, Entry, Exchange, Grant, Peer, Status, View
+from comms.protocol.operations.todo import ListTodo, MarkTodo
+from comms.protocol.records import Card, Exchange, Grant, Peer, Status
+from comms.protocol.todo_records import Item
 from comms.system import identity
 
-from ..render import cards, lists, views
-from ..render.text import Line, count
-from . import approving, inspector, machines
+from ..render import cards, lists, task_panel, views
+from ..render.text import Line
+from . import approving, inspector, machines, needs, tasks
+from .acting import Hello
 from .browser import Action, Browser, Page, Row, opens
 from .files import FilesPage
-from .tasks import TasksPage
+from .needs import PREFIX
 from .workers import WorkersPage
 
-PREFIX = "comms"
-_HELD_ROWS = 3  # a revoked peer may go on sending, and must not fill the screen
+_AT_WORK_ROWS = 8
 
 
 class Overview(Page):
     title = "Hub"
+    previews = True
 
-    def __init__(self) -> None:
+    def __init__(self, actor: Hello) -> None:
+        self._actor = actor
         self._status: Status | None = None
-        self._requests: list[Card] = []
+        self._items: list[Item] = []
+
+    async def glance(self, session: Session) -> None:
+        items = self._items = (await session.link.request(ListTodo(human=True))).items
+        self.news = frozenset(item.key for item in items if not item.seen)
+        self.alert = {0: "", 1: "1 needs you"}.get(len(items), f"{len(items):,} need you")
 
     async def load(self, session: Session) -> None:
-        requests = await session.requests(human=True)
-        peers = await session.peers(everywhere=True, human=True)
-        view = await session.inspect(human=True)
-        held = await session.inspect(held=True, human=True)
+        self._tasks = {task.id: task for task in await tasks.current(session)}
+        self._peers = await session.peers(everywhere=True, human=True)
+        self._view = await session.inspect(human=True)
         self._network = await session.link.request(GetNetwork())
+        await self.glance(session)
         self._status = await session.status()
-        self._requests, self._peers, self._view, self._held = requests, peers, view, held
-        self.alert = f"? {count(len(requests), 'request')}" if requests else ""
+        self.tick = tasks.tick_for(list(self._tasks.values()))
+
+    async def attended(self, session: Session) -> None:
+        """A hub that is only left open has shown nobody anything."""
+        if self.news:
+            session.link.tell(MarkTodo(keys=list(self.news), mark="seen", human=True))
 
     def actions(self) -> dict[str, Action]:
         actions: dict[str, Action] = {}
-        if self._requests:
-            actions["a"] = "answer requests", _answer_all
+        if any(item.card for item in self._items):
+            actions["a"] = "answer cards", _answer_all
         return actions | {"/": inspector.search(PREFIX)}
 
     def rows(self, width: int) -> list[Row]:
         if not self._status:
             return []
         sections = {
-            "Needs you": list(self._needs(self._status, width)),
+            "Needs you": self._need_rows(self._status, width),
+            "At work": self._work_rows(width),
             "Peers": self._peer_rows(width),
             "Machines": machines.rows(self._network, width),
             "Grants": [_grant(grant, width) for grant in self._status.grants],
@@ -57,6 +68,25 @@ class Overview(Page):
         for title, section in sections.items():
             if section:
                 rows += [Row(*views.heading(title, first=not rows)), *section]
+        return rows
+
+    def _need_rows(self, status: Status, width: int) -> list[Row]:
+        rows = [needs.row(item, self._tasks, self._actor, width) for item in self._items]
+        if status.config_error:
+            rows.insert(0, Row(None, cards.error(status.config_error, width)))
+        return rows or [Row(None, cards.note("Nothing just now.", width, "ok", "✓"))]
+
+    def _work_rows(self, width: int) -> list[Row]:
+        known = list(self._tasks.values())
+        at_work = [task for task in known if tasks.section_of(task) == tasks.AT_WORK]
+        if not at_work:
+            return []
+        shown = at_work[:_AT_WORK_ROWS]
+        rows = [Row(None, task_panel.totals(known, width))]
+        for task, line in zip(shown, task_panel.rows(shown, width), strict=True):
+            rows.append(tasks.row(task, [line], self._actor))
+        if more := len(at_work) - len(shown):
+            rows.append(Row(None, cards.note(f"… and {more} more, under Tasks", width)))
         return rows
 
     def _peer_rows(self, width: int) -> list[Row]:
@@ -74,33 +104,6 @@ class Overview(Page):
             rows.append(Row("older", cards.note("Older…", width), {"enter": older}))
         return rows
 
-    def _needs(self, status: Status, width: int) -> Iterator[Row]:
-        if status.config_error:
-            yield Row(None, cards.error(status.config_error, width))
-        for card in self._requests:
-            yield _request(card, width)
-        for peer in self._peers:
-            if peer.hold == "loop_guard":
-                said = f"The loop guard stopped {peer.name}: many batches with no human input."
-                yield Row(
-                    f"guard {peer.id}", cards.note(said, width, "warn", "!"), {"p": _pause(peer)}
-                )
-        # What another machine holds needs the person there.
-        elsewhere = tuple(f"@{machine.id}" for machine in self._network.machines)
-        held = [
-            entry for entry in self._held.messages if not entry.recipient.id.endswith(elsewhere)
-        ]
-        for entry in held[:_HELD_ROWS]:
-            yield _held(entry, width)
-        if held[_HELD_ROWS:] or self._held.next_page:
-            rest = opens("open", lambda: _HeldPage(PREFIX, held=True))
-            yield Row("held", cards.note("All held mail…", width), {"enter": rest})
-
-
-class _HeldPage(inspector.ViewPage):
-    def listed(self, view: View, width: int) -> list[Row]:
-        return [_held(entry, width) for entry in view.messages] or super().listed(view, width)
-
 
 async def _answer_all(browser: Browser) -> str:
     async def say(text: str) -> None:
@@ -110,40 +113,22 @@ async def _answer_all(browser: Browser) -> str:
     return f"Approved {answers.count(True)}, refused {answers.count(False)}."
 
 
-def _request(card: Card, width: int) -> Row:
-    async def decide(browser: Browser) -> str:
-        return "Approved." if await browser.session.decide(card) else "Refused."
-
-    return Row(card.id, lists.request_lines(card, width), {"enter": ("decide", decide)})
-
-
-def _held(entry: Entry, width: int) -> Row:
-    async def approve(browser: Browser) -> str:
-        yes = await browser.session.pair(f"id:{entry.sender.id}", session=entry.recipient.id)
-        return "Approved: the held mail is released." if yes else "It stays held."
-
-    row = inspector.row(PREFIX, entry.id, views.entry_lines(entry, width))
-    row.actions["a"] = "approve", approve
-    return row
-
-
 def _pause(peer: Peer) -> Action:
-    async def toggle(browser: Browser) -> str:
-        if peer.hold:
-            await browser.session.resume(session=peer.id)
-            return f"Resumed {peer.name}."
+    async def pause(browser: Browser) -> str:
         await browser.session.pause(session=peer.id)
         return f"Paused {peer.name}."
 
-    return "resume" if peer.hold else "pause", toggle
+    return needs.resume(peer.id, peer.name) if peer.hold else ("pause", pause)
 
 
 def _peer(peer: Peer, line: Line) -> Row:
-    show = opens("exchanges", lambda: inspector.ViewPage(PREFIX, peer=f"id:{peer.id}"))
-    actions = {"enter": show}
+    def page() -> Page:
+        return inspector.ViewPage(PREFIX, peer=f"id:{peer.id}")
+
+    actions = {"enter": opens("exchanges", page)}
     if not peer.machine:
         actions["p"] = _pause(peer)
-    return Row(f"peer {peer.id}", [line], actions)
+    return Row(f"peer {peer.id}", [line], actions, page)
 
 
 def _grant(grant: Grant, width: int) -> Row:
@@ -174,7 +159,7 @@ def _exchange(exchange: Exchange, width: int) -> Row:
     return row
 
 
-def tabs(actor: dict[str, Any] | None = None) -> list[Page]:
+def tabs(actor: Hello | None = None) -> list[Page]:
     """`actor` is the hello of the session that changes tasks; by default the terminal's."""
     actor = actor or {**identity.of_command(), "via": "hub"}
-    return [Overview(), WorkersPage(), TasksPage(actor), FilesPage()]
+    return [Overview(actor), WorkersPage(), tasks.TasksPage(actor), FilesPage()]

@@ -67,7 +67,11 @@ def row(prefix: str, target: str | None, lines: list[Line]) -> Row:
     if target is None:
         return Row(None, lines)
     query: dict[str, Any] = {"waiting": True} if target == "waiting" else {"id": target}
-    return Row(target, lines, {"enter": opens("open", lambda: ViewPage(prefix, **query))})
+
+    def page() -> Page:
+        return ViewPage(prefix, **query)
+
+    return Row(target, lines, {"enter": opens("open", page)}, page)
 
 
 def search(prefix: str) -> Action:

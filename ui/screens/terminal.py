@@ -155,7 +155,7 @@ class _FullScreen:
 
     def __init__(self, browser: Browser, tty: Input) -> None:
         self._browser, self._screen = browser, output(sys.stdout)
-        self._alerted = bool(browser.alert)  # what waited before the screen opened does not ring
+        self._news = browser.news  # what waited before the screen opened does not ring
         keys = KeyBindings()
         keys.add(Keys.Any, eager=True)(self._forward)
         keys.add("c-z", eager=True)(self._suspend)
@@ -213,9 +213,9 @@ class _FullScreen:
         size = self._screen.get_size()
         colour = abilities.has_colour()
         parts = [_MOUSE_ON]
-        if self._browser.alert and not self._alerted:
+        if self._browser.news - self._news:
             parts.append("\a")
-        self._alerted = bool(self._browser.alert)
+        self._news = self._browser.news
         for number, line in enumerate(self._browser.lines(size.columns, size.rows), 1):
             parts.append(f"\x1b[{number}H\x1b[K{paint([line], colour)}")
         self._write("".join(parts) + "\x1b[H")  # where prompt-toolkit left the cursor

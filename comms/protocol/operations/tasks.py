@@ -32,6 +32,7 @@ class ListTasks(Operation[TaskList], Looking, Placed, name="tasks"):
     search: Annotated[str, {"max_length": TEXT_CHARS}] = ""
     everywhere: bool = False  # every repository, and for a person every scope
     brief: bool = False  # without descriptions, criteria, attempts and history
+    recent: Count = 0  # also those of any state that have changed within so many seconds
     page: Count | None = None
 
 

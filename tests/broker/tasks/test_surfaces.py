@@ -87,8 +87,8 @@ def test_the_hub_adds_finds_runs_and_accepts(box, profiles):
     hub.press("n"), hub.wait("New task:"), hub.enter("make it loud"), hub.wait("t-2 is open")
     hub.press("/"), hub.wait("Search:"), hub.enter("LOUD"), hub.wait_gone("By an agent")
     hub.press("r"), hub.wait("the profile (upper, cat,"), hub.enter("upper")
-    hub.wait("[y/N]"), hub.press("y"), hub.wait("a accept"), hub.wait("has t-2")
-    hub.press("enter"), hub.wait("generation 1) completed")
+    hub.wait("[y/N]"), hub.press("y"), hub.wait("a accept"), hub.wait("is at work")
+    hub.press("enter"), hub.wait("attempt completed")
     hub.press("t"), hub.wait("MAKE IT LOUD"), hub.press("escape"), hub.wait("t transcript")
     hub.press("a"), hub.wait("Accept t-2? [y/N]"), hub.press("y"), hub.wait("t-2 is accepted")
     assert [t["id"] for t in box.json("agent", "task", "list")["tasks"]] == ["t-1"]
@@ -151,9 +151,10 @@ async def test_the_hub_takes_the_mouse_shows_a_diff_merges_it_and_shows_reservat
     hub.wait("[Hub]"), hub.click("Files"), hub.wait("new parser")
     hub.press("x"), hub.wait("End it? [y/N]"), hub.press("y"), hub.wait("Nothing is reserved")
     hub.click("Agents"), hub.wait("D diff"), hub.press("D"), hub.wait("+made"), hub.press("escape")
-    hub.wait_gone("+made"), hub.click("Tasks"), hub.wait("Idle"), hub.click("echo made")
+    hub.wait_gone("+made"), hub.click("Tasks"), hub.wait("Idle"), hub.click("Idle")
+    hub.wait("r run"), hub.wait_gone("D diff"), hub.click("echo made")
     hub.wait("D diff"), hub.press("D"), hub.wait("+made"), hub.press("m")
-    hub.wait("Merge and accept t-2? [y/N]"), hub.press("y"), hub.wait("merged into main")
+    hub.wait("Land t-2? [y/N]"), hub.press("y"), hub.wait("merged into main")
     assert (box.cwd / "file").read_text() == "made\n"
 
 

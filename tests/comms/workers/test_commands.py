@@ -135,7 +135,7 @@ async def test_the_hub_shows_the_tree_and_stops_only_the_pinned_worker(box, boss
     hub = Terminal(box, "hub")
     hub.wait("Agents")
     hub.press("tab")
-    hub.wait(re.compile(r"top +● running +0:\d\d.*\n.*└ kid +● running"))
+    hub.wait(re.compile(r"top +● running +0:\d\d.*\n.*└ read it +kid +● running"))
     hub.press("down", "x")
     hub.wait("Stop kid")
     kid.finish()

@@ -11,7 +11,7 @@ def test_a_card_that_was_answered_elsewhere_goes_from_every_screen(terminal, oth
         with pytest.raises(CommsError, match="has to approve"):
             a.send(peer, "hello")
     walker, hub = terminal("approve"), terminal("hub")
-    hub.wait("2 requests")
+    hub.wait("2 need you")
     hub.press("enter")
     for screen in (walker, hub):
         screen.wait("[y/N]")

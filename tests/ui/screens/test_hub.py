@@ -70,7 +70,7 @@ def test_requests_are_decided_on_their_cards(terminal, other):
         request(sender, "b", f"from {sender.id}")
     hub = terminal("hub")
     hub.wait(selected("Let a contact b"))
-    assert "? 3 requests" in hub.text.splitlines()[0]
+    assert "3 need you" in hub.text.splitlines()[0]
     hub.press("enter", "y")  # that y came before the card
     hub.wait("[y/N]")
     hub.press("c-c")
@@ -103,9 +103,8 @@ def test_held_mail_shows_behind_any_amount_of_waiting_mail(terminal, other):
         c.send("a", f"held {n}")
     last = d.send("a", "the last held")
     hub = terminal("hub")
-    hub.wait(selected("held 0"))
-    hub.press("down", "down", "down")
-    hub.wait(selected("All held mail"))
+    hub.wait(selected("3 messages from c held for a"))
+    assert "1 message from d held for a" in hub.text
     hub.press("enter", "down", "down", "down")
     hub.wait(selected("the last held"))
     hub.press("a")
@@ -152,11 +151,14 @@ def test_a_small_screen_without_colour_shows_all_of_a_hostile_card(terminal, oth
     request(other("a", hostile[:40]), "b", hostile)
     hub = terminal("hub", columns=40, rows=14, env={"NO_COLOR": "1"})
     hub.wait("q quit")
-    assert not hub.colours and "? 1 request" in hub.text
+    assert not hub.colours and "1 needs you" in hub.text
     hub.press("?")
     hub.wait("search")
     hub.press("enter")
     hub.wait(re.compile("╭ Let.*more of the card", re.S))
+    hub.press("y")  # which only reads on, since some of the card has not been shown
+    hub.wait_gone("╭ Let")
+    assert "[y/N]" in hub.text
     hub.press(*["down"] * 40)
     hub.wait("│ ID    b\n╰ Approve? [y/N]")
     assert not hub.screen.title and b"\x1b]0" not in hub.raw
@@ -168,3 +170,45 @@ def test_it_goes_on_after_a_broker_restart(box, terminal, b):
     box.kill_broker()
     b.send("a", "after the restart")
     hub.wait("after the restart")
+
+
+def test_a_wide_screen_shows_the_selected_row_beside_the_list(terminal, other):
+    a, b, c = map(other, "abc")
+    request(a, "b", "from a")
+    request(c, "b", "from c")
+    hub = terminal("hub", columns=80)
+    hub.wait(selected("Let a contact b"))
+    hub.resize(160, 40)
+    hub.wait(re.compile(r" │ │ About from a\n"))
+    hub.press("down")
+    hub.wait(re.compile(r" │ │ About from c\n"))
+    assert len(b.requests()) == 2
+
+
+def test_news_rings_on_any_tab_and_is_seen_only_once_a_key_is_pressed(terminal, other):
+    a, b = other("a"), other("b")
+    hub = terminal("hub")
+    hub.wait("Nothing just now")
+    hub.press("3")
+    hub.wait("[Tasks]")
+    request(a, "b", "hello")
+    hub.wait("1 needs you")
+    hub.press("1")
+    hub.wait("Let a contact b")
+    assert hub.raw.count(b"\a") == 1 and not b.call("todo")["items"][0]["seen"]
+    hub.press("down")
+    b.until(lambda: b.call("todo")["items"][0]["seen"])
+
+
+@pytest.mark.parametrize("size", [(1, 1), (8, 3), (20, 5)])
+def test_a_tiny_screen_takes_no_yes_to_a_card_that_it_has_not_shown(terminal, other, size):
+    a, b = other("a"), other("b")
+    request(a, "b", "hello")
+    hub = terminal("hub", columns=size[0], rows=size[1])
+    hub.wait_raw()
+    hub.press("enter")
+    hub.resize(80, 6)
+    hub.wait("more of the card")
+    hub.press("y", "c-c")
+    hub.wait("cancelled")
+    assert len(b.requests()) == 1
