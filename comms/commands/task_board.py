@@ -180,6 +180,13 @@ async def list_(front: Front, args: Namespace) -> None:
 async def show(front: Front, args: Namespace) -> None:
     front.only_looks()
     task = await board(front).get(args.task)
+    if task.withheld and args.markdown:
+        cause = f"{task.id} is by a session that is not your contact, so no pipe gets its text."
+        writer = task.creator.id if task.creator and front.human else "ID"
+        again = Do("task show", task.id, markdown=True, session=writer)
+        raise CommsError(
+            "HUMAN_REQUIRED", cause, Hint("A person exports it as that session: {}", again)
+        )
     if task.branch:  # Git has to say whether a person has changed it
         task = await on_board(front, lambda tasks: tasks.show(args.task))
     await front.views.task(task, args.markdown)

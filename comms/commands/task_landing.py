@@ -47,9 +47,11 @@ async def accept(front: Front, args: Namespace) -> None:
             results.append(await _accept(front, args, task_id))
         except CommsError as error:
             if len(ids) > 1:
+                if task_id not in error.message:
+                    error.message = f"{task_id}: {error.message}"
                 error.details["accepted"] = [each["id"] for each in results]
             if left := ids[len(results) + 1 :]:
-                error.message += f" Not tried: {', '.join(left)}."
+                await front.hint(f"Stopped at {task_id}. Not tried: {', '.join(left)}.", warn=True)
             raise
     if front.json:
         await front.done(results[0] if len(args.tasks) == 1 else {"tasks": results}, "")

@@ -22,7 +22,7 @@ from .run import Run
     "comms attach t-1",
     arg("worker", metavar="WORKER", help="its ID or exact name, or its task's ID"),
 )
-def attach(run: Run, args: Namespace) -> None:
+def attach(run: Run, args: Namespace) -> int:
     """The worker is parked, and its host opens on the same conversation and worktree.
     What you leave there is the task's next attempt."""
     run.need_screen(
@@ -30,28 +30,31 @@ def attach(run: Run, args: Namespace) -> None:
     )
     run.only_looks = True
 
-    async def take_over(session: Session) -> Worker:
+    async def take_over(session: Session) -> tuple[Worker, int]:
         workers = Workers(session, human=True)
         worker = await workers.get(args.worker)
         async with workers.attach(worker) as (argv, cwd):
             run.hint(f"{worker.name} is parked. Opening its conversation in {folder(cwd)}.")
-            await _on_this_terminal(argv, cwd)
-        return worker
+            status = await _on_this_terminal(argv, cwd)
+        return worker, status
 
-    worker = run.with_session(take_over)
+    worker, status = run.with_session(take_over)
+    if status:
+        run.hint(f"The host ended with status {status}.", "warn", "!")
     if worker.task:
-        said = "What you left is the next attempt of {}. To see how it stands: {}"
+        said = "Any change that you left is the next attempt of {}. To see how it stands: {}"
         run.done(worker, Hint(said, worker.task, Do("task wait", worker.task)))
     else:
         said = "{} is parked. To let it go on: {}"
         run.done(worker, Hint(said, worker.name, Do("followup", worker.id, "TEXT")))
+    return 1 if status else 0
 
 
-async def _on_this_terminal(argv: list[str], cwd: str) -> None:
+async def _on_this_terminal(argv: list[str], cwd: str) -> int:
     """Ctrl-C is the host's meanwhile. A handler, unlike SIG_IGN, is not passed on to it."""
     before = signal.signal(signal.SIGINT, lambda number, frame: None)
     try:
-        await asyncio.to_thread(subprocess.run, argv, cwd=cwd)
+        return await asyncio.to_thread(subprocess.call, argv, cwd=cwd)
     except OSError as error:
         cause = f"{argv[0]} could not be started in {folder(cwd)}: {error.strerror}."
         raise CommsError("WORKER_STATE", cause, "Put it on your PATH, and attach again.") from None

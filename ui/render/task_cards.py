@@ -290,7 +290,7 @@ def cost(task: Task) -> str:
     if task.started_at and task.ended_at:
         parts.append(durations.spell(round(task.ended_at - task.started_at)))
     if task.round and task.terms:
-        parts.append(f"{task.round} of {count(task.terms.rounds, 'round')}")
+        parts.append(f"round {task.round} of {task.terms.rounds}")
     return ", ".join(filter(None, parts))
 
 

@@ -9,8 +9,6 @@ from .chat import fenced, literal
 
 
 def document(task: Task) -> str:
-    if task.withheld:
-        return f"## {task.id}\n\nIts text is withheld.\n"
     blocks = [f"## {literal(task.title)}"]
     if task.description:
         blocks.append(fenced(task.description))

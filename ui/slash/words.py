@@ -34,10 +34,13 @@ def split(command: Command, line: str) -> list[str]:
                     raise command.misuse(f"{option.label} works only in a shell.")
                 given.append(option.dest)
                 if word in options and not option.is_flag and rest.strip():
-                    value, rest = _value(option, rest)
+                    value, rest = _up_to_an_option(rest) if option.rest else first(rest)
                     word = f"{word}={value}"
             if not only_words:
                 typed.append(word)
+        elif wanted and wanted[0].rest == "name" and not only_words:
+            word, rest = _up_to_an_option(line)
+            words.append(word)
         elif wanted and wanted[0].rest and not _is_quoted(wanted[0], line, options):
             if not only_words:
                 _refuse_late_option(command, wanted[0], line, options)
@@ -49,8 +52,9 @@ def split(command: Command, line: str) -> list[str]:
     return [*typed, "--", *words]
 
 
-def _value(option: Argument, line: str) -> tuple[str, str]:
-    if option.rest and line.lstrip()[0] not in "\"'":
+def _up_to_an_option(line: str) -> tuple[str, str]:
+    """For a name or a search, which may have spaces in it."""
+    if line.lstrip()[0] not in "\"'":
         value, dashes, rest = line.partition(" --")
         return value.strip(), dashes + rest
     return first(line)
@@ -73,8 +77,6 @@ def _refuse_late_option(
     if argument.rest == "message":  # it may speak of an option, but not end with one
         words = words[-2:]
     for word in words:
-        if word.startswith("--") and word not in options and argument.rest == "name":
-            raise command.misuse(f"{word} does not go with {command.name}.")
         if word.startswith("--") and word in options:
             cause = f"{word} goes before the text. If it is part of the text, begin that with --."
             raise command.misuse(cause)
