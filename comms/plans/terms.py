@@ -99,7 +99,8 @@ def authority(plan: Plan, as_profile: bool = False) -> str:
             _model(plan, as_profile),
         ]
     else:
-        parts = ["runs with your rights, unconfined"]
+        fenced = plan.worktree and plan.confine  # the card says first if no fence works
+        parts = ["runs with your rights" if fenced else "runs with your rights, unconfined"]
         if not plan.worktree:
             parts.append("takes the write lease" if plan.write else "takes no write lease")
     if plan.tools is not None:

@@ -15,6 +15,6 @@ chmod +x "$scratch/git"
 unshare -rm sh -ec '
     mount --bind "$0/git" "$(PATH=/bin:/usr/bin command -v git)"
     env -i PATH=/bin:/usr/bin git --version
-    .venv/bin/pytest -q -rs tests/comms/work
+    .venv/bin/pytest -q -rs tests/comms/work/*.py
     PYTHONPATH=.:tests .venv/bin/python tests/faults/landings.py "$@"
 ' "$scratch" "$@"

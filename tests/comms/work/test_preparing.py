@@ -8,7 +8,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from comms.client import launch
 from comms.system import fence
+from comms.system.home import Home
 from comms.work import card, shell, steps, survey
 from comms.work.surroundings import Surroundings
 from support import repository
@@ -190,6 +192,16 @@ def test_the_fence_rises_though_other_worktrees_go_just_before_it(project):
     project.git("worktree", "remove", side)
     subprocess.run(argv, cwd=work.path, check=True)
     assert (work.path / "made").exists()
+
+
+def test_a_fenced_process_never_starts_the_broker(project, box, monkeypatch):
+    work = project.start()
+    around = Surroundings(str(work.path), work.checkout.but(unfenced=""), str(box.home), 0, True)
+    monkeypatch.setattr(os, "environ", around.environment(os.environ))
+    monkeypatch.setattr(launch, "START_SECONDS", 0.1)
+    with refused("BROKER_UNREACHABLE", "inside a fence"):
+        launch.reach(Home(box.home))
+    assert box.brokers() == []
 
 
 def test_a_sparse_and_shallow_checkout_gives_a_worktree_like_it_and_work_lands(box):
