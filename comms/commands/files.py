@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
@@ -35,20 +36,22 @@ def read_schema(path: str) -> Any:
 
 
 def read_batch(path: str) -> list[dict[str, Any]]:
-    """A JSON array, or one object on each line."""
+    """A JSON array, or one object after another."""
     import json
 
     text = _read_json(path, "batch")
-    parts = {1: text} if text.lstrip().startswith("[") else dict(enumerate(text.split("\n"), 1))
+    decoder = json.JSONDecoder()
     items = []
-    for number, part in parts.items():
+    end = 0
+    while start := re.compile(r"\S").search(text, end):
         try:
-            value = json.loads(part) if part.strip() else []
+            value, end = decoder.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
-            cause = f"Line {number + error.lineno - 1} of {path} is not JSON: {error.msg}."
+            cause = f"Line {error.lineno} of {path} is not JSON: {error.msg}."
             raise CommsError("BAD_INPUT", cause, "Give an array, or one object a line.") from None
         except (ValueError, RecursionError) as error:  # a number or nesting too large to read
-            raise CommsError("BAD_INPUT", f"Line {number} of {path}: {error}.") from None
+            line = text.count("\n", 0, start.start()) + 1
+            raise CommsError("BAD_INPUT", f"Line {line} of {path}: {error}.") from None
         items += value if isinstance(value, list) else [value]
     if not all(isinstance(item, dict) for item in items):
         raise CommsError("BAD_INPUT", f"Each item of {path} must be an object.")

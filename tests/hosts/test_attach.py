@@ -21,7 +21,7 @@ def test_attach_opens_the_same_conversation_and_records_what_is_left(box, host):
 
     shell.start("comms attach t-1")
     shell.wait("The alpha line is written")
-    (worktree,) = [each for each in (box.home / "worktrees").glob("w-*") if each.is_dir()]
+    (worktree,) = (box.home / "worktrees").glob("w-????????")
     (worktree / "by-hand").write_text("beta\n")
     assert box.json("z", "task", "show", "t-1")["stage"] == "attached"
     shell.type(host.quit_command)

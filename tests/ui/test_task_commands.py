@@ -40,7 +40,7 @@ def project(box):
     git(box.cwd, "config", "user.name", "Test"), git(box.cwd, "config", "user.email", "t@localhost")
     box.home.mkdir(exist_ok=True)
     (box.home / "config.toml").write_text(CONFIG)
-    (box.root / "plan.json").write_text(json.dumps(PLAN))
+    (box.root / "plan.json").write_text("\r\n".join(json.dumps(each, indent=1) for each in PLAN))
     yield
     processes.kill_working_in(box.root)
 
