@@ -1,7 +1,7 @@
-"""The table of guarantees in docs/guides/hosts.md, drawn from the hosts' descriptions.
+"""The tables of guarantees in docs/guides, drawn from the hosts' descriptions.
 
-`python -m comms.hosts.guarantees docs/guides/hosts.md` writes it between the page's two marker
-lines.
+`python -m comms.hosts.guarantees docs/guides/hosts.md docs/guides/workers.md` writes them between
+each page's two marker lines.
 """
 
 import sys
@@ -48,6 +48,19 @@ _MAIL: dict[str, Callable[[Description], str]] = {
     "You see its mail": lambda host: "On its screen" if host.shows_mail else "**In `comms log`**",
     "Cut at, in bytes": lambda host: f"{host.budget:,}",
 }
+_CUTS = {"goes on": "Goes on", "fails": "Fails", "unseen": "**No sign**"}
+_WORKERS: dict[str, Callable[[Description], str]] = {
+    "Cut answer": lambda host: _CUTS[host.cut],
+    "Filtered answer": lambda host: "Fails" if host.sees_filter else "**No sign**",
+    "Retry": lambda host: "Shown" if host.sees_retry else "**Shown late**",
+    "Reset time": lambda host: _yes(host.gives_reset),
+    "Cost": lambda host: _yes(host.reports_cost),
+    "Deny rules": lambda host: "Held" if host.deny_rules else "**It has none**",
+}
+
+
+def _yes(fact: bool) -> str:
+    return "Yes" if fact else "**No**"
 
 
 def _table(columns: dict[str, Callable[[Description], str]]) -> str:
@@ -70,13 +83,16 @@ def _notes(host: Description) -> str:
     return textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False)
 
 
-def updated(page: str) -> str:
+def updated(path: Path) -> str:
     """The page, with what the descriptions say now."""
     parts = [_table(_CONSENT), _table(_MAIL), *filter(None, map(_notes, registry.hosts()))]
-    before, after = page[: page.index(BEGIN)], page[page.index(END) :]
-    return before + "\n\n".join([BEGIN, *parts, after])
+    if path.stem == "workers":
+        parts = [_table(_WORKERS)]
+    page = path.read_text(encoding="utf-8")
+    before = page[: page.index(BEGIN)]
+    return before + "\n\n".join([BEGIN, *parts, page[page.index(END) :]])
 
 
 if __name__ == "__main__":
-    for path in map(Path, sys.argv[1:]):
-        path.write_text(updated(path.read_text(encoding="utf-8")), encoding="utf-8")
+    for named in map(Path, sys.argv[1:]):
+        named.write_text(updated(named), encoding="utf-8")

@@ -9,7 +9,7 @@ SUBJECT_CHARS = 72
 _DRESSING = " \t*_`#>\"'"  # models like Markdown
 # "Changes: …" asks for some, but "Changes look fine" and "Approve if …" are no verdict.
 _VERDICT = re.compile(
-    r"(?:verdict\W+)?(?:(approve)d?\W*|(changes)(?: requested)?(?:\W*|\W*[:.].*))"
+    r"(?:verdict\W+)?(?:(approve)d?[.!*_`]*|(changes)(?: requested)?(?:\W*|\W*[:.].*))"
 )
 _SUBJECT = re.compile(r"(?:commit )?subject[*_ ]*:(.+)", re.IGNORECASE)
 

@@ -39,7 +39,10 @@ class Kit:
     team_tools: bool  # comms' tools include the one that spawns
 
 
-def assignment(job: Job, message: Message, kit: Kit) -> str:
+def assignment(job: Job, message: Message, kit: Kit, missed: Sequence[str] = ()) -> str:
+    """`missed` are earlier assignments that the conversation may lack."""
+    # A conversation that goes on has had the introduction, unless that was missed too.
+    introduce = missed or not kit.host.context
     sender = message.sender.id
     source = f"your parent, the peer {sender}"
     if job.parent and sender != job.parent:
@@ -51,11 +54,13 @@ def assignment(job: Job, message: Message, kit: Kit) -> str:
         f"You have {terms.length(job.plan.timeout)}.",
         *_company(job, kit),
     ]
-    if not job.context:  # a conversation that goes on has all this already
+    if introduce:
         lines += _introduction(job, kit)
     if kit.change:
         lines += _shown(kit.change)
-    if kit.change or (kit.skills and not job.context):
+    for text in missed:
+        lines += ["", "An earlier assignment, which you may not have seen:", text]
+    if kit.change or missed or (kit.skills and introduce):
         lines += ["", "The assignment:"]
     return "\n".join([*lines, "", message.text])
 

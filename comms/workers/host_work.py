@@ -12,6 +12,7 @@ import os
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from comms.agent import wording
 from comms.hosts.headless import Driver, Failure, Places
@@ -21,7 +22,7 @@ from comms.protocol.operations.connection import GetStatus
 from comms.protocol.operations.workers import WaitForChildren
 from comms.protocol.records import Message
 from comms.protocol.reminders import NOT_THE_USER
-from comms.protocol.worker_records import Usage, folder_of
+from comms.protocol.worker_records import Usage, file_of, folder_of
 from comms.system.config import ConfigFile
 from comms.workers import briefing, change, feed, results
 from comms.workers.work import Work
@@ -46,8 +47,6 @@ class HostWork(Work):
         self._line = bytearray()
         self._moved = asyncio.Event()
         assignment, others = await self._take_assignment()
-        if self.generation > 1 and not self.job.context:
-            self.note("comms", "No earlier conversation was saved, so this is a new one.")
         kit = await self._equip()
         self._host = kit.host
         self.child.on_complaint = self._hear_complaint
@@ -77,9 +76,29 @@ class HostWork(Work):
             team_tools=ConfigFile(self.home).lenient().team_tools,
         )
 
+    def _missed_assignments(self) -> list[str]:
+        """Those of earlier generations that the conversation may lack.
+
+        A host may drop a prompt that its model never answered, as at a usage limit.
+        """
+        texts: list[str] = []
+        for generation in reversed(range(1, self.generation)):
+            if self._host.context and not os.path.exists(self._file(generation, "unanswered")):
+                break
+            with contextlib.suppress(FileNotFoundError):  # it was stopped before it started
+                path = Path(self._file(generation, "assignment"))
+                texts.insert(0, path.read_text(encoding="utf-8"))
+        return texts
+
+    def _file(self, generation: int, what: str) -> str:
+        return file_of(self.home, self.session.id, generation, what)
+
     def keep_partial(self) -> None:
         if self.child.started and not self._finished:
             self._keep(self._host.so_far.encode(errors="replace"))
+        if not (self._finished or self.usage or (self.child.started and self._host.so_far)):
+            with contextlib.suppress(OSError):
+                Path(self._file(self.generation, "unanswered")).touch(0o600)
 
     def output(self, data: bytes) -> None:
         self._line += data
@@ -152,7 +171,10 @@ class HostWork(Work):
         await self._until(lambda: self._host.ready)
         if self._host.feed:
             await feed.follow(self._host.feed, self._hear_feed, self._lose_feed)
-        self._say(briefing.assignment(self.job, assignment, kit), [assignment])
+        if self.generation > 1 and not self._host.context:
+            self.note("comms", "No earlier conversation was saved, so this is a new one.")
+        first = briefing.assignment(self.job, assignment, kit, self._missed_assignments())
+        self._say(first, [assignment])
         helpers = [asyncio.create_task(self._pass_mail(others)), asyncio.create_task(self._warn())]
         try:
             answer = await self._fitting_answer()

@@ -20,6 +20,8 @@ HOST = Description(
     driver="Claude",
     usage="step",
     reports_cost=True,
+    cut="goes on",
+    gives_reset=False,  # but for a subscription's
     resume=("--resume", "{}"),
     notes=(
         "It moves an ask to the background after two minutes. The reply still arrives once.",

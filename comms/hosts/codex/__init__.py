@@ -21,7 +21,9 @@ HOST = Description(
     budget=10_000,  # it cuts a result near 12 KB
     driver="Codex",
     usage="step",
-    resume=("resume", "{}"),
+    sees_retry=False,  # for a request that fails at once
+    # The conversation names the worker's permissions, which only its driver can define.
+    resume=("resume", "--sandbox", "workspace-write", "{}"),
     notes=(
         "Trust its hooks when it next starts, or in `/hooks`. Until then the tools work, but mail"
         " wakes nothing.",

@@ -19,7 +19,10 @@ HOST = Description(
     wake="hook",
     budget=16_000,  # it moves a result of 20 KB to a file
     driver="Copilot",
-    usage="turn",
+    usage="step",
+    cut="goes on",
+    gives_reset=False,
+    deny_rules=False,
     resume=("--resume={}",),
     notes=(
         "It asks once in each project whether the extension may load. Choose to always allow it:"

@@ -20,12 +20,12 @@ HOST = Description(
     wake="none",
     budget=24_000,  # it moves a result of 40,000 characters to a file
     driver="Gemini",
-    usage="turn",
+    usage="step",
+    cut="unseen",
+    sees_filter=False,
     resume=("--resume", "{}"),
     notes=(
         "It starts MCP servers only in a folder that you trust.",
-        "As a worker it has none of comms' tools: it gets its mail and gives its result, but asks"
-        " nobody and starts no workers.",
         "It reports no Esc. Until your next prompt, its peers see it as busy and a stopped ask goes"
         " on waiting.",
     ),

@@ -24,6 +24,8 @@ _FORBIDDEN = 998
 _ALWAYS = 999
 # Gemini CLI gives no sign of when such a command ends.
 _BACKGROUND = {"toolName": "run_shell_command", "argsPattern": '"is_background":true'}
+_EVERY_SERVER = "mcp_*"
+_WHOLE_SERVER = re.compile(r"mcp_(.+)_\*")
 _WITH_COMMAND = re.compile(r"(?:run_shell_command|ShellTool)\((.+)\)")
 
 
@@ -31,15 +33,42 @@ def of(plan: Plan) -> str:
     """As TOML."""
     tools = plan.tools or []
     granted: list[Rule] = [{"toolName": tool, "allowRedirection": True} for tool in tools]
-    granted += [{"toolName": "*", "mcpName": name} for name in plan.servers]
+    granted.append({"toolName": _EVERY_SERVER})  # it starts only comms' and those that are lent
+    own = {"toolName": "*", "mcpName": SERVER} if plan.servers else {"toolName": _EVERY_SERVER}
     rules = [
         {"toolName": "*", "decision": "deny", "priority": 0},
         *({**rule, "decision": "allow", "priority": _GRANTED} for rule in granted),
         *_users_rules(plan),
         *({**rule, "decision": "deny", "priority": _FORBIDDEN} for rule in _forbidden(plan)),
-        {"toolName": "*", "mcpName": SERVER, "decision": "allow", "priority": _ALWAYS},
+        {**own, "decision": "allow", "priority": _ALWAYS},
     ]
+    rules += [twin for rule in rules for twin in _for_calls(rule)]
     return "\n".join(map(_toml, rules))
+
+
+def _for_calls(rule: Rule) -> Iterator[Rule]:
+    """Over ACP, a rule that names an MCP server decides what is listed, but matches no call.
+
+    A call matches its tool's full name, or the pattern for every server. So a rule that denies a
+    whole server by its arguments is widened to all. One with no condition has hidden its tools.
+    """
+    for tool in _tools_of(rule):
+        server = rule.get("mcpName")
+        if match := _WHOLE_SERVER.fullmatch(tool):
+            server = match[1]
+            tool = "*"
+        twin = {key: value for key, value in rule.items() if key != "mcpName"}
+        if server in (None, "*"):
+            continue
+        if tool != "*":
+            yield {**twin, "toolName": f"mcp_{server}_{tool}"}
+        elif rule["decision"] == "deny" and "argsPattern" in rule:
+            yield {**twin, "toolName": _EVERY_SERVER}
+
+
+def _tools_of(rule: Rule) -> list[str]:
+    named = rule.get("toolName", "*")
+    return [named] if isinstance(named, str) else list(named)
 
 
 def _users_rules(plan: Plan) -> Iterator[Rule]:
@@ -49,8 +78,7 @@ def _users_rules(plan: Plan) -> Iterator[Rule]:
     rules.sort(key=lambda rule: (rule.get("priority", 0), rule.get("decision") != "allow"))
     for rank, rule in enumerate(rules, _GRANTED + 1):
         priority = min(rank, _FORBIDDEN)
-        named = rule.get("toolName", "*")
-        named = [named] if isinstance(named, str) else named
+        named = _tools_of(rule)
         if rule.get("decision") != "allow":
             yield {**rule, "decision": "deny", "priority": priority}
         elif "mcpName" in rule:

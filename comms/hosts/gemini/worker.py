@@ -82,6 +82,16 @@ class Gemini(AcpDriver):
         folders = [self.plan.tree, self.places.scratch, *self.places.skills]
         return ["--admin-policy", rules, *(f"--include-directories={each}" for each in folders)]
 
+    def hear(self, event: Event) -> None:
+        """It throws away a conversation whose first request failed."""
+        missing = "Invalid session identifier", "No previous sessions"
+        said = str(dig(event, "error", "data", "details"))
+        if self.context and not self.ready and said.startswith(missing):
+            self.context = None
+            self._initialized({})
+        else:
+            super().hear(event)
+
     def _prompt(self) -> None:
         self._estimate = 0  # the tokens of this turn that have been counted as input
         super()._prompt()

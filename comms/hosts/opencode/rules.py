@@ -30,14 +30,18 @@ def permissions(
     """`project` and `user` are what their settings files say."""
     layers = [*(list(_rules([settings])) for settings in project), list(_rules(user))]
     granted = {"*": {"*": "deny"}}
-    for tool in (*tools, *(f"{name}_*" for name in servers)):
+    for tool in (f"{name}_*" for name in servers):
+        granted[tool] = _patterns(tool, "allow", layers)
+        # A server's tools are not known here, so a rule that may name some of them is passed on.
+        for rule in itertools.chain(*layers):
+            if rule.denies and rule.tool not in tools and not fnmatchcase(tool, rule.tool):
+                granted.pop(rule.tool, None)  # so that it comes last
+                granted[rule.tool] = {"*": "deny"}
+    for tool in tools:
         granted[tool] = _patterns(tool, "allow", layers)
     # It asks before a tool goes outside the tree, and the driver answers by the kind of act.
+    granted.pop(_OUTSIDE, None)
     granted[_OUTSIDE] = _patterns(_OUTSIDE, "ask", layers)
-    for rule in itertools.chain(*layers):
-        of_a_server = any(fnmatchcase(f"{name}_", rule.tool[: len(name) + 1]) for name in servers)
-        if rule.denies and of_a_server and rule.tool not in granted:
-            granted[rule.tool] = {"*": "deny"}
     return granted
 
 

@@ -18,6 +18,8 @@ HOST = Description(
     driver="Pi",
     usage="step",
     reports_cost=True,
+    gives_reset=False,
+    deny_rules=False,
     resume=("--session", "{}"),
     notes=(
         "Ctrl+O expands a card, and `/comms` has the console's commands. In RPC mode, the client"

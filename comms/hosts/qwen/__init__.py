@@ -21,6 +21,9 @@ HOST = Description(
     budget=16_000,  # it moves a result of 25,000 characters to a file
     driver="Qwen",
     usage="step",
+    cut="goes on",
+    sees_filter=False,
+    sees_retry=False,
     resume=("--resume", "{}"),
     notes=(
         "A wake goes through its session inbox, so `agents.crossSessionMessaging` must stay on, and"

@@ -21,9 +21,6 @@ from comms.protocol.worker_records import Plan
 
 _MACHINE = "/Library/Application Support/QwenCode" if sys.platform == "darwin" else "/etc/qwen-code"
 _WAITING = "[qwen-code] Waiting for API capacity"
-_ADD_SERVER = "qwen/control/session/mcp/runtime-add"
-# That request drops these keys, so a server that has one cannot be waited for with it.
-_STRIPPED = {"env", "cwd", "headers", "oauth", "authProviderType", "includeTools", "excludeTools"}
 _DEFAULTS = "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
 # Safe mode ignores --core-tools, so the others are named. One that a later version adds has to
 # ask before it changes anything, and is refused.
@@ -73,7 +70,6 @@ class Qwen(AcpDriver):
         servers = {SERVER: server(MCP_SERVER)}
         for name, lent in self._lent().items():
             servers[name] = {**lent, "trust": True, "alwaysLoadTools": True}
-        self._connecting = [each for each in servers.items() if _STRIPPED.isdisjoint(each[1])]
         self.environment["QWEN_CODE_UNATTENDED_RETRY"] = "1"  # or else it retries in silence
         self.environment[_DEFAULTS] = self._write("defaults.json", json.dumps(self._defaults()))
         if self.commands:
@@ -111,16 +107,22 @@ class Qwen(AcpDriver):
             self._retrying(text[text.index(_WAITING) :].partition("\n")[0], 429)
 
     def _opened(self, result: Event) -> None:
-        super()._opened(result)
-        self._await_servers({})
+        """Its first step would not wait for its MCP servers, so these requests do.
 
-    def _await_servers(self, result: Event) -> None:
-        """Its first step would not wait for them. Adding one again answers once it is there."""
-        self.ready = not self._connecting
-        if self._connecting:
-            name, config = self._connecting.pop()
-            params = {"sessionId": self._session, "name": name, "config": config}
-            self._request(_ADD_SERVER, params, self._await_servers)
+        Adding comms' server again answers once that is connected. A restart does the same for any
+        server, and is the one request that then also gives the model their tools.
+        """
+        super()._opened(result)
+        own = {"sessionId": self._session, "name": SERVER, "config": server(MCP_SERVER)}
+        self._waits: list[tuple[str, Event]] = [("qwen/control/session/mcp/runtime-add", own)]
+        for name in self.plan.servers or [SERVER]:
+            self._waits.append(("qwen/control/workspace/mcp/restart", {"serverName": name}))
+        self._wait({})
+
+    def _wait(self, result: Event) -> None:
+        self.ready = not self._waits
+        if self._waits:
+            self._request(*self._waits.pop(0), self._wait)
 
     def _ended(self, result: Event) -> None:
         """It starts an answer again, or goes on with it, and sends no sign of either.
@@ -144,6 +146,12 @@ class Qwen(AcpDriver):
             if whole and self.answer.endswith(whole):
                 self.answer = whole
         super()._ended(result)
+
+    def _decide(self, number: object, params: Event) -> None:
+        """Only its request has the arguments of a call that needs permission."""
+        asked = params["toolCall"]
+        self._track(asked["toolCallId"], asked)
+        super()._decide(number, params)
 
     def _allows(self, call: Event, asked: Event) -> bool:
         return super()._allows(call, asked) and not dig(asked, "rawInput", "is_background")

@@ -18,11 +18,10 @@ HOSTS = Path(comms.hosts.__file__).parent
 ROOT = Path(__file__).parents[3]
 
 
-def test_the_docs_promise_what_the_descriptions_say():
-    page = (ROOT / "docs/guides/hosts.md").read_text()
-    assert page == guarantees.updated(page), (
-        "run: python -m comms.hosts.guarantees docs/guides/hosts.md"
-    )
+@pytest.mark.parametrize("page", ["docs/guides/hosts.md", "docs/guides/workers.md"])
+def test_the_docs_promise_what_the_descriptions_say(page):
+    drawn = guarantees.updated(ROOT / page)
+    assert (ROOT / page).read_text() == drawn, f"run: python -m comms.hosts.guarantees {page}"
 
 
 @pytest.mark.parametrize("host", registry.hosts(), ids=registry.NAMES)

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from comms import CommsError
-from comms.plans import profiles
+from comms.plans import profiles, terms
 from comms.plans.profiles import Limits
 from comms.system.config import ConfigFile
 from comms.system.home import Home
@@ -39,6 +39,11 @@ def resolve(box, team):
         ({"host": "claude", "tools": ["read"]}, "can have only Read, Grep"),
         ({"host": "claude", "model": "sonnet"}, "give its full name"),
         ({"host": "claude", "model": "--bare"}, "`model`"),
+        ({"host": "claude", "effort.quick.model": "haiku"}, "give its full name"),
+        ({"host": "claude", "servers": ["comms"]}, "no name of an MCP server"),
+        ({"host": "claude", "max_tokens": "lots"}, "an amount such as"),
+        ({"host": "codex", "max_cost": 5}, "Codex reports no cost"),
+        ({"command": ["x"], "max_tokens": "2M"}, "reports no usage"),
         ({"host": "claude", "args": ["--dangerously-skip-permissions"]}, "takes only --effort"),
         ({"host": "claude", "args": ["--effort", "--bare"]}, "takes only"),
         ({"host": "pi", "args": ["--thinking"]}, "takes only"),
@@ -193,3 +198,13 @@ async def test_what_a_spawn_cannot_have_is_refused_before_any_card(box, team, jo
             await me.workers.spawn("p", "x", **options)
     assert await me.requests() == []
     assert "is not UTF-8" in box.run("me", "spawn", "p", "x", "--cwd", "link", status=2).stderr
+
+
+def test_an_effort_names_a_model_and_lent_servers_are_on_the_card(resolve):
+    profile = {"host": "claude", "model": "big", "servers": ["db"], "max_tokens": "1.5M"}
+    profile["effort.quick.model"] = "small"
+    assert resolve(profile).model == "big"
+    plan = resolve(profile, "quick")
+    assert plan.argv[plan.argv.index("--model") + 1] == "small"
+    assert plan.max_tokens == 1_500_000
+    assert "your MCP servers db" in terms.authority(plan)

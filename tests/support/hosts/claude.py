@@ -8,7 +8,7 @@ class Claude(Host):
     kind = "claude"
     api = messages
     transcripts = "projects/*/*.jsonl"
-    ready = re.compile("(manual mode|bypass permissions) on")
+    ready = re.compile("(manual mode|auto mode|bypass permissions) on")
     busy = "esc to interrupt"
     card = " Decline"
     quit_command = "/exit"
