@@ -1,32 +1,52 @@
 """The views of `comms_inspect`, as a model reads them."""
 
+import re
 import time
 
 from comms.agent import wording
 from comms.agent.phrasing import Wording, call
 from comms.protocol import durations, intake
+from comms.protocol.errors import CommsError
 from comms.protocol.hints import Do
 from comms.protocol.inert import one_line
-from comms.protocol.records import Entry, OpenAsk, Progress, View
+from comms.protocol.records import Entry, Exchange, OpenAsk, Progress, View
 
 _CHARS = 160  # of a text in a list
 _FRAME = 660  # bytes to leave around one whole message
-_STANDING = {"admitted": "read", "held": "held for their person's approval"}
+_RECENT = 5
+_LEAD = 200  # characters shown before a match
+_STATES = {
+    "stored": "not yet read",
+    "offered": "being handed over",
+    "admitted": "read",
+    "held": "held until a person approves",
+}
 
 
 def view(record: View, budget: int, offset: int) -> str:
     lines = []
     for entry in record.messages:
         if record.kind == "message" and entry.message:
-            lines.append(f"{entry.id} in {entry.exchange}: {entry.state}, {_sent(entry)}")
+            lines.append(f"{entry.id} in {entry.exchange}: {_state(entry)}, {_sent(entry)}")
             lines.append(wording.incoming(entry.message, budget - _FRAME, offset))
         else:
             lines.append(_entry(entry))
-    lines += _exchanges(record)
+    lines += map(_exchange, record.exchanges)
     lines += map(_progress, record.progress)
     if record.next_page:
         lines.append(f"More: the same call with page={record.next_page}")
     return "\n".join(lines) or "Nothing found. comms_inspect with no arguments shows what there is."
+
+
+def match_in(record: View, words: str) -> int:
+    """The offset from which a message shows these words, or else the longest of them."""
+    message = record.messages[0].message if record.kind == "message" else None
+    if not message:
+        raise CommsError("BAD_INPUT", "With `search`, `id` is a message that you can read.")
+    for wanted in (words, max(words.split(), key=len)):
+        if match := re.search(re.escape(wanted), message.text, re.IGNORECASE):
+            return max(0, match.start() - _LEAD)
+    raise CommsError("NOT_FOUND", f"{message.id} does not hold that.", "Try other words.")
 
 
 def duties(record: View, word: Wording) -> list[str]:
@@ -51,10 +71,8 @@ def recent(record: View) -> list[str]:
     """The rest of the overview."""
     if not record.exchanges:
         return []
-    lines = ["Recent exchanges:", *_exchanges(record)]
-    if record.next_page:
-        lines.append(f"More: comms_inspect page={record.next_page}")
-    return lines
+    live = [each for each in record.exchanges if each.latest.state != "cancelled"]
+    return ["The latest exchanges (comms_inspect finds others):", *map(_exchange, live[:_RECENT])]
 
 
 def ago(moment: float) -> str:
@@ -75,19 +93,19 @@ def _owed(ask: OpenAsk) -> str:
 
 def _awaited(ask: OpenAsk) -> str:
     entry = ask.entry
-    standing = _STANDING.get(entry.state, "not yet read")
+    standing = _state(entry)
     how = call("comms_ask", wait_for=[entry.id])
     line = f"You await {entry.recipient.name}. You asked {_sent(entry)}, {standing} ({how})"
     return one_line(f"{line}: {_gist(entry)}")
 
 
-def _exchanges(record: View) -> list[str]:
-    return [f"{x.id} ({x.count} messages), latest {_entry(x.latest)}" for x in record.exchanges]
+def _exchange(record: Exchange) -> str:
+    return f"{record.id} ({record.count} messages), latest {_entry(record.latest)}"
 
 
 def _entry(entry: Entry) -> str:
     route = f"{entry.sender.name} -> {entry.recipient.name}"
-    return one_line(f"{entry.id} {route}, {_sent(entry)}, {entry.state}: {_gist(entry)}")
+    return one_line(f"{entry.id} {route}, {_sent(entry)}, {_state(entry)}: {_gist(entry)}")
 
 
 def _gist(entry: Entry) -> str:
@@ -100,6 +118,10 @@ def _gist(entry: Entry) -> str:
     if entry.cut or len(text) > _CHARS:
         return f"{text[:_CHARS]}… (all of it: {call('comms_inspect', id=entry.id)})"
     return text
+
+
+def _state(entry: Entry) -> str:
+    return _STATES.get(entry.state, entry.state)
 
 
 def _sent(entry: Entry) -> str:

@@ -20,6 +20,7 @@ from comms.protocol.records import Draft, Message, SendResult
 from comms.system import identity
 
 _ALL = "*"
+_MATCH_BYTES = 2_500  # of a message, around a match in it
 _NOTICE_BYTES = 100  # of a result, kept for the line that says that more mail waits
 
 
@@ -55,7 +56,7 @@ class _Message(Arguments):
     refs: list[str] = Field([], description="Paths or links")
     corrects: str | None = Field(None, description="ID of your earlier message")
     also: list[str] = Field([], description="More peers")
-    quiet: bool = Field(False, description="Do not wake them")
+    quiet: bool = Field(False, description="Wake none of them; they read it at their next turn")
     # Here and not in comms_peers, which is read-only. "my_", or models would name the recipient.
     my_name: str | None = Field(None, description="Rename yourself")
     my_topic: str | None = Field(None, description="What you work on")
@@ -142,7 +143,7 @@ class _Inspect(Arguments):
     id: str | None = Field(None, description="Message or exchange")
     peer: str | None = Field(None, description="Exchanges with this peer")
     requests: list[str] = Field([], description="Ask IDs to check for replies")
-    search: str | None = Field(None, description="Words to find")
+    search: str | None = Field(None, description="Words to find, in all mail or in one id")
     page: int | None = Field(None, description="From a result")
     offset: int = Field(0, ge=0, description="Resume a cut message")
 
@@ -151,6 +152,9 @@ async def _inspect(box: ToolContext, args: _Inspect) -> ToolResult:
     if not args.model_fields_set:
         found = await bearings.take(box.session)
         return ToolResult(wording.within(found.text(box.word), box.budget))
+    if args.model_fields_set == {"id", "search"} and args.search:
+        view = await box.session.inspect(args.id)
+        return ToolResult(history.view(view, _MATCH_BYTES, history.match_in(view, args.search)))
     view = await box.session.inspect(**args.model_dump(exclude={"offset"}))
     if args.offset and view.kind != "message":
         raise CommsError("BAD_INPUT", "`offset` goes with the `id` of one message.")

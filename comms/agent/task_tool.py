@@ -24,6 +24,7 @@ _COMMANDS = group.actions | {
     "unreserve": reserve,
 }
 _FIELDS = {"task": "id", "description": "text", "note": "text", "words": "text", "why": "text"}
+_CONTENT = {"title", "text", "criteria", "depends_on"}
 
 
 class _Item(Arguments):
@@ -56,7 +57,7 @@ class _Task(Arguments):
         "reserve",
         "unreserve",
     ]
-    id: str | None = Field(None, description="May be several")
+    id: str | None = Field(None, description="t-1, or t-1 t-2")
     revision: int | None = Field(None, description="edit needs it")
     title: str | None = None
     text: str | None = None
@@ -66,10 +67,10 @@ class _Task(Arguments):
     to: str | None = None
     profile: str | None = None
     worktree: bool = False
-    check: list[str] | None = Field(None, description="Shell lines")
+    check: list[str] | None = None
     reviewer: str | None = Field(None, description="A profile")
     into: str | None = Field(None, description="Branch")
-    land: bool = False
+    land: bool = Field(False, description="Merge what passes")
     max_tokens: str | None = None
     verdict: Literal["approve", "changes"] | None = None
     merge: bool = False
@@ -90,8 +91,13 @@ async def _run(box: ToolContext, args: _Task) -> ToolResult:
     seconds = args.timeout or waiting.SECONDS
     if args.action == "wait" and ids:
         return await waiting.first_of(box, ids, seconds)
+    if args.action == "wait":
+        return await waiting.whole_board(box, seconds)
+    if args.action == "run" and args.title and not ids:
+        return await _add_and_run(box, args)
     front = ToolFront(box, _FIELDS | ({"tasks": "id"} if args.action == "accept" else {}))
-    await front.run(args.action, _COMMANDS[args.action], _arguments(args, ids))
+    for given in _calls(args, ids):
+        await front.run(args.action, _COMMANDS[args.action], given)
     if isinstance(front.value, Task):
         return await _changed(box, front, args.action, front.value)
     if not front.found.launched:
@@ -103,6 +109,26 @@ async def _run(box: ToolContext, args: _Task) -> ToolResult:
         return await waiting.first_of(box, ids, seconds)
     said = f"Its result comes as mail, or wait for it: {call('comms_ask', wait_for=ids)}"
     return ToolResult(f"{team_wording.worker(worker)}\n{said}")
+
+
+async def _add_and_run(box: ToolContext, args: _Task) -> ToolResult:
+    content = args.model_dump(include=_CONTENT, exclude_defaults=True)
+    front = ToolFront(box, _FIELDS)
+    await front.run("add", _COMMANDS["add"], content)
+    assert isinstance(front.value, Task)
+    rest = args.model_copy(update={"id": front.value.id, **dict.fromkeys(_CONTENT)})
+    try:
+        return await _run(box, rest)
+    except CommsError as error:
+        error.message = f"{front.value.id} was added, and has not started. {error.message}"
+        raise
+
+
+def _calls(args: _Task, ids: list[str]) -> list[dict[str, Any]]:
+    given = _arguments(args, ids)
+    if args.action in ("show", "diff") and ids:
+        return [given | {"id": each} for each in ids]
+    return [given]
 
 
 def _arguments(args: _Task, ids: list[str]) -> dict[str, Any]:
@@ -118,8 +144,6 @@ def _arguments(args: _Task, ids: list[str]) -> dict[str, Any]:
         given |= {"ready": True, "tasks": ids}
     if args.action == "accept":
         given["id"] = ids
-    if args.action == "wait":
-        given["timeout"] = args.timeout or waiting.SECONDS
     if args.action == "unreserve":
         given["release"] = True
     if args.max_tokens:
@@ -144,7 +168,7 @@ async def _changed(box: ToolContext, front: ToolFront, action: str, task: Task) 
 
 TOOL = Tool(
     "comms_task",
-    "The shared task board. run gives tasks (no id: all open) to `profile`, best with worktree;"
+    "The task board. run gives tasks (no id: all open) to `profile`, best with worktree;"
     " comms runs `check` and sends failures back. show has the evidence. review has `profile`"
     " review it; fix sends it back with text; accept with merge asks the user to land it. submit"
     " says your own task is ready. reserve warns others off `paths`.",

@@ -13,7 +13,9 @@ def worker(record: Worker) -> str:
         facts.append(f"on {record.task}")
     state = f"{record.state}, started {ago(record.queued_at)}"
     if record.outcome and record.ended_at:
-        state = f"{record.outcome}, {record.state}, ended {ago(record.ended_at)}"
+        state = f"{record.outcome} {ago(record.ended_at)}"
+    if record.state == "unconfirmed":
+        state += ", and some of its processes may be left"
     line = f"{record.name} ({', '.join(facts)}): {state}."
     if record.worktree:
         line += f" Branch {record.worktree.branch}."
@@ -34,6 +36,8 @@ def task(record: Task, word: Wording) -> str:
         facts.append(f"check {record.check}")
     if record.verdict:
         facts.append(f"verdict {record.verdict}")
+    if record.landed:
+        facts.append(f"landed as {record.landed[:10]}")
     if record.scheduled:
         facts.append("scheduled")
     if record.blocked_by:
@@ -46,6 +50,9 @@ def task(record: Task, word: Wording) -> str:
 
 
 def need(record: Need, word: Wording) -> str:
+    if record.question and record.question.respond_to:
+        how = call("comms_message", respond_to=record.question.respond_to)
+        return f"Its worker waits for your answer: {how}"
     return one_line(f"{record.detail} {record.hint.worded(word) if record.hint else ''}").strip()
 
 
@@ -63,8 +70,6 @@ def evidence(record: Task, word: Wording) -> list[str]:
         lines.append(f"{kind}: {attempt.worker.id}/{attempt.generation}, {stands}")
     if record.work:
         lines += _work(record.work)
-    if record.landed:
-        lines.append(f"Landed as {record.landed[:10]}.")
     for change in record.history:
         if change.note:
             by = change.by.name if change.by else "a person"

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from comms.agent import team_wording, wording
 from comms.agent.phrasing import call
 from comms.agent.tool import ToolContext, ToolResult
-from comms.protocol import durations, limits
+from comms.protocol import limits
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Message
-from comms.protocol.task_records import Waited
+from comms.protocol.task_records import FINISHED, SCHEDULED, Waited
 from comms.protocol.worker_records import Worker
 
 SECONDS = 600.0  # a model that times out spends a whole turn on waiting again
+_MOMENT = 2.0  # for the broker to say what it knows already
 _LEAST_BYTES = 600  # of a result, to be worth showing beside others
 _Wait = asyncio.Task[Message] | asyncio.Task[Waited]
 
@@ -39,7 +40,8 @@ async def first_of(box: ToolContext, ids: Sequence[str], timeout: float) -> Tool
             lines.append(f"{its[0]} is answered, by [{outcome.respond_to}].")
             replies.append(outcome)
         elif isinstance(outcome, Waited):
-            lines += [team_wording.need(each, box.word) for each in outcome.needs]
+            for need in outcome.needs:
+                lines.append(team_wording.task(await box.session.tasks.get(need.task), box.word))
             workers += [*outcome.workers, *await _reports(box, outcome)]
             left += _unfinished(its, outcome)
         elif isinstance(outcome, CommsError):
@@ -49,10 +51,26 @@ async def first_of(box: ToolContext, ids: Sequence[str], timeout: float) -> Tool
         else:
             raise outcome
     if not (lines or workers):
-        lines.append(f"Nothing came within {durations.in_prose(timeout)}.")
+        lines.append("Nothing has come yet.")
     if left:
         lines.append(f"To wait on: {call('comms_ask', wait_for=left)}")
     return await _result(box, lines, workers, replies)
+
+
+async def whole_board(box: ToolContext, timeout: float) -> ToolResult:
+    """Until a task needs something, or all are finished. One that lands by itself needs nothing."""
+    ids = [task.id for task in await box.session.tasks.all(brief=True)][:SCHEDULED]
+    if not ids:
+        return ToolResult("Every task is finished.")
+    left = set(ids)
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(timeout):
+            while left:
+                needs = await box.session.tasks.wait(*left)
+                if any(need.reason not in FINISHED for need in needs):
+                    break
+                left -= {need.task for need in needs}
+    return await first_of(box, ids, _MOMENT)
 
 
 async def all_of(box: ToolContext, workers: list[Worker]) -> ToolResult:

@@ -22,7 +22,7 @@ reminder, is_reminder = reminders.words, reminders.is_reminder
 
 BUDGET = 48_000  # bytes in one result, unless the host takes fewer
 _LEAST = 120  # of each text, however many share the budget
-_FRAME = 330  # bytes to leave for a message's heading, its notice of a cut and its last line
+_FRAME = 350  # bytes to leave for a message's heading, its notice of a cut and its last line
 
 
 def within(text: str, budget: int) -> str:
@@ -76,7 +76,7 @@ def incoming(message: Message, budget: int = BUDGET, offset: int = 0) -> str:
     if len("\n".join([*head, text[: budget + 1], *tail]).encode()) > budget:
         text = within(text, max(_LEAST, budget - len("".join(head).encode()) - _FRAME))
     if (end := offset + len(text)) < len(whole):
-        more = f"comms_inspect id={message.id} offset={end}"
+        more = f"comms_inspect id={message.id} offset={end}, or search=WORDS"
         tail.insert(0, f"[cut at {end} of {len(whole)} characters; read on: {more}]")
     return "\n".join([*head, text, *tail])
 
@@ -121,7 +121,7 @@ def _peer(peer: Peer) -> str:
     if peer.revoked:
         facts.append("revoked")
     elif not peer.approved:
-        facts.append("needs approval")
+        facts.append("your first message needs approval")
     if not peer.wakes:
         facts.append("reads mail only at its next turn")
     if peer.machine:

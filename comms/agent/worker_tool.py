@@ -107,7 +107,7 @@ async def _own(box: ToolContext) -> list[str]:
 
 TOOL = Tool(
     "comms_worker",
-    "Start another vendor's agent, or one that outlives your turn; for a quick job use your own"
+    "Start another vendor's agent, or one that outlives your turn; else use your own"
     " subagents. The user approves each spawn. list shows profiles. A worker knows only text, or"
     " with fork this chat. Its result wakes you, minutes later; a batch's at once with together."
     " For changes to merge use comms_task.",

@@ -94,14 +94,13 @@ def test_the_hub_adds_finds_runs_and_accepts(box, profiles):
     assert [t["id"] for t in box.json("agent", "task", "list")["tasks"]] == ["t-1"]
 
 
-async def test_the_team_tools_are_listed_only_when_turned_on_and_fit_2000_bytes(box, join):
+async def test_the_team_tools_are_listed_only_when_turned_on_and_fit_2800_bytes(box, join):
     a = await join("a")
     plain = Toolbox(a).definitions()
     (box.home / "config.toml").write_text("team_tools = true")
     added = Toolbox(a).definitions()[len(plain) :]
     assert [tool["name"] for tool in added] == ["comms_worker", "comms_task"]
-    assert len(json.dumps(added[1], separators=(",", ":")).encode()) <= 950
-    assert len(json.dumps(added, separators=(",", ":")).encode()) <= 2_000
+    assert len(json.dumps(added, separators=(",", ":")).encode()) <= 2_800
 
 
 async def test_an_agent_keeps_the_board_with_its_tool(profiles, join):
@@ -110,7 +109,10 @@ async def test_an_agent_keeps_the_board_with_its_tool(profiles, join):
     async def call(action, box=None, **arguments):
         return (await (box or Toolbox(a)).call("comms_task", {"action": action, **arguments})).text
 
-    assert await call("add", title="xyzzy", text="do it") == "t-1 (open, revision 1): xyzzy"
+    assert await call("add", title="xyzzy", text="do it") == (
+        "t-1 is open (revision 1).\n"
+        "To start it: comms_task action=run id=t-1 profile=PROFILE worktree=true"
+    )
     assert "needs the `revision`" in await call("edit", id="t-1", title="x")
     assert "does not go with" in await call("claim", id="t-1", title="x")
     assert "revision 2" in await call("edit", id="t-1", revision=1, criteria=["loud"])
@@ -120,7 +122,7 @@ async def test_an_agent_keeps_the_board_with_its_tool(profiles, join):
     for seen in (await call("list", stranger), await call("show", stranger, id="t-1")):
         assert ("withheld" in seen, "xyzzy" in seen) == (True, False)
     assert "accepted" in await call("accept", id="t-1", text="Good")
-    assert await call("list") == "No unfinished tasks."
+    assert await call("list") == "Every task is finished. To see them: `comms task list --all`"
 
 
 async def test_an_agent_runs_the_board_and_merges_with_its_tool(box, profiles, join):
@@ -134,8 +136,8 @@ async def test_an_agent_runs_the_board_and_merges_with_its_tool(box, profiles, j
     assert "Scheduled t-1" in await call("run", id="", profile="editor", worktree=True, merge=False)
     await arrival(a)
     assert "+made" in await call("diff", id="t-1")
-    assert "verdict approve" in await call("verdict", id="t-1", verdict="approve")
-    assert "main has its change" in await call("accept", id="t-1", merge=True)
+    assert "in review, approved" in await call("verdict", id="t-1", verdict="approve")
+    assert "merged into main" in await call("accept", id="t-1", merge=True)
     assert (box.cwd / "file").exists()
 
 

@@ -65,6 +65,17 @@ async def test_a_lead_plans_runs_waits_reads_fixes_and_lands(box, lead):
     assert subjects.split("\n") == ["Copy it", "Write one"]
 
 
+async def test_one_call_adds_and_runs_a_task_and_one_waits_out_a_run_that_lands(lead):
+    terms = {"profile": "editor", "worktree": True, "check": "true", "land": True}
+    first = await lead("task", action="run", title="One", text="do: touch one", wait=True, **terms)
+    assert re.search(r"t-1 \(accepted.*check passed, landed as", first)
+    plan = [{"title": "do: touch two"}, {"title": "do: touch three", "depends_on": [1]}]
+    await lead("task", action="add", batch=plan)
+    await lead("task", action="run", **terms)
+    assert (await lead("task", action="wait")).count("landed as") == 2
+    assert (await lead("task", action="show", id="t-2, t-3")).count("Ran `true`: exit 0") == 2
+
+
 async def test_one_wait_ends_with_the_first_of_an_ask_and_some_workers(box, lead, join):
     peer = await join("peer")
     asked = re.search(r"m-\w+", await lead("ask", to="peer", text="Ready?", timeout=0.1))[0]

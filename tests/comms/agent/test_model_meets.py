@@ -67,7 +67,7 @@ async def test_asks_that_timed_out_can_be_waited_on_until_the_first_reply(agents
     requests = [{"to": "b", "text": "One?"}, {"to": "b", "text": "Two?"}]
     timed_out = await say(a, "ask", requests=requests, timeout=0.1)
     one, two = re.findall(r'wait_for=\["(m-\w+)"\]', timed_out)
-    assert "Nothing came within 0.1 s" in await say(a, "ask", wait_for=[one, two], timeout=0.1)
+    assert "Nothing has come yet" in await say(a, "ask", wait_for=[one, two], timeout=0.1)
     waiting = asyncio.create_task(say(a, "ask", wait_for=[one, two]))
     first, second = await b.session.take()
     await b.session.reply(second.respond_to, "Second")
@@ -107,6 +107,7 @@ async def test_a_search_shows_the_match_and_where_to_read_on(agents):
     assert "The Culprit is the cache." in found
     message, offset = re.search(r"comms_inspect id=(\S+) offset=(\d+)", found).groups()
     assert "The Culprit" in (await say(b, "inspect", id=message, offset=offset))[:300]
+    assert "The Culprit" in await say(b, "inspect", id=message, search="the culprit")
 
 
 async def test_a_next_action_is_a_call_that_this_caller_can_make(agents):

@@ -71,7 +71,7 @@ async def test_a_batch_starts_under_one_card_and_its_results_fit_the_budget(boss
     batch = [{"text": "a" * 3000}, {"text": "echo b", "profile": "sh"}, {"text": "c"}]
     arguments = {"action": "spawn", "profile": "upper", "batch": batch, "wait": True, "text": ""}
     done = await toolbox.call("comms_worker", arguments)
-    assert done.text.count("completed, parked") == 3
+    assert done.text.count("generation 1): completed") == 3
     assert len(done.text.encode()) <= 1800
     await boss.admit(done.claimed)
     assert [message.text[0] for message in (*done.messages, *await boss.take())] == ["A", "b", "C"]
