@@ -27,7 +27,8 @@ class OwnWorktree:
         if facts.outcome == "done" and self._job.merge:
             facts = await self._perform("merge")
         if facts.outcome == "failed":
-            raise Failure(f"{facts.detail} Nothing was started.", facts.commands[-1].tail)
+            detail = f"{facts.detail} Nothing was started. Another set-up line needs a new card."
+            raise Failure(detail, facts.commands[-1].tail)
         if facts.outcome != "done":
             said = f"{facts.detail} {facts.next_action}"
             raise Failure("Its worktree could not be prepared, so nothing was started.", said)
