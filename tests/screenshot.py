@@ -1,16 +1,21 @@
-"""Makes docs/screen.svg: `.venv/bin/python -m tests.screenshot`, from the repository's root.
+"""Makes the pictures in docs/: `.venv/bin/python tests/screenshot.py`.
 
-Two real terminals in a temporary home play one approved ask. The picture is what a terminal
-emulator then holds, cell by cell, so it shows nothing that comms did not draw.
+For screen.svg, two real terminals in a temporary home play one approved ask. For hub.svg, real Pi
+workers with a scripted model work through a board, which needs `tests/hosts/install.sh`. A picture
+is what a terminal emulator then holds, cell by cell, so it shows nothing that comms did not draw.
 """
 
+import contextlib
 import itertools
 import re
 from html import escape
 from pathlib import Path
 
-from .support.sandbox import Sandbox
-from .support.terminal import Terminal
+from support import night
+from support.hosts import HOSTS, processes
+from support.hosts.apis import chat
+from support.sandbox import Sandbox
+from support.terminal import Terminal
 
 COLUMNS, ROWS = 62, 34
 CELL, LINE, MARGIN, TITLE = 8.4, 17, 14, 30  # pixels
@@ -70,6 +75,21 @@ def play(box):
     return {"planner: a shell": shell.screen, "reviewer: the console": console.screen}
 
 
+def play_hub(box):
+    chat.TOKENS_IN = 23_400  # for each request, as a real model might count
+    with contextlib.closing(HOSTS["pi"](box)) as pi:
+        try:
+            night.play(box, pi)
+            hub = Terminal(box, "hub", columns=146, rows=27)
+            hub._stream = _Greying(hub._stream)
+            hub.wait("3 need you")
+            hub.press("3")
+            hub.wait(re.compile(r"\[Tasks\].*Report.*m land.*q quit\Z", re.S))
+            return {"comms hub": hub.screen}
+        finally:
+            processes.kill_working_in(box.root)
+
+
 def pane(title, screen, left, width, height):
     yield f'<g transform="translate({left:g})">'
     yield f'<rect width="{width:g}" height="{height}" rx="8" fill="{BACKGROUND}" stroke="{FRAME}"/>'
@@ -90,8 +110,10 @@ def pane(title, screen, left, width, height):
 
 
 def picture(screens):
-    rows = max(screen.cursor.y for screen in screens.values()) + 1
-    width, height = COLUMNS * CELL + 2 * MARGIN, TITLE + rows * LINE + MARGIN
+    shown = screens.values()
+    rows = max(n for screen in shown for n, line in enumerate(screen.display, 1) if line.strip())
+    width = max(screen.columns for screen in shown) * CELL + 2 * MARGIN
+    height = TITLE + rows * LINE + MARGIN
     whole = len(screens) * (width + MARGIN) - MARGIN
     font = "ui-monospace, Menlo, Consolas, 'DejaVu Sans Mono', monospace"
     parts = [
@@ -104,8 +126,6 @@ def picture(screens):
 
 
 if __name__ == "__main__":
-    sandbox = Sandbox()
-    try:
-        (Path(__file__).parents[1] / "docs/screen.svg").write_text(picture(play(sandbox)))
-    finally:
-        sandbox.close()
+    for name, scene in (("screen", play), ("hub", play_hub)):
+        with contextlib.closing(Sandbox()) as sandbox:
+            (Path(__file__).parents[1] / f"docs/{name}.svg").write_text(picture(scene(sandbox)))

@@ -56,6 +56,7 @@ class Questions:
                 summary=f"{worker.name} has a question.",
                 hint=Hint("A person runs {}.", answer, person="{}"),
                 since=row.stored_at,
+                task=self._runs.unparked[worker.id].task,
                 worker=worker.id,
                 session=viewer.who(row.recipient),
                 peer=worker,
@@ -70,7 +71,8 @@ class Questions:
         call.require_human("answer for another session")
         if earlier := self._post.earlier(request.id):  # the call is repeated
             return self._mailbox.receipt(earlier, earlier.state)
-        question = next((row for row in self._open() if row.handle == request.question), None)
+        named = (row for row in self._open() if request.question in (row.handle, row.id))
+        question = next(named, None)
         if not question:
             cause = f"No question {request.question!r} waits. Has it been answered meanwhile?"
             raise CommsError("NOT_FOUND", cause, Hint("Run {} to see what waits.", Do("todo")))

@@ -82,7 +82,7 @@ def widget(workers: Sequence[Worker], tasks: Sequence[Task], width: int, height:
     # A task's row stands for its worker too. Where both kinds abound, each has half the room.
     apart = [worker for worker in workers if not worker.task]
     room = height - 1
-    lines += [line for _, line in worker_rows.rows(apart, width)][
+    lines += [line for _, line in worker_rows.rows(apart, {}, width)][
         : max(room // 2, room - len(tasks))
     ]
     first = sorted(tasks, key=lambda task: _ORDER.index(task.state))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     Words = Callable[[Hint | str], str]  # how the front end words a hint
 
 # state: its style and its mark
-_LOOKS = {
+LOOKS = {
     "open": ("", "○"),
     "blocked": ("dim", "◌"),
     "claimed": ("key", "◐"),
@@ -28,7 +28,7 @@ _LOOKS = {
     "cancelled": ("dim", "✗"),
 }
 # The stages that say more than the state does.
-_STAGES = {
+STAGES = {
     "prepare": "preparing",
     "check": "checking",
     "review": "reviewing",
@@ -37,7 +37,7 @@ _STAGES = {
     "attached": "attached",
     "land": "landing",
 }
-_PROBLEMS = {
+PROBLEMS = {
     "failed": "failed",
     "check": "check failed",
     "fault": "cannot land",
@@ -53,7 +53,7 @@ NO_CHECK = {
 }
 _VERDICTS: dict[str, Span] = {"approve": ("ok", "approved"), "changes": ("warn", "changes asked")}
 # an action in the history: how it reads before "by"
-_DONE = {
+DONE = {
     "add": "added",
     "edit": "edited",
     "claim": "claimed",
@@ -69,11 +69,11 @@ _DONE = {
 _BAR: Line = [("dim", "│ ")]
 _UNDER: Line = [("dim", f"│ {'':<9}")]  # below a label, in line with its value
 _REPORT_LINES = 24
-_TAIL_LINES = 12
+TAIL_LINES = 12
 
 
 def state(task: Task) -> str:
-    return _STAGES.get(task.stage or "", task.state)
+    return STAGES.get(task.stage or "", task.state)
 
 
 def lines(tasks: Sequence[Task], width: int, ages: bool = True) -> list[Line]:
@@ -84,7 +84,7 @@ def lines(tasks: Sequence[Task], width: int, ages: bool = True) -> list[Line]:
     taken += max(map(len, map(state, tasks)), default=0) + max(map(measure, marks), default=0)
     rows = []
     for task, marked in zip(tasks, marks, strict=True):
-        style, sign = _LOOKS["running" if task.stage in _STAGES else task.state]
+        style, sign = LOOKS["running" if task.stage in STAGES else task.state]
         title: Span = ("warn", "withheld") if task.withheld else ("", task.title)
         row: list[Line] = [
             [(style, f"{sign} "), ("key", task.id)],
@@ -107,7 +107,7 @@ def _marks(task: Task) -> Line:
     if task.assignee_gone:
         marks.append(("bad", "assignee gone"))
     if task.problem:
-        marks.append(("bad", _PROBLEMS[task.problem]))
+        marks.append(("bad", PROBLEMS[task.problem]))
     elif task.state == "review" and task.stage != "check":
         if task.check == "passed":
             marks.append(("ok", "checked"))
@@ -119,7 +119,7 @@ def _marks(task: Task) -> Line:
         marks.append(("warn", "unmerged"))
     if task.landed:
         marks.append(("dim", task.landed[:7]))
-    if task.round and task.terms and task.stage in ("work", *_STAGES):
+    if task.round and task.terms and task.stage in ("work", *STAGES):
         marks.append(("dim", f"round {task.round}/{task.terms.rounds}"))
     if task.state == "blocked":
         marks.append(("dim", f"after {_some(task.blocked_by)}"))
@@ -155,7 +155,7 @@ def _place(task: Task, with_project: bool) -> str:
 
 def card(task: Task, width: int, words: Words = str) -> list[Line]:
     width = cards.narrowed(width)
-    style = _LOOKS[task.state][0]
+    style = LOOKS[task.state][0]
     heading: Line = [("dim", "╭ "), ("key", task.id), (style, f" {state(task)}")]
     if marks := _marks(task):
         heading += [("dim", " · "), *marks]
@@ -175,7 +175,7 @@ def card(task: Task, width: int, words: Words = str) -> list[Line]:
         shown += _field("cost", [("", spent)], width)
     # The attempts above say what comms and its workers did.
     for change in task.history:
-        if change.note or change.action in _DONE:
+        if change.note or change.action in DONE:
             shown += _change(change, width)
     *others, last = [words(each) for each in _ways_on(task)] or [""]
     for way in others:
@@ -229,7 +229,7 @@ def _attempt(attempt: Attempt) -> Line:
             ("ok" if attempt.outcome == "completed" else "warn", attempt.outcome or attempt.state),
         ]
     if attempt.problem and attempt.problem.kind != "failed" and not attempt.stands:
-        line.append(("dim", f", {_PROBLEMS[attempt.problem.kind]}"))
+        line.append(("dim", f", {PROBLEMS[attempt.problem.kind]}"))
     return line
 
 
@@ -247,7 +247,7 @@ def _evidence(task: Task, work: Attempt, width: int, words: Words) -> Iterator[L
         sign: Span = ("ok", "✓ ") if command.status == 0 else ("bad", "✗ ")
         yield from _field("check", [sign, ("", outcome(command))], width)
         if command.status != 0:
-            if tail := "\n".join(command.tail.splitlines()[-_TAIL_LINES:]):
+            if tail := "\n".join(command.tail.splitlines()[-TAIL_LINES:]):
                 yield from quote(tail, width, [("dim", "│   ")])
             yield from _field("log", [("", folder(command.log))], width)
     if work.verdict:
@@ -296,7 +296,7 @@ def cost(task: Task) -> str:
 
 def _change(change: Change, width: int) -> list[Line]:
     by = change.by.name if change.by else "a person"
-    line = [("dim", f"{_DONE.get(change.action, change.action)} by {by}, {ago(change.at)}")]
+    line = [("dim", f"{DONE.get(change.action, change.action)} by {by}, {ago(change.at)}")]
     note = "note withheld" if change.note is None else change.note
     if "\n" in note:
         return flow(line, width, [("dim", "├ ")], _BAR) + body.whole(note, width, _BAR)

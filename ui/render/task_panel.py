@@ -1,49 +1,20 @@
 """Tasks as the hub shows them: a row for each, the totals of their runs, and all about one."""
 
 import functools
+import re
 import time
 from collections.abc import Iterator, Sequence
 
-from comms.protocol import durations
 from comms.protocol.task_records import FINISHED, Attempt, Task
-from comms.protocol.work_records import Command
 from comms.protocol.worker_records import Charter, Usage
 
-from . import body, cards, patches
-from .text import Line, Span, ago, clip, columns, count, flow, folder, quote, span_of, spread
+from . import body, cards, patches, task_cards
+from .text import Line, Span, ago, clip, columns, count, flow, folder, quote, span_of
 
-# a stage, or else a state: its style, its mark and its words
-_LOOKS = {
-    "open": ("", "○", "open"),
-    "blocked": ("dim", "◌", "blocked"),
-    "claimed": ("key", "◐", "claimed"),
-    "running": ("key", "●", "running"),
-    "accepted": ("ok", "✓", "accepted"),
-    "cancelled": ("dim", "✗", "cancelled"),
-    "prepare": ("key", "●", "setting up"),
-    "work": ("key", "●", "working"),
-    "check": ("key", "●", "checking"),
-    "review": ("key", "●", "with its reviewer"),
-    "fix": ("key", "●", "going back"),
-    "land": ("key", "●", "landing"),
-    "paused": ("warn", "◐", "paused"),
-    "attached": ("key", "◐", "taken over"),
-    "ready": ("warn", "?", "ready for you"),
-}
-_PROBLEMS = {
-    "failed": "failed",
-    "check": "check failed",
-    "fault": "cannot land",
-    "conflict": "conflict",
-    "changes": "changes asked",
-    "unclear": "no verdict",
-    "refused": "stuck",
-}
 _CHECKS = {"passed": ("ok", "✓"), "failed": ("bad", "✗"), "unchecked": ("warn", "-")}
 _VERDICTS = {"approve": ("ok", "✓ approved"), "changes": ("warn", "✗ changes asked")}
 _LABEL_CELLS = 9
 _BAR_CELLS = 16
-_TAIL_LINES = 12
 _DOT: Span = ("dim", " · ")
 
 
@@ -52,20 +23,23 @@ def looks(task: Task) -> tuple[str, str, str]:
     if task.need and task.need.reason == "question":
         return "warn", "?", "has a question"
     if task.stage == "stuck":
-        return "bad", "✗", _PROBLEMS.get(task.problem or "", "stuck")
+        return "bad", "✗", task_cards.PROBLEMS[task.problem or "refused"]
     if task.unmerged:
         return "warn", "!", "not landed"
     if task.landed:
         return "ok", "✓", "landed"
     if task.assignee_gone:
         return "bad", "✗", "abandoned"
-    if task.state == "review" and not task.stage:
-        return _LOOKS["ready"]
+    if task.state == "review" and task.stage in ("ready", None):
+        return "warn", "?", "ready for you"
     if task.state == "blocked" and len(task.blocked_by) < 3:
         return "dim", "◌", f"after {', '.join(task.blocked_by)}"
     if task.state == "open" and task.scheduled and not task.stage:
         return "", "○", "scheduled"
-    return _LOOKS[task.stage or task.state]
+    if task.stage in ("paused", "attached"):
+        return "warn", "◐", task_cards.state(task)
+    style, mark = task_cards.LOOKS["running" if task.stage in task_cards.STAGES else task.state]
+    return style, mark, task_cards.state(task)
 
 
 def amount(tokens: int) -> str:
@@ -187,23 +161,27 @@ def headline(task: Task, width: int) -> list[Line]:
 def panel(task: Task, width: int) -> list[Line]:
     drawn = headline(task, width)
     work = task.work
-    if work and work.problem:
-        drawn += [[], *cards.note(work.problem.detail, width, "bad", "!")]
+    if task.need and (question := task.need.question):
+        drawn += [[], [("bold", "Its worker asks")], *_prose(question.text, width)]
+    elif work and work.problem:
+        if work.problem.kind != "check":  # which its command shows
+            drawn += [[], *cards.note(work.problem.detail, width, "bad", "!")]
     elif task.need and not task.need.good and task.state not in FINISHED:
         drawn += [[], *cards.note(task.need.detail, width, "warn", "!")]
     if fields := list(_fields(task, width)):
         drawn += [[], *fields]
     asked = "\n".join([task.description, *(f"- {each}" for each in task.criteria)]).strip()
-    texts = {"Review": work.verdict_note if work else "", "Report": task.report, "Task": asked}
+    review = re.sub(r"\A(approve|changes)\n", "", work.verdict_note) if work else ""
+    texts = {"Review": review, "Report": task.report, "Task": asked}
     for heading, text in texts.items():
         if text:
             drawn += [[], [("bold", heading)], *_prose(text, width)]
     drawn += [[], [("bold", "History")]]
-    for change in task.history:
+    for change in reversed(task.history):
         by = f" by {change.by.name}" if change.by else ""
         note = [("dim", f": {change.note}")] if change.note else []
-        said = clip([("", change.action), ("dim", by), *note], width - 10)
-        drawn.append(spread(said, [("dim", ago(change.at))], width))
+        done = task_cards.DONE.get(change.action, change.action)
+        drawn.append(clip([("dim", f"{ago(change.at):<9}"), ("", done), ("dim", by), *note], width))
     return drawn
 
 
@@ -218,30 +196,28 @@ def _fields(task: Task, width: int) -> Iterator[Line]:
 
     if work := task.work:
         for number, command in enumerate(work.commands):
-            yield from field("" if number else "Check", _command(command))
-            tail = "\n".join(command.tail.rstrip().split("\n")[-_TAIL_LINES:])
+            sign = ("ok", "✓ ") if command.status == 0 else ("bad", "✗ ")
+            yield from field("" if number else "Check", [sign, ("", task_cards.outcome(command))])
+            tail = "\n".join(command.tail.rstrip().split("\n")[-task_cards.TAIL_LINES :])
             if tail:
                 yield from quote(tail, width, [("dim", " " * _LABEL_CELLS + "│ ")])
+                yield from field("Log", [("", folder(command.log))])
         yield from _change(task, work, width)
+        if work.snapshot and work.snapshot.left_out:
+            yield from field("Left out", [("warn", ", ".join(work.snapshot.left_out))])
+        if work.snapshot and work.snapshot.ignored:
+            yield from field("Ignored", [("warn", ", ".join(work.snapshot.ignored))])
     if task.assignee:
-        yield from field("With", [("name", task.assignee.name)])
+        yield from field("By", [("name", task.assignee.name)])
     elif work:
         yield from field("By", [("name", work.worker.name)])
     if task.depends_on:
         ids = [("warn" if each in task.blocked_by else "ok", each) for each in task.depends_on]
         yield from field("After", _dotted(ids))
     if task.dependents:
-        yield from field("Before", _dotted([("", each) for each in task.dependents]))
+        yield from field("Unblocks", _dotted([("", each) for each in task.dependents]))
     if task.project:
         yield from field("In", [("", folder(task.project))])
-
-
-def _command(command: Command) -> Line:
-    took = ("dim", f" · {durations.spell(round(command.seconds))}")
-    if command.status == 0:
-        return [("ok", "✓ "), ("", command.line), took]
-    how = "ran out of time" if command.status is None else f"exit {command.status}"
-    return [("bad", "✗ "), ("", command.line), _DOT, ("bad", how), took]
 
 
 def _change(task: Task, work: Attempt, width: int) -> Iterator[Line]:

@@ -170,7 +170,7 @@ def columns(rows: Sequence[Sequence[Line]], width: int, numbers: Sequence[int] =
     if not rows:
         return []
     title, *wanted = [max(map(measure, column)) for column in zip(*rows, strict=True)]
-    room = width - min(title, max(16, width * 2 // 5))
+    room = width - min(title, max(16, width // 2))
     shown = {}
     for index, cells_wide in enumerate(wanted, 1):
         if 0 < cells_wide <= room - 2:

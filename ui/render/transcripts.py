@@ -1,9 +1,10 @@
 """A worker's transcript: its words as Markdown, and its commands with their output."""
 
 import functools
+import itertools
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from comms.protocol.inert import inert
 from comms.workers.transcript import Note, joined
@@ -24,6 +25,7 @@ _GUTTERS = {
 }
 _STYLES = {"stderr": "warn", "trouble": "warn", "error": "warn", "return": "dim"}
 _FOLDED_LINES = {"mail": 8, "command": 3, "return": 4, "error": 8}
+_GIST_VALUES = 8
 _SET_APART = ("mail", "say", "command", "tool")
 
 
@@ -63,7 +65,8 @@ def _note(kind: str, text: str, width: int, expanded: bool) -> list[Line]:
     elif kind == "command":
         from . import code
 
-        drawn = list(code.source(text, "bash", width, [("key", "$ ")]))
+        drawn = list(code.source(text, "bash", width, [("key", "> ")]))
+        drawn[0][0] = ("key", "$ ")
     else:
         drawn = list(quote(text, width, [("dim", _GUTTERS[kind])], _STYLES.get(kind, "")))
     most = _FOLDED_LINES.get(kind)
@@ -83,9 +86,18 @@ def _call(text: str, width: int, expanded: bool) -> list[Line]:
         arguments = {"": given}
     head = [("key", "▸ "), ("bold", name)]
     if not expanded:
-        gist = " · ".join(str(value)[:width] for value in arguments.values())
+        gist = " · ".join(itertools.islice(_values(arguments), _GIST_VALUES))
         return [clip([*head, ("", " "), ("dim", gist)], width)]
     drawn = [clip(head, width)]
     for label, value in arguments.items():
-        drawn += quote(f"{label}: {value}", width, [("", "  ")])
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        drawn += quote(f"{label}: {text}", width, [("", "  ")])
     return drawn
+
+
+def _values(given: object) -> Iterator[str]:
+    if isinstance(given, dict | list):
+        for value in given.values() if isinstance(given, dict) else given:
+            yield from _values(value)
+    else:
+        yield str(given)[:200]

@@ -5,6 +5,7 @@ asks it for lines: prompt-toolkit in a terminal, or an agent host's own UI.
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -26,7 +27,8 @@ CLICK = "click:"  # followed by COLUMN,LINE, both counted from 0
 _RESIZED = ""  # in place of a key
 _WHEEL = {"wheelup": -3, "wheeldown": 3}
 _HEADER_LINES = 2
-_SETTLE_SECONDS = 0.1  # under heavy traffic, reload no more often than this
+_SETTLE_SECONDS = 0.1  # under heavy traffic, reload no more often than this,
+_REST = 3  # and rest so many times as long as that took
 _ALIASES = {"j": "down", "k": "up", "right": "enter", " ": "pagedown"}
 _YES = ("y", "Y")
 _NO = ("n", "N", "enter", "escape")
@@ -280,7 +282,7 @@ class Browser:
 
     def _header(self) -> Line:
         ends = [("dim", self._stack[-1].status), ("warn", self._tabs[0].alert)]
-        end = [(style, f" {text}") for style, text in ends if text]
+        end = [(style, f"  {text}") for style, text in ends if text]
         if not end and self._width >= 60:
             end = clip([("name", self.session.name)], 20)
         trail = [page.title for page in self._stack[1:]]
@@ -322,13 +324,14 @@ class Browser:
     async def _follow(self) -> None:
         async def reload_on_change() -> None:
             async for _ in self.session.watch(everything=True):
+                started = time.monotonic()
                 async with self._loading:
                     if self._stack:
                         await self._guarded(self._load(self._stack[-1]))
                     if self._stack:
                         await self._load_preview(again=True)
                 self.changed()
-                await asyncio.sleep(_SETTLE_SECONDS)
+                await asyncio.sleep(max(_SETTLE_SECONDS, _REST * (time.monotonic() - started)))
 
         await self._guarded(reload_on_change())
         self.changed()

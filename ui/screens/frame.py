@@ -3,10 +3,11 @@
 import itertools
 from collections.abc import Sequence
 
-from ..render.text import Line, Span, clip, count, measure, pad
+from ..render.text import UNLIMITED, Line, Span, clip, count, measure, pad
 
 WIDE = 120  # from this many columns on, there is room for two panes
 BAR: Span = ("dim", " │ ")
+_KEYS = 9  # more would be a wall of text
 _NAME: Span = ("dim", "comms")
 
 
@@ -48,7 +49,7 @@ def keys(hints: Sequence[tuple[str, str]], leave: tuple[str, str], width: int) -
         for key, label in [*hints, *last]:
             line += [("key", key), ("dim", f" {label}"), ("", "  ")]
         line.pop()
-        if measure(line) <= width or not hints:
+        if not hints or width == UNLIMITED or (measure(line) <= width and len(hints) <= _KEYS):
             return line
         hints = hints[:-1]
         last = [("?", "keys"), leave]

@@ -5,6 +5,7 @@ from comms.protocol.operations.net import GetNetwork
 from comms.protocol.operations.todo import ListTodo, MarkTodo
 from comms.protocol.records import Card, Exchange, Grant, Peer, Status
 from comms.protocol.todo_records import Item
+from comms.protocol.worker_records import is_result
 from comms.system import identity
 
 from ..render import cards, lists, task_panel, views
@@ -35,7 +36,10 @@ class Overview(Page):
 
     async def load(self, session: Session) -> None:
         self._tasks = {task.id: task for task in await tasks.current(session)}
-        self._peers = await session.peers(everywhere=True, human=True)
+        peers = await session.peers(everywhere=True, human=True)
+        # Workers, with their assignments and results, have a tab of their own.
+        self._workers = {peer.id for peer in peers if peer.kind == "worker"}
+        self._peers = [peer for peer in peers if peer.id not in self._workers]
         self._view = await session.inspect(human=True)
         self._network = await session.link.request(GetNetwork())
         await self.glance(session)
@@ -96,13 +100,19 @@ class Overview(Page):
         return [_peer(peer, line) for peer, line in zip(self._peers, lines, strict=True)]
 
     def _exchange_rows(self, width: int) -> list[Row]:
-        rows = [_exchange(exchange, width) for exchange in self._view.exchanges]
-        if not rows:
+        rows = [_exchange(each, width) for each in self._view.exchanges if self._is_talk(each)]
+        if not rows and not self._view.next_page:
             rows.append(Row(None, cards.note("None yet.", width)))
         if page := self._view.next_page:
             older = opens("open", lambda: inspector.ViewPage(PREFIX, page=page))
             rows.append(Row("older", cards.note("Older…", width), {"enter": older}))
         return rows
+
+    def _is_talk(self, exchange: Exchange) -> bool:
+        latest = exchange.latest
+        if latest.message and is_result(latest.message):
+            return False
+        return exchange.count > 1 or latest.recipient.id not in self._workers
 
 
 async def _answer_all(browser: Browser) -> str:

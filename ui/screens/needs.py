@@ -9,7 +9,7 @@ from comms.protocol.task_records import Task
 from comms.protocol.todo_records import Item
 
 from ..render import cards, todo_lines, views
-from . import acting, inspector, tasks
+from . import acting, inspector, task_keys, tasks
 from .acting import Hello
 from .browser import Action, Browser, Page, Row, Still, opens
 from .workers import TranscriptPage
@@ -25,7 +25,9 @@ def row(item: Item, known: Mapping[str, Task], actor: Hello, width: int) -> Row:
         made.preview = lambda: Still("", lambda width: cards.approval(card, width))
     elif item.kind == "question":
         made.preview = lambda: _QuestionPage(item)
-        made.actions = {"a": _answer(item), "enter": opens("read", made.preview)}
+        made.actions = {"a": task_keys.answer(item.id), "enter": opens("read", made.preview)}
+        if task := known.get(item.task or ""):
+            made.preview = tasks.row(task, [], actor).preview
     elif item.kind == "held" and item.session and item.peer:
         made.preview = lambda: _HeldPage(PREFIX, held=True)
         made.actions = {"enter": opens("read", made.preview), "a": _pair(item.session, item.peer)}
@@ -72,25 +74,18 @@ def _pair(recipient: Who, sender: Who) -> Action:
     return "approve", approve
 
 
-def _answer(item: Item, page: Page | None = None) -> Action:
-    async def answer(browser: Browser) -> str | None:
-        if not (text := await browser.read("Your answer:")):
-            return None
-        said = await acting.run(browser, commands.answer, question=item.id, text=text)
-        if page:
-            page.over = True
-        return said
-
-    return "answer", answer
-
-
 class _QuestionPage(inspector.ViewPage):
     def __init__(self, item: Item) -> None:
         super().__init__(PREFIX, id=item.id)
-        self._item = item
+        self._question = item.id
 
     def actions(self) -> dict[str, Action]:
-        return {"a": _answer(self._item, self)}
+        async def answer_and_close(browser: Browser) -> Page | str | None:
+            said = await task_keys.answer(self._question)[1](browser)
+            self.over = bool(said)
+            return said
+
+        return {"a": ("answer", answer_and_close)}
 
 
 class _HeldPage(inspector.ViewPage):

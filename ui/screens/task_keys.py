@@ -5,7 +5,7 @@ Each is pinned to the revision that is on the screen when its key is pressed.
 
 from typing import Any
 
-from comms.commands import task_board, task_landing, task_work
+from comms.commands import task_board, task_landing, task_work, todo
 from comms.commands.declaring import Command
 from comms.protocol.errors import CommsError
 from comms.protocol.task_records import Task
@@ -46,9 +46,13 @@ class TaskKeys:
             ("cancel", "x", ("cancel", self._cancel)),
         ]
         keys: dict[str, Action] = {}
+        if self._task.need and self._task.need.question:
+            keys["a"] = answer(self._task.need.question.id)
         for offer, key, action in table:
             if offer in self._task.offers:
                 keys.setdefault(key, action)
+        if self._task.state != "claimed":
+            keys.pop("v", None)  # elsewhere it only adds a note
         return keys
 
     async def _run(self, browser: Browser, command: Command, **values: Any) -> str:
@@ -128,6 +132,14 @@ class TaskKeys:
     async def _start(self, browser: Browser) -> str | None:
         task = self._task
         return await start(browser, self._actor, task.id, task.id, f"--revision={task.revision}")
+
+
+def answer(question: str) -> Action:
+    async def act(browser: Browser) -> str | None:
+        text = await browser.read("Your answer:")
+        return text and await acting.run(browser, todo.answer, question=question, text=text)
+
+    return "answer", act
 
 
 async def start(browser: Browser, actor: Hello, what: str, *words: str) -> str | None:

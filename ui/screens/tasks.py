@@ -19,12 +19,11 @@ from .workers import TranscriptPage
 
 _LISTED = 500
 _RECENT_SECONDS = 24 * 3600
-NEEDS_YOU, AT_WORK, WAITING, FINISHED_TASKS = _SECTIONS = (
-    "Needs you",
-    "At work",
-    "Waiting",
-    "Finished",
-)
+NEEDS_YOU = "Needs you"
+AT_WORK = "At work"
+WAITING = "Waiting"
+FINISHED_TASKS = "Finished"
+_SECTIONS = (NEEDS_YOU, AT_WORK, WAITING, FINISHED_TASKS)
 
 
 async def current(session: Session, states: Sequence[str] = (), search: str = "") -> list[Task]:
@@ -153,7 +152,8 @@ class TaskPage(ChangePage):
         settling: dict[str, Action] = {}
         if task.need and task.state not in FINISHED:
             settling = {key: self._then_next(keys.pop(key)) for key in SETTLING if key in keys}
-        first = {key: settling.pop(key) for key in ("m", "b") if key in settling}
+        foremost = ("a",) if task.need and task.need.question else ("m", "b")
+        first = {key: settling.pop(key) for key in foremost if key in settling}
         actions = super().actions() | first
         if task.need and task.state not in FINISHED:
             actions["n"] = "next task", self._next

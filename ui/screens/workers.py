@@ -1,11 +1,13 @@
 """The hub's Agents tab: the tree of workers, and each one's live transcript."""
 
 import asyncio
+import contextlib
 import os
 import time
 from collections import deque
 
 from comms.client.session import Session
+from comms.client.tasks import Tasks
 from comms.client.workers import Workers
 from comms.commands import workers as commands
 from comms.commands.declaring import Command
@@ -32,11 +34,16 @@ class WorkersPage(Page):
 
     def __init__(self) -> None:
         self._workers: list[Worker] = []
+        self._titles: dict[str, str] = {}
         self._search = ""
         self._unfolded = False
 
     async def load(self, session: Session) -> None:
         self._workers = await Workers(session, human=True).all()
+        for task_id in {worker.task for worker in self._workers} - self._titles.keys():
+            if task_id:
+                with contextlib.suppress(CommsError):  # it may have been pruned
+                    self._titles[task_id] = (await Tasks(session, human=True).get(task_id)).title
         self.tick = 1.0 if any(worker.state in LIVE for worker in self._workers) else Page.tick
         self.status = self._search and f"“{self._search}”"
 
@@ -46,7 +53,7 @@ class WorkersPage(Page):
         listed = self._found() if self._search else self._unfinished()
         folded = 0 if self._search else len(self._workers) - len(listed)
         shown = self._workers if self._unfolded and folded else listed
-        rows = [_row(*each) for each in worker_rows.rows(shown, width)]
+        rows = [_row(*each) for each in worker_rows.rows(shown, self._titles, width)]
         if folded:
             mark = "▾" if self._unfolded else "▸"
             fold = [("dim", f"{mark} {count(folded, 'finished worker')}")]
@@ -65,7 +72,8 @@ class WorkersPage(Page):
     def _found(self) -> list[Worker]:
         def fits(worker: Worker) -> bool:
             said = (worker.id, worker.name, worker.profile, worker.subject, worker.task)
-            text = " ".join(filter(None, [*said, worker.outcome or worker.state])).casefold()
+            title = self._titles.get(worker.task or "")
+            text = " ".join(filter(None, [*said, title, worker.outcome or worker.state])).casefold()
             return all(word in text for word in self._search.casefold().split())
 
         return list(filter(fits, self._workers))

@@ -4,9 +4,13 @@ import asyncio
 import contextlib
 import json
 import os
+import re
+import shutil
 import sys
+from pathlib import Path
 
 import psutil
+import pytest
 
 from comms.broker.todo.notifier import run_bounded
 from support.clients import read, refused
@@ -60,3 +64,30 @@ def test_a_command_leaves_no_child_behind_and_little_in_the_log(tmp_path):
             if psutil.Process(child).status() == psutil.STATUS_ZOMBIE:
                 break
     assert "was ended" in run_bounded(["sh", "-c", "yes >&2"], 0.1)
+
+
+@pytest.mark.skipif(not shutil.which("curl", path=os.defpath), reason="needs curl")
+async def test_the_guides_recipe_for_a_phone_posts_the_line(box, join):
+    posted = asyncio.Queue()
+
+    async def serve(reader, writer):
+        head = (await reader.readuntil(b"\r\n\r\n")).decode()
+        body = await reader.readexactly(int(re.search(r"(?i)content-length: (\d+)", head)[1]))
+        writer.write(b"HTTP/1.1 204 No Content\r\n\r\n")
+        writer.close()
+        posted.put_nowait((head.split()[:2], body.decode()))
+
+    guide = (Path(__file__).parents[3] / "docs/guides/reading.md").read_text()
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+        own = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        recipe, replaced = re.subn(
+            'https://[^/"]+', own, re.search(r'notify = \["curl.*', guide)[0]
+        )
+        assert replaced == 1
+        box.home.mkdir()
+        (box.home / "config.toml").write_text(recipe)
+        b = await join("b")
+        box.run("a", "send", "b", "SECRET", status=3)
+        (card,) = await b.requests()
+        line = f"A card waits for you, for a ({card.id})"
+        assert await posted.get() == (["POST", "/YOUR-TOPIC"], line)

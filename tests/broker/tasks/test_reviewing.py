@@ -1,0 +1,51 @@
+"""The morning after: what `todo` lists, and reviewing it in the hub."""
+
+import re
+
+from support import repository
+from support.terminal import Terminal
+
+
+async def test_a_review_goes_file_by_file_and_on_to_the_next_task(box, profiles, join):
+    repository.create(box.cwd)
+    a = await join("a")
+    for title in ("echo one > first; echo two > second", "echo wrong > third"):
+        await a.tasks.run(await a.tasks.add(title), "editor", worktree=True, wait=True)
+    items = box.json(None, "todo")["items"]
+    assert [(item["kind"], item["id"]) for item in items] == [("review", "t-1"), ("review", "t-2")]
+    assert "echo" not in str(items)
+
+    hub = Terminal(box, "hub", columns=160)
+    hub.wait(re.compile(r"2 need you.*▌ ✓ echo one.*2 files \+2 -0", re.S))
+    hub.press("enter", "enter")
+    hub.wait("1 +one")
+    assert "+two" not in hub.text
+    hub.press("enter")
+    hub.wait(re.compile(r"file 2 of 2.*1 \+two", re.S))
+    hub.press("m")
+    hub.wait("Land t-1? [y/N]")
+    hub.press("y")
+    hub.wait(re.compile(r"› t-2.*t-1 is accepted, and merged into main", re.S))
+    assert (box.cwd / "second").read_text() == "two\n"
+
+    hub.press("b")
+    hub.wait("What is to change (t-2):")
+    hub.enter("Make it right")
+    hub.wait("t-2 is back with its worker. No other task needs you.")
+    worker = await a.workers.wait("t-2")
+    assert worker.generation == 2
+    assert "Make it right" in Terminal(box).run("comms workers t-2 --transcript")
+
+
+async def test_finished_workers_fold_away_and_a_search_finds_them(box, profiles, join):
+    a = await join("a")
+    await a.workers.spawn("upper", "the oldest", wait=True)
+    await a.workers.spawn_many([{"profile": "upper", "text": "later"}] * 3, wait=True)
+    hub = Terminal(box, "hub")
+    hub.wait("[Hub]")
+    hub.press("2")
+    hub.wait("▸ 1 finished worker")
+    assert "the oldest" not in hub.text
+    hub.press("/", "OLDEST", "enter")
+    hub.wait("▌ the oldest")
+    assert "later" not in hub.text
