@@ -6,7 +6,7 @@ is for a shell alone. Either returns an exit status, or None for 0, and its docs
 
 from __future__ import annotations
 
-from argparse import Namespace
+from types import SimpleNamespace
 
 from comms.protocol.errors import CommsError
 from comms.protocol.hints import Do, Hint
@@ -18,12 +18,17 @@ if TYPE_CHECKING:
 
     from comms.commands.front import Front
 
-    Body = Callable[[Any, Namespace], Any]
+    Body = Callable[[Any, "Args"], Any]
     Rest = Literal["", "name", "words", "message"]
 
 
+class Args(SimpleNamespace):
+    """A command's arguments, each under its `dest`."""
+
+
 class Argument:
-    """A word or an option. `options` are those of argparse's `add_argument`. The others are:
+    """A word or an option. `options` mean what they do to argparse: `help`, `metavar`, `dest`,
+    `default`, `type`, `choices`, `action` (append or store_true) and a word's `nargs`. Besides:
 
     complete  the kind of word that Tab offers, where the metavar does not say (see candidates.py)
     needs     it is refused without one of these arguments
@@ -113,6 +118,7 @@ class Command:
         self.arguments = (*arguments, *COMMON)
         self.words = [each for each in self.arguments if each.is_word]
         self.options = [each for each in self.arguments if not each.is_word]
+        self.by_name = {name: option for option in self.options for name in option.names}
         self.summary = ""  # the table or the group gives it
         self.details = " ".join((body.__doc__ or "").split())
 
@@ -132,11 +138,11 @@ class Command:
         known = {each.dest: each.default for each in self.arguments if not each.shell}
         if unknown := values.keys() - known.keys():
             raise self.misuse(f"{front.label(min(unknown))} does not go with {self.name}.")
-        args = Namespace(**{each.dest: each.default for each in self.arguments} | values)
+        args = Args(**{each.dest: each.default for each in self.arguments} | values)
         self.check(args, lambda argument: front.label(argument.dest))
         return await self.body(front, args) or 0
 
-    def check(self, args: Namespace, label: Callable[[Argument], str]) -> None:
+    def check(self, args: Args, label: Callable[[Argument], str]) -> None:
         """Refuse what is missing, and what does not apply."""
         by_dest = {each.dest: each for each in self.arguments}
         given = {dest for dest, each in by_dest.items() if getattr(args, dest) != each.default}
@@ -205,13 +211,8 @@ class Group:
 
     def choose(self, argv: list[str]) -> tuple[Command | None, list[str]]:
         """The action that these words name, if any, and the others. Options may come before it."""
-        valued = {
-            name
-            for action in self.actions.values()
-            for option in action.options
-            for name in option.names
-            if not option.is_flag
-        }
+        options = [option for action in self.actions.values() for option in action.options]
+        valued = {option.label for option in options if not option.is_flag}
         for index, word in enumerate(argv):
             if word.startswith("-") or (index and argv[index - 1] in valued):
                 continue

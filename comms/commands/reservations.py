@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from argparse import Namespace
 
-from comms.commands.declaring import arg, command, flag
+from comms.commands.declaring import Args, arg, command, flag
 from comms.commands.front import Front
 from comms.protocol import durations
 from comms.protocol.errors import CommsError
@@ -22,7 +21,7 @@ from comms.system import folders
     arg("--why", metavar="TEXT", without="release", help="one line, for those who are warned"),
     flag("--release", "end this session's reservations of these paths, or all of them"),
 )
-async def reserve(front: Front, args: Namespace) -> None:
+async def reserve(front: Front, args: Args) -> None:
     """It locks nothing: another agent is warned once before it writes there."""
     cwd = folders.storable(folders.real(front.cwd))
     paths = [folders.storable(os.path.expanduser(path)) for path in args.paths]
@@ -56,7 +55,7 @@ def _named(found: list[Reservation], cwd: str) -> str:
 
 
 @command("comms reservations")
-async def reservations(front: Front, args: Namespace) -> None:
+async def reservations(front: Front, args: Args) -> None:
     """It also lists the files that agents have edited in the last ten minutes."""
     front.only_looks()
     await front.views.reservations(await front.request(ListReservations()))

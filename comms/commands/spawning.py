@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from argparse import Namespace
 
-from comms.commands.declaring import arg, flag
+from comms.commands.declaring import Args, arg, flag
 from comms.commands.files import read_schema
 from comms.commands.front import Front
 from comms.protocol import amounts
@@ -59,7 +58,7 @@ TERMS = (
 )
 
 
-def options(args: Namespace) -> dict[str, Any]:
+def options(args: Args) -> dict[str, Any]:
     """Those that were given, as an order takes them."""
     values = {each.dest: (getattr(args, each.dest), each.default) for each in (*OPTIONS, *TERMS)}
     return {name: value for name, (value, default) in values.items() if value is not default}

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
 from types import SimpleNamespace
 
 from comms.client.tasks import Tasks
-from comms.commands.declaring import arg, command, flag
+from comms.commands.declaring import Args, arg, command, flag
 from comms.commands.files import read_batch, read_text
 from comms.commands.front import Front
 from comms.protocol.errors import CommsError
@@ -57,7 +56,7 @@ async def on_board(front: Front, work: Callable[[Tasks], Awaitable[T]], cards: b
     )
 
 
-async def _move(front: Front, args: Namespace, action: str, **fields: Any) -> Task:
+async def _move(front: Front, args: Args, action: str, **fields: Any) -> Task:
     task = await board(front).change(
         action, args.task, revision=args.revision, note=args.text, **fields
     )
@@ -77,7 +76,7 @@ def standing(task: Task) -> str:
     return f"{task.id} is {state} (revision {task.revision})."
 
 
-def _content(args: Namespace) -> dict[str, Any]:
+def _content(args: Args) -> dict[str, Any]:
     fields = {"title": args.title, "description": args.description}
     if args.criteria is not None:
         fields["criteria"] = [criterion for criterion in args.criteria if criterion]
@@ -100,7 +99,7 @@ def _content(args: Namespace) -> dict[str, Any]:
         help="JSON objects with title, name, description, criteria and depends_on",
     ),
 )
-async def add(front: Front, args: Namespace) -> None:
+async def add(front: Front, args: Args) -> None:
     """A batch is added whole or not at all. In it, depends_on may give another item's name."""
     if args.batch is None:
         task = await board(front).change("add", **_content(args))
@@ -117,7 +116,7 @@ async def add(front: Front, args: Namespace) -> None:
     *_CONTENT,
     REVISION,
 )
-async def edit(front: Front, args: Namespace) -> None:
+async def edit(front: Front, args: Args) -> None:
     """What you give replaces what it had."""
     task = await board(front).change("edit", args.task, revision=args.revision, **_content(args))
     await front.done(task, standing(task))
@@ -132,7 +131,7 @@ async def edit(front: Front, args: Namespace) -> None:
     flag("--everywhere", "those of other repositories too"),
     arg("--limit", type=int, metavar="N", help=f"0 for all (default: {_LISTED}, all with --json)"),
 )
-async def list_(front: Front, args: Namespace) -> None:
+async def list_(front: Front, args: Args) -> None:
     limit = args.limit
     if limit is None:
         limit = 0 if front.json else _LISTED
@@ -177,7 +176,7 @@ async def list_(front: Front, args: Namespace) -> None:
     TASK,
     flag("--markdown", "as the body of a pull request", without="json", shell=True),
 )
-async def show(front: Front, args: Namespace) -> None:
+async def show(front: Front, args: Args) -> None:
     front.only_looks()
     task = await board(front).get(args.task)
     if task.withheld and args.markdown:
@@ -193,7 +192,7 @@ async def show(front: Front, args: Namespace) -> None:
 
 
 @command("comms task claim t-1", TASK, *_NOTE, REVISION)
-async def claim(front: Front, args: Namespace) -> None:
+async def claim(front: Front, args: Args) -> None:
     """Of several who claim it at once, one gets it."""
     if (await _move(front, args, "claim")).withheld:
         await front.hint("Its text is withheld until contact with its author is approved.", True)
@@ -206,7 +205,7 @@ async def claim(front: Front, args: Namespace) -> None:
     *_NOTE,
     REVISION,
 )
-async def assign(front: Front, args: Namespace) -> None:
+async def assign(front: Front, args: Args) -> None:
     """That session is told."""
     assignee = (await _move(front, args, "assign", to=args.to)).assignee
     if not assignee or front.json:
@@ -219,17 +218,17 @@ async def assign(front: Front, args: Namespace) -> None:
 
 
 @command("comms task release t-1", TASK, *_NOTE, REVISION)
-async def release(front: Front, args: Namespace) -> None:
+async def release(front: Front, args: Args) -> None:
     await _move(front, args, "release")
 
 
 @command("comms task review t-1", TASK, *_NOTE, REVISION)
-async def review(front: Front, args: Namespace) -> None:
+async def review(front: Front, args: Args) -> None:
     await _move(front, args, "review")
 
 
 @command("comms task cancel t-1", TASK, *_NOTE, REVISION)
-async def cancel(front: Front, args: Namespace) -> None:
+async def cancel(front: Front, args: Args) -> None:
     """A worker that is running it is stopped."""
     await _move(front, args, "cancel")
 
@@ -242,7 +241,7 @@ async def cancel(front: Front, args: Namespace) -> None:
     FILE,
     REVISION,
 )
-async def verdict(front: Front, args: Namespace) -> None:
+async def verdict(front: Front, args: Args) -> None:
     """A verdict starts nothing, and completes nothing."""
     await _move(front, args, "verdict", verdict=args.verdict)
 
@@ -254,6 +253,6 @@ async def verdict(front: Front, args: Namespace) -> None:
     _NOTE[1],
     FILE,
 )
-async def comment(front: Front, args: Namespace) -> None:
+async def comment(front: Front, args: Args) -> None:
     task = await board(front).change("comment", args.task, note=args.text)
     await front.done(task, f"Commented on {task.id}.")

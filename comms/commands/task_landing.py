@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
-
 from comms.commands import spawning
-from comms.commands.declaring import arg, command, flag
+from comms.commands.declaring import Args, arg, command, flag
 from comms.commands.front import Front
 from comms.commands.task_board import REVISION, board, on_board, standing
 from comms.protocol.errors import CommsError
@@ -30,7 +28,7 @@ if TYPE_CHECKING:
     spawning.WAIT_APPROVAL,
     REVISION,
 )
-async def accept(front: Front, args: Namespace) -> None:
+async def accept(front: Front, args: Args) -> None:
     """Only this completes a task, so that those which depend on it can start.
     It stops at the first that fails."""
     ids = list(dict.fromkeys(args.tasks))
@@ -57,7 +55,7 @@ async def accept(front: Front, args: Namespace) -> None:
         await front.done(results[0] if len(args.tasks) == 1 else {"tasks": results}, "")
 
 
-async def _accept(front: Front, args: Namespace, task_id: str) -> dict[str, Any]:
+async def _accept(front: Front, args: Args, task_id: str) -> dict[str, Any]:
     if not args.merge:
         task = await on_board(
             front, lambda tasks: tasks.accept(task_id, args.note or "", revision=args.revision)

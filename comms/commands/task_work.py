@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
-
 from comms.client.tasks import Tasks
 from comms.commands import spawning
-from comms.commands.declaring import arg, command, flag
+from comms.commands.declaring import Args, arg, command, flag
 from comms.commands.front import Front
 from comms.commands.task_board import FILE, REVISION, TASK, board, on_board
 from comms.protocol import durations
@@ -44,7 +42,7 @@ def _some(ids: Sequence[str]) -> str:
     spawning.WAIT_APPROVAL,
     REVISION,
 )
-async def run(front: Front, args: Namespace) -> int:
+async def run(front: Front, args: Args) -> int:
     """One card covers all that it starts. A worker that cannot write reviews the task."""
     options = spawning.options(args) | {"wait_approval": args.wait_approval}
     if args.cwd:
@@ -77,7 +75,7 @@ async def _scheduled(front: Front, ids: list[str], said: str) -> None:
 
 
 async def _attempt(
-    front: Front, args: Namespace, start: Callable[[Workers], Awaitable[list[Worker]]]
+    front: Front, args: Args, start: Callable[[Workers], Awaitable[list[Worker]]]
 ) -> int:
     """After a wait, the task's standing counts: a worker can complete and yet fail the check."""
     if args.wait:
@@ -98,7 +96,7 @@ async def _attempt(
     FILE,
     spawning.WAIT,
 )
-async def fix(front: Front, args: Namespace) -> int:
+async def fix(front: Front, args: Args) -> int:
     """It goes to the same worker, conversation and worktree, with the evidence:
     a failed check, a conflict or a verdict."""
 
@@ -115,7 +113,7 @@ async def fix(front: Front, args: Namespace) -> int:
     arg("id", metavar="TASK", nargs="?", help="one of its tasks, or the run's own ID"),
     spawning.WAIT_APPROVAL,
 )
-async def resume(front: Front, args: Namespace) -> None:
+async def resume(front: Front, args: Args) -> None:
     """A run stops at its limit, at a lapsed login, after three failures in a row, and at a reboot.
     This shows a new card with the same terms."""
     ids = await on_board(
@@ -125,7 +123,7 @@ async def resume(front: Front, args: Namespace) -> None:
 
 
 @command("comms task unschedule", _SOME)
-async def unschedule(front: Front, args: Namespace) -> None:
+async def unschedule(front: Front, args: Args) -> None:
     ids = await on_board(front, lambda tasks: tasks.unschedule(*args.tasks))
     said = "No task was scheduled."
     if ids:
@@ -138,7 +136,7 @@ async def unschedule(front: Front, args: Namespace) -> None:
     _SOME,
     arg("--timeout", type=durations.parse, metavar="TIME", help="give up after this long"),
 )
-async def wait(front: Front, args: Namespace) -> int:
+async def wait(front: Front, args: Args) -> int:
     """It exits 1 unless each task that it reports is in review or accepted."""
     if args.timeout is not None and args.timeout <= 0:
         raise CommsError("BAD_INPUT", "The timeout must be more than 0.", "Leave it out for none.")
@@ -170,7 +168,7 @@ def _outlook(task: Task) -> Hint | str:
     flag("--stat", "only the files, and how much each changes"),
     arg("--attempt", type=int, metavar="N", help="of its nth attempt"),
 )
-async def diff(front: Front, args: Namespace) -> None:
+async def diff(front: Front, args: Args) -> None:
     """Piped, it is a patch that git apply takes."""
     options = []
     if args.stat:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
-
-from comms.commands.declaring import arg, command, flag
+from comms.commands.declaring import Args, arg, command, flag
 from comms.commands.files import read_text
 from comms.commands.front import Front
 from comms.protocol import durations
@@ -29,7 +27,7 @@ if TYPE_CHECKING:
         help="take that item off the list until there is news of it",
     ),
 )
-async def todo(front: Front, args: Namespace) -> None:
+async def todo(front: Front, args: Args) -> None:
     """A person at a terminal sees the whole home.
     Pipes, --json and agents see their own scope, without what is withheld."""
     front.only_looks()
@@ -77,7 +75,7 @@ async def _dismiss(front: Front, ids: list[str]) -> None:
     arg("text", metavar="TEXT", stdin=True, rest="message", help="the answer, or - for stdin"),
     arg("--file", metavar="PATH", fills="text", read=read_text, help="read that from a file"),
 )
-async def answer(front: Front, args: Namespace) -> None:
+async def answer(front: Front, args: Args) -> None:
     """It needs a person, and goes in the name of the session that the worker asked."""
     front.only_looks()
     request = AnswerWorker(

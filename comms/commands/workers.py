@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-from argparse import Namespace
 
 from comms.commands import spawning
-from comms.commands.declaring import arg, command, flag
+from comms.commands.declaring import Args, arg, command, flag
 from comms.commands.files import read_batch, read_schema, read_text
 from comms.commands.front import Front
 from comms.commands.spawning import report, workers_of
@@ -29,7 +28,7 @@ _TEXT = (
 
 
 @command("comms profiles --effort quick", spawning.CWD, spawning.EFFORT)
-async def profiles(front: Front, args: Namespace) -> int:
+async def profiles(front: Front, args: Args) -> int:
     """It changes nothing, and starts no broker."""
     from comms.plans import versions
     from comms.plans.profiles import survey
@@ -81,7 +80,7 @@ async def profiles(front: Front, args: Namespace) -> int:
     flag("--read-only", "do not let it write, though the profile would"),
     arg("--batch", metavar="FILE", read=read_batch, help="JSON objects: profile, text, options"),
 )
-async def spawn(front: Front, args: Namespace) -> int:
+async def spawn(front: Front, args: Args) -> int:
     """A card shows what would run. Piped, it prints just the ID, or with --wait the result."""
     shared = spawning.options(args) | {
         "name": args.name,
@@ -132,7 +131,7 @@ async def spawn(front: Front, args: Namespace) -> int:
         without="generation wait transcript follow",
     ),
 )
-async def workers(front: Front, args: Namespace) -> int:
+async def workers(front: Front, args: Args) -> int:
     """Only its parent and a person see what a worker wrote."""
 
     async def wait(workers: Workers) -> list[Worker]:
@@ -162,7 +161,7 @@ async def workers(front: Front, args: Namespace) -> int:
     return 0
 
 
-async def _remove(front: Front, session: Session, args: Namespace) -> None:
+async def _remove(front: Front, session: Session, args: Args) -> None:
     if args.discard:
         removals = [await workers_of(front, session).discard(args.worker)]
     else:
@@ -176,7 +175,7 @@ async def _remove(front: Front, session: Session, args: Namespace) -> None:
 
 
 @command('comms steer w-5f3a9c01 "Skip the tests."', _WORKER, *_TEXT, _GENERATION)
-async def steer(front: Front, args: Namespace) -> None:
+async def steer(front: Front, args: Args) -> None:
     """A host reads them between tool calls."""
 
     async def send(session: Session) -> None:
@@ -198,7 +197,7 @@ async def steer(front: Front, args: Namespace) -> None:
     spawning.SCHEMA,
     _GENERATION,
 )
-async def followup(front: Front, args: Namespace) -> int:
+async def followup(front: Front, args: Args) -> int:
     """It runs as a new generation, and a host keeps its conversation."""
 
     async def revive(workers: Workers) -> list[Worker]:
@@ -211,7 +210,7 @@ async def followup(front: Front, args: Namespace) -> int:
 
 
 @command("comms stop w-5f3a9c01", _WORKER, _GENERATION)
-async def stop(front: Front, args: Namespace) -> int:
+async def stop(front: Front, args: Args) -> int:
     """It returns once their processes are gone."""
 
     async def end(session: Session) -> int:

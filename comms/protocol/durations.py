@@ -11,7 +11,7 @@ _PART = r"(\d+(?:\.\d+)?)\s*([smhd])\s*"
 def parse(typed: str) -> float:
     """The seconds in `90s`, `5m`, `1h30m` or `30d`. A bare number is seconds.
 
-    It suits argparse's `type=`. Each caller checks the range that it allows.
+    It suits an argument's `type=`. Each caller checks the range that it allows.
     """
     try:
         return float(typed)

@@ -3,7 +3,6 @@
 import ast
 import re
 import shlex
-from argparse import SUPPRESS
 from pathlib import Path
 
 import pytest
@@ -118,8 +117,6 @@ def test_it_has_its_own_help_with_an_example_that_parses_and_words_that_tab_know
     for name, *argv in map(shlex.split, typed):
         parsing.parse(*table.choose(name, argv))
     for argument in command.arguments:
-        if argument.options.get("help") == SUPPRESS:
-            continue
         assert argument.label in usage
         if not (argument.is_flag or "choices" in argument.options):
             assert completing.kind_of(argument) in candidates.KINDS.values(), argument.label

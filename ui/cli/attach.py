@@ -5,11 +5,10 @@ from __future__ import annotations
 import asyncio
 import signal
 import subprocess
-from argparse import Namespace
 
 from comms.client.session import Session
 from comms.client.workers import Workers
-from comms.commands.declaring import arg, command
+from comms.commands.declaring import Args, arg, command
 from comms.protocol.errors import CommsError
 from comms.protocol.hints import Do, Hint
 from comms.protocol.worker_records import Worker
@@ -22,7 +21,7 @@ from .run import Run
     "comms attach t-1",
     arg("worker", metavar="WORKER", help="its ID or exact name, or its task's ID"),
 )
-def attach(run: Run, args: Namespace) -> int:
+def attach(run: Run, args: Args) -> int:
     """The worker is parked, and its host opens on the same conversation and worktree.
     What you leave there is the task's next attempt."""
     run.need_screen(

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import os
-from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from comms.commands.declaring import arg, command
+from comms.commands.declaring import Args, arg, command
 from comms.protocol.errors import CommsError
 from comms.protocol.hints import Do
 from comms.protocol.records import Card
@@ -39,7 +38,7 @@ def _summary(contents: archive.Contents) -> str:
 
 
 @command("comms backup ~/comms.tgz", arg("file", metavar="FILE", help="only you can read it"))
-def backup(run: Run, args: Namespace) -> None:
+def backup(run: Run, args: Args) -> None:
     """It covers the store, the config, the workers' files and the network's keys.
     Mail goes on meanwhile."""
     if identity.surroundings()["marked"]:  # it would get the mail that is withheld from it
@@ -60,7 +59,7 @@ def backup(run: Run, args: Namespace) -> None:
     "comms restore ~/comms.tgz",
     arg("file", metavar="FILE", help="a backup, or the folder that an earlier restore kept"),
 )
-def restore(run: Run, args: Namespace) -> None:
+def restore(run: Run, args: Args) -> None:
     """It brings back what the home has lost, and undoes no later decision.
     It shows a card, needs a person, and keeps what it replaces."""
     if not run.human:

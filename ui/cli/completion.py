@@ -7,10 +7,9 @@ Where it offers nothing, the shell offers files.
 from __future__ import annotations
 
 import contextlib
-from argparse import Namespace
 
 from comms.client.blocking import Client
-from comms.commands.declaring import arg, command
+from comms.commands.declaring import Args, arg, command
 from comms.protocol.errors import CommsError
 
 from ..commands import candidates, completing
@@ -58,12 +57,12 @@ complete -c comms -f -a '(__comms_complete)'""",
     "comms completion fish | source      # in config.fish",
     arg("shell", choices=list(SCRIPTS), metavar="SHELL"),
 )
-def completion(run: Run, args: Namespace) -> None:
+def completion(run: Run, args: Args) -> None:
     print(SCRIPTS[args.shell])
 
 
 @command("comms complete -- ask rev", arg("words", nargs="+", complete="text"))
-def complete(run: Run, args: Namespace) -> None:
+def complete(run: Run, args: Args) -> None:
     *before, word = args.words
     for candidate in dict.fromkeys(_candidates(run, before, word)):
         if candidate.startswith(word):

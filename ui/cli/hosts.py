@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from argparse import Namespace
 
-from comms.commands.declaring import arg, command, flag
+from comms.commands.declaring import Args, arg, command, flag
 from comms.hosts import registry
 from comms.hosts.description import Description
 from comms.protocol import limits
@@ -23,7 +22,7 @@ _HOST = arg("--host", choices=registry.NAMES, help="given by the plugin that com
     arg("--name", metavar="NAME", help="label the session"),
     _HOST,
 )
-def mcp(run: Run, args: Namespace) -> None:
+def mcp(run: Run, args: Args) -> None:
     """An MCP client starts this, and speaks to it on stdin and stdout."""
     if os.isatty(0):
         fix = "Add it to a client as a stdio server, or run comms setup."
@@ -48,7 +47,7 @@ def mcp(run: Run, args: Namespace) -> None:
     _HOST,
     flag("--wait", "stay until mail comes, then wake the host"),
 )
-def hook(run: Run, args: Namespace) -> int:
+def hook(run: Run, args: Args) -> int:
     """The plugin runs this with the event on stdin."""
     from comms.hosts.dialect import dialect_of
     from comms.hosts.hooks import hook

@@ -9,9 +9,8 @@ from __future__ import annotations
 import itertools
 import sys
 import time
-from argparse import Namespace
 
-from comms.commands.declaring import arg, command, flag
+from comms.commands.declaring import Args, arg, command, flag
 from comms.protocol import durations
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.connection import Watch
@@ -44,7 +43,7 @@ _SETTLE_SECONDS = 0.05  # under heavy traffic, look no more often than this
     arg("--follow", "-f", action="store_true", help="go on as messages come (--json: one a line)"),
     flag("--markdown", "print it as a Markdown document"),
 )
-def log(run: Run, args: Namespace) -> None:
+def log(run: Run, args: Args) -> None:
     """It takes no mail. A person at a terminal sees the whole home.
     Pipes, --json and agents see their own session's mail, without what is withheld."""
     if args.markdown and run.json:

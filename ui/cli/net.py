@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
-
-from comms.commands.declaring import Group, arg, command, flag
+from comms.commands.declaring import Args, Group, arg, command, flag
 from comms.protocol import durations
 from comms.protocol.operations.net import EndTrust, GetNetwork, RemoveMachine
 
@@ -14,7 +12,7 @@ from .run import Run
 _MACHINE = arg("machine", metavar="MACHINE", help="its label")
 
 
-def _set_up(action: str, run: Run, args: Namespace) -> None:
+def _set_up(action: str, run: Run, args: Args) -> None:
     from comms.net import program
 
     program.require_libraries()
@@ -24,7 +22,7 @@ def _set_up(action: str, run: Run, args: Namespace) -> None:
 
 
 @command("comms net status")
-def status(run: Run, args: Namespace) -> None:
+def status(run: Run, args: Args) -> None:
     run.only_looks = True
     network = run.request(GetNetwork())
     run.result(network, machine_lines.network(network, run.width))
@@ -36,12 +34,12 @@ def status(run: Run, args: Namespace) -> None:
     arg("--env", action="append", metavar="NAME", help="record this variable too"),
     flag("--trust", "accept its first contacts here with no hold"),
 )
-def connect(run: Run, args: Namespace) -> None:
+def connect(run: Run, args: Args) -> None:
     _set_up("connect", run, args)
 
 
 @command("comms net stdio")
-def stdio(run: Run, args: Namespace) -> None:
+def stdio(run: Run, args: Args) -> None:
     _set_up("stdio", run, args)
 
 
@@ -60,7 +58,7 @@ def stdio(run: Run, args: Namespace) -> None:
     arg("--login", metavar="FILE", needs="url", help="holds USER:PASSWORD, or a token"),
     arg("--replicas", type=int, metavar="N", needs="url", help="copies in a cluster (default: 1)"),
 )
-def relay(run: Run, args: Namespace) -> None:
+def relay(run: Run, args: Args) -> None:
     _set_up("relay", run, args)
 
 
@@ -68,7 +66,7 @@ def relay(run: Run, args: Namespace) -> None:
     "comms net invite --for 1h",
     arg("--for", dest="length", type=durations.parse, metavar="TIME", help="default: 10m"),
 )
-def invite(run: Run, args: Namespace) -> None:
+def invite(run: Run, args: Args) -> None:
     """It waits for the other machine, and shows a card."""
     _set_up("invite", run, args)
 
@@ -80,31 +78,31 @@ def invite(run: Run, args: Namespace) -> None:
     arg("--url", action="append", complete="text", help="reach the relay here instead"),
     arg("--login", metavar="FILE", help="holds USER:PASSWORD, or a token"),
 )
-def join(run: Run, args: Namespace) -> None:
+def join(run: Run, args: Args) -> None:
     _set_up("join", run, args)
 
 
 @command("comms net trust box", _MACHINE)
-def trust(run: Run, args: Namespace) -> None:
+def trust(run: Run, args: Args) -> None:
     _set_up("trust", run, args)
 
 
 @command("comms net distrust box", _MACHINE)
-def distrust(run: Run, args: Namespace) -> None:
+def distrust(run: Run, args: Args) -> None:
     machine = run.request(EndTrust(machine=args.machine))
     run.done(machine, f"First contacts from {machine.label} are held for you again.")
 
 
 @command("comms net remove box", _MACHINE)
-def remove(run: Run, args: Namespace) -> None:
+def remove(run: Run, args: Args) -> None:
     machine = run.request(RemoveMachine(machine=args.machine))
     run.done(machine, f"Removed {machine.label}. Its contacts have ended; history stays.")
     if machine.route == "relay":
-        _set_up("end login", run, Namespace(machine=machine.id))
+        _set_up("end login", run, Args(machine=machine.id))
 
 
 @command("comms net leave")
-def leave(run: Run, args: Namespace) -> None:
+def leave(run: Run, args: Args) -> None:
     _set_up("leave", run, args)
 
 

@@ -3,11 +3,11 @@
 import asyncio
 import contextlib
 import os
-from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
 from comms.client.session import Session
+from comms.commands.declaring import Args
 from comms.commands.files import read_text
 from comms.net import addresses, invites, keys, pairing, pipe, relay, setup
 from comms.net.pipe import Stranger
@@ -36,7 +36,7 @@ _LONGEST_INVITE = 24 * 3600
 _LINK_SECONDS = 20
 
 
-def connect(run: Run, args: Namespace) -> None:
+def connect(run: Run, args: Args) -> None:
     _need_person(run, "pair with a machine")
     for name in args.env or ():
         if name not in os.environ:
@@ -61,7 +61,7 @@ def connect(run: Run, args: Namespace) -> None:
     _with_cards(run, pair)
 
 
-def stdio(run: Run, args: Namespace) -> None:
+def stdio(run: Run, args: Args) -> None:
     if os.isatty(0) or os.isatty(1):
         cause = "comms net stdio is the far end of comms net connect, and takes no terminal."
         fix = Hint("On the other machine: {} -- ssh THIS-ONE comms net stdio", Do("net connect"))
@@ -78,7 +78,7 @@ def stdio(run: Run, args: Namespace) -> None:
     asyncio.run(pipe.serve(Home(), keys.load(Home()), label, add))
 
 
-def use_relay(run: Run, args: Namespace) -> None:
+def use_relay(run: Run, args: Args) -> None:
     if (args.listen is None) == (args.url is None):
         here = Do("net relay", listen=f"0.0.0.0:{addresses.OWN_PORT}")
         fix = Hint("Type {}, or {}.", here, Do("net relay", url="tls://HOST:PORT"))
@@ -105,7 +105,7 @@ def use_relay(run: Run, args: Namespace) -> None:
     run.with_session(set_up)
 
 
-def invite(run: Run, args: Namespace) -> None:
+def invite(run: Run, args: Args) -> None:
     _need_person(run, "invite a machine")
     seconds = INVITE_SECONDS if args.length is None else args.length
     if not 0 < seconds <= _LONGEST_INVITE:
@@ -132,7 +132,7 @@ def invite(run: Run, args: Namespace) -> None:
     _with_cards(run, pair)
 
 
-def join(run: Run, args: Namespace) -> None:
+def join(run: Run, args: Args) -> None:
     made = invites.parse("".join(args.words))
     _need_person(run, "join a machine")
     url = args.url and addresses.url(args.url[-1], made.url.partition(":")[0])
@@ -145,7 +145,7 @@ def join(run: Run, args: Namespace) -> None:
     _with_cards(run, pair)
 
 
-def trust(run: Run, args: Namespace) -> None:
+def trust(run: Run, args: Args) -> None:
     _need_person(run, "trust a machine")
 
     async def decide(session: Session) -> None:
@@ -158,7 +158,7 @@ def trust(run: Run, args: Namespace) -> None:
     _with_cards(run, decide)
 
 
-def leave(run: Run, args: Namespace) -> None:
+def leave(run: Run, args: Args) -> None:
     _refuse_agents(run, "leave the relay")
     home = Home()
     had_settings = relay.forget(home)
@@ -174,7 +174,7 @@ def leave(run: Run, args: Namespace) -> None:
         run.hint("Its machines stay paired, and mail to them waits here for another route.")
 
 
-def end_login(run: Run, args: Namespace) -> None:
+def end_login(run: Run, args: Args) -> None:
     home = Home()
     settings = relay.load(home)
     if settings and settings.listen:
@@ -184,7 +184,7 @@ def end_login(run: Run, args: Namespace) -> None:
         run.hint("Its relay login stays until whoever runs the relay removes it.")
 
 
-ACTIONS: dict[str, Callable[[Run, Namespace], None]] = {
+ACTIONS: dict[str, Callable[[Run, Args], None]] = {
     "connect": connect,
     "stdio": stdio,
     "relay": use_relay,
@@ -196,7 +196,7 @@ ACTIONS: dict[str, Callable[[Run, Namespace], None]] = {
 }
 
 
-def _login(args: Namespace) -> tuple[str, str]:
+def _login(args: Args) -> tuple[str, str]:
     return setup.login_in(read_text(args.login)) if args.login else ("", "")
 
 

@@ -1,11 +1,10 @@
 """The command that Pi's extension starts."""
 
-import argparse
 import asyncio
 import os
 import stat
 
-from comms.commands.declaring import command
+from comms.commands.declaring import Args, command
 from comms.protocol.errors import CommsError
 
 from ..pi.child import serve
@@ -13,7 +12,7 @@ from .run import Run
 
 
 @command("comms setup pi --apply")
-def pi(run: Run, args: argparse.Namespace) -> None:
+def pi(run: Run, args: Args) -> None:
     """It speaks JSON lines on stdin and stdout, and is of no use by hand."""
     if stat.S_IFMT(os.fstat(0).st_mode) not in (stat.S_IFIFO, stat.S_IFSOCK):
         cause = "Pi's extension runs this command by itself."

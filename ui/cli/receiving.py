@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from argparse import Namespace
 
-from comms.commands.declaring import arg, command, flag
+from comms.commands.declaring import Args, arg, command, flag
 from comms.protocol import durations, limits
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.connection import GetStatus
@@ -55,7 +54,7 @@ def _mention_held_mail(run: Run) -> None:
     arg("--wait", type=durations.parse, metavar="TIME", help="wait this long for a first message"),
     flag("--follow", "keep printing messages as they come (--json: one a line)"),
 )
-def inbox(run: Run, args: Namespace) -> int:
+def inbox(run: Run, args: Args) -> int:
     """To look without taking, use comms inspect."""
     if args.wait is not None and not 0 <= args.wait <= 1e9:
         raise CommsError("BAD_INPUT", f"--wait takes a length of time, not {args.wait:g}.")
@@ -93,7 +92,7 @@ def inbox(run: Run, args: Namespace) -> int:
     ),
     arg("--resume", metavar="NAME|ID", help="go on as an earlier session, with its mail"),
 )
-def join(run: Run, args: Namespace) -> None:
+def join(run: Run, args: Args) -> None:
     import asyncio
 
     from ..console.app import Console
@@ -129,7 +128,7 @@ def join(run: Run, args: Namespace) -> None:
         help="stop a run after this long (default: 5m)",
     ),
 )
-def serve(run: Run, args: Namespace) -> int:
+def serve(run: Run, args: Args) -> int:
     """It runs with no shell, one message at a time."""
     import asyncio
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
-
-from comms.commands.declaring import arg, command, flag
+from comms.commands.declaring import Args, arg, command, flag
 from comms.hosts import checks, registry, steps, team_tools
 from comms.hosts.description import Description
 from comms.hosts.steps import Step, setup_of
@@ -25,7 +23,7 @@ _TEAM_TOOLS = "start workers and keep the task board"
     flag("--remove", "undo them"),
     flag("--team-tools", f"also let agents {_TEAM_TOOLS}"),
 )
-def setup(run: Run, args: Namespace) -> int:
+def setup(run: Run, args: Args) -> int:
     """Without a flag, it shows what it would change. Given no host, it then offers to do it."""
     if args.team_tools and args.remove:
         fix = "To turn them off, set team_tools = false in config.toml."
@@ -52,7 +50,7 @@ def setup(run: Run, args: Namespace) -> int:
     return 0
 
 
-def _every_host(run: Run, args: Namespace, home: Home) -> int:
+def _every_host(run: Run, args: Args, home: Home) -> int:
     """One host's failure does not keep comms out of the others."""
     hosts = [host for host in registry.hosts() if checks.installed(host)]
     if not hosts:
@@ -167,7 +165,7 @@ def _confirm(card: Card, question: str) -> bool:
 
 
 @command("comms doctor")
-def doctor(run: Run, args: Namespace) -> int:
+def doctor(run: Run, args: Args) -> int:
     """It calls no model, and tries a broker only in a scratch home.
     It exits 1 if a check fails."""
     from .doctor import examine, lines

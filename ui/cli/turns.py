@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
-
-from comms.commands.declaring import arg, command, flag
+from comms.commands.declaring import Args, arg, command, flag
 from comms.protocol import durations, limits
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.turns import WaitIdle
@@ -25,7 +23,7 @@ from .waiting import Progress
         help="give up after this long, up to 24h (default: 1h)",
     ),
 )
-def wait(run: Run, args: Namespace) -> None:
+def wait(run: Run, args: Args) -> None:
     """It returns at once if the peer is idle,
     unless mail from you is about to wake it."""
     limits.check_timeout(args.timeout)

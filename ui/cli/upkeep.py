@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 import sys
-from argparse import Namespace
 from pathlib import Path
 
 from comms.client.stop import stop_broker
-from comms.commands.declaring import arg, command, flag
+from comms.commands.declaring import Args, arg, command, flag
 from comms.protocol import durations
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.inspection import Prune
@@ -24,7 +23,7 @@ _CENTURY = 100 * 365 * 86400  # no message is older
 
 
 @command("comms demo")
-def demo(run: Run, args: Namespace) -> int:
+def demo(run: Run, args: Args) -> int:
     """It touches nothing of yours, and cleans up after itself."""
     from .demo import play
 
@@ -38,7 +37,7 @@ def demo(run: Run, args: Namespace) -> int:
     flag("--dry-run", "only count what would go"),
     flag("--yes", "with --all at a terminal, do not ask first"),
 )
-def prune(run: Run, args: Namespace) -> None:
+def prune(run: Run, args: Args) -> None:
     """Waiting mail stays, and return handles go on working."""
     run.only_looks = True
     age, which = 0.0, ""
@@ -90,7 +89,7 @@ def _confirms_pruning(run: Run, total: int) -> bool:
 
 
 @command("comms broker stop", arg("action", choices=["stop"], help="nothing is lost"))
-def broker(run: Run, args: Namespace) -> None:
+def broker(run: Run, args: Args) -> None:
     """The next command, or any connected session, starts a new one."""
     if not (stopped := stop_broker(Home())):
         return run.done({"stopped": False}, "No broker is running.")

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from argparse import SUPPRESS
-
 from comms.commands.declaring import Argument, Command, Group
 
 from . import candidates, table
@@ -29,12 +27,7 @@ def expected(before: list[str], word: str, in_shell: bool) -> list[Candidate] | 
 def _argument(
     command: Command, before: list[str], word: str, in_shell: bool
 ) -> list[Candidate] | str:
-    options = {
-        name: option
-        for option in command.options
-        for name in option.names
-        if option.options.get("help") != SUPPRESS and (in_shell or not option.shell)
-    }
+    options = {name: each for name, each in command.by_name.items() if in_shell or not each.shell}
     open_option, words = place(before, [name for name in options if not options[name].is_flag])
     if open_option:
         return _values(options[open_option])

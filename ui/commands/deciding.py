@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
-
-from comms.commands.declaring import arg, command
+from comms.commands.declaring import Args, arg, command
 from comms.protocol.errors import CommsError
 from comms.protocol.hints import Do, Hint
 from comms.protocol.operations.connection import Ping
@@ -34,7 +32,7 @@ from .person import Person
         help="how long the grant lasts (default: 8h)",
     ),
 )
-async def approve(front: Person, args: Namespace) -> int:
+async def approve(front: Person, args: Args) -> int:
     """Each shows a card, and needs a person at a terminal."""
     from ..screens import approving
 
@@ -69,7 +67,7 @@ async def approve(front: Person, args: Namespace) -> int:
     ),
     arg("--grant", metavar="GRANT", help="end this grant, and the contacts that it made"),
 )
-async def revoke(front: Person, args: Namespace) -> None:
+async def revoke(front: Person, args: Args) -> None:
     """What the peer sends afterwards is held, not lost."""
     if args.grant is not None:
         front.only_looks()
@@ -80,7 +78,7 @@ async def revoke(front: Person, args: Namespace) -> None:
 
 
 @command("comms pause")
-async def pause(front: Person, args: Namespace) -> None:
+async def pause(front: Person, args: Args) -> None:
     """Nothing is lost."""
     session = await front.request(Pause())
     said = Hint("Paused. Mail waits until a person runs {}.", Do("resume"))
@@ -88,7 +86,7 @@ async def pause(front: Person, args: Namespace) -> None:
 
 
 @command("comms resume")
-async def resume(front: Person, args: Namespace) -> None:
+async def resume(front: Person, args: Args) -> None:
     """It also resets the loop guard, and needs a person."""
     session = await front.request(Resume(human=front.human))
     await front.done({"session": session}, "Resumed.")

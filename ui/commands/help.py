@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import SUPPRESS, Namespace
-
-from comms.commands.declaring import Argument, Command, Group, arg, command
+from comms.commands.declaring import Args, Argument, Command, Group, arg, command
 from comms.protocol.hints import Do
 
 from ..render import cards, lists
@@ -26,7 +24,7 @@ _TWO_TERMINALS = (
     arg("command", metavar="COMMAND", nargs="?", help="default: list them all"),
     arg("action", metavar="ACTION", nargs="?", help="one of its actions"),
 )
-async def help(front: Person, args: Namespace) -> None:
+async def help(front: Person, args: Args) -> None:
     in_shell = front.prefix == "comms"
     front.json = False
     if args.command is None:
@@ -76,9 +74,7 @@ def _page(command: Command, front: Person, in_shell: bool, width: int) -> list[L
         lines += cards.note(f"{lead} {front.prefix} {command.name}{form} [OPTION]...", width, "")
     lines += [[], *cards.note(f"{command.summary}. {command.details}".strip(), width, ""), []]
     meanings = {
-        f"  {each.usage}": meaning(each)
-        for each in command.arguments
-        if each.options.get("help") != SUPPRESS and (in_shell or not each.shell)
+        f"  {each.usage}": meaning(each) for each in command.arguments if in_shell or not each.shell
     }
     if meanings:
         lines += lists.glossary(meanings, width)

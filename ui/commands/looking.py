@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
-
-from comms.commands.declaring import arg, command, flag
+from comms.commands.declaring import Args, arg, command, flag
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.connection import GetStatus
 from comms.protocol.operations.consent import ListRequests
@@ -25,7 +23,7 @@ from .person import Person
         help=f"list the first N (default: {lists.PEER_ROWS}, and all with --json)",
     ),
 )
-async def peers(front: Person, args: Namespace) -> None:
+async def peers(front: Person, args: Args) -> None:
     """Online peers are listening; away ones have a shell open."""
     if args.limit is not None and args.limit < 1:
         raise CommsError("BAD_INPUT", f"--limit must be at least 1, not {args.limit}.")
@@ -37,14 +35,14 @@ async def peers(front: Person, args: Namespace) -> None:
 
 
 @command("comms status --json")
-async def status(front: Person, args: Namespace) -> None:
+async def status(front: Person, args: Args) -> None:
     record = await front.request(GetStatus())
     front.reminds = False
     await front.show(record, lambda width: lists.status(record, width, front.prefix))
 
 
 @command("comms requests")
-async def requests(front: Person, args: Namespace) -> None:
+async def requests(front: Person, args: Args) -> None:
     front.only_looks()
     listed = await front.request(ListRequests())
     await front.show(
@@ -63,7 +61,7 @@ async def requests(front: Person, args: Namespace) -> None:
     arg("--page", type=int, metavar="N", help="go on from where a page ended"),
     flag("--plain", "print it, instead of opening the full-screen inspector"),
 )
-async def inspect(front: Person, args: Namespace) -> None:
+async def inspect(front: Person, args: Args) -> None:
     """A person at a terminal sees the whole home.
     Pipes, --json and agents see their own session's mail, without what is withheld."""
     front.only_looks()
@@ -90,5 +88,5 @@ async def inspect(front: Person, args: Namespace) -> None:
 
 
 @command("comms hub")
-async def hub(front: Person, args: Namespace) -> None:
+async def hub(front: Person, args: Args) -> None:
     await front.open_hub()

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
-
-from comms.commands.declaring import arg, command, flag
+from comms.commands.declaring import Args, arg, command, flag
 from comms.protocol import limits
 from comms.protocol.hints import Do, Hint
 from comms.protocol.operations.connection import Ping
@@ -18,7 +16,7 @@ from .person import Person
     arg("name", metavar="NAME", complete="offline", rest="name", help="up to 200 characters"),
     flag("--continue", "the same as comms continue NAME", dest="continues"),
 )
-async def name(front: Person, args: Namespace) -> None:
+async def name(front: Person, args: Args) -> None:
     """A name is only a label: contacts and mail follow the ID."""
     if args.continues:
         return await _take_over(front, args.name)
@@ -38,7 +36,7 @@ async def name(front: Person, args: Namespace) -> None:
     "comms continue reviewer",
     arg("name", metavar="SESSION", rest="name", help="an offline session's name or ID"),
 )
-async def continue_(front: Person, args: Namespace) -> None:
+async def continue_(front: Person, args: Args) -> None:
     """It shows a card. The session keeps its ID, name, contacts, tasks and waiting mail."""
     await _take_over(front, args.name)
 
@@ -53,7 +51,7 @@ async def _take_over(front: Person, name: str) -> None:
     'comms topic "Fixing the login redirect"',
     arg("text", metavar="TEXT", nargs="?", rest="words", help="one line; none clears it"),
 )
-async def topic(front: Person, args: Namespace) -> None:
+async def topic(front: Person, args: Args) -> None:
     """Contacts see it in comms peers."""
     await front.request(SetTopic(topic=args.text or ""))
     text = " ".join((args.text or "").split())
@@ -64,7 +62,7 @@ async def topic(front: Person, args: Namespace) -> None:
     "comms forget reviewer",
     arg("peer", metavar="SESSION", rest="name", help="an offline session's name or ID"),
 )
-async def forget(front: Person, args: Namespace) -> None:
+async def forget(front: Person, args: Args) -> None:
     """Its mail and contacts are kept, and it is listed again if it returns."""
     peer = await front.request(Forget(peer=args.peer))
     await front.done({"forgotten": peer}, f"Forgot {peer.name} ({peer.id}).")

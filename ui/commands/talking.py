@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from argparse import SUPPRESS, Namespace
-
 from comms.client import recipients
-from comms.commands.declaring import Argument, arg, command, flag
+from comms.commands.declaring import Args, Argument, arg, command, flag
 from comms.commands.files import read_text
 from comms.protocol import durations, limits
 from comms.protocol.errors import CommsError
@@ -40,7 +38,7 @@ def _timeout(needs: str = "") -> Argument:
     return arg("--timeout", type=durations.parse, metavar="TIME", needs=needs, help=help)
 
 
-async def _draft(front: Person, args: Namespace) -> Draft:
+async def _draft(front: Person, args: Args) -> Draft:
     """What the arguments say, not yet addressed."""
     if args.ref:
         from comms.client import refs
@@ -50,12 +48,12 @@ async def _draft(front: Person, args: Namespace) -> Draft:
     return Draft(text=args.text, subject=args.subject, refs=args.ref or (), corrects=args.corrects)
 
 
-async def _post(front: Person, args: Namespace, drafts: list[Draft]) -> list[Call]:
+async def _post(front: Person, args: Args, drafts: list[Draft]) -> list[Call]:
     approval = front.approval(args.wait_approval)
     return await front.settle([front.calls.sending(draft, approval) for draft in drafts])
 
 
-async def _send(front: Person, args: Namespace, draft: Draft) -> int:
+async def _send(front: Person, args: Args, draft: Draft) -> int:
     (call,) = await _post(front, args, [draft])
     receipt = Receipt.load(call.result())
     await front.sent(draft.text, receipt)
@@ -67,7 +65,7 @@ def _status(receipt: Receipt) -> int:
 
 
 async def _send_each(
-    front: Person, args: Namespace, draft: Draft, everyone: list[recipients.Recipient]
+    front: Person, args: Args, draft: Draft, everyone: list[recipients.Recipient]
 ) -> int:
     calls = await _post(front, args, [each.address(draft) for each in everyone])
     results = [call.send_result(each.label) for call, each in zip(calls, everyone, strict=True)]
@@ -106,7 +104,7 @@ def _outcome(result: SendResult, width: int) -> list[Line]:
     return lines + cards.note(result.error.next_action, width, "dim", "→")
 
 
-async def _ask(front: Person, args: Namespace, drafts: list[Draft]) -> int:
+async def _ask(front: Person, args: Args, drafts: list[Draft]) -> int:
     """Its status is that of the first request with no reply; else 1 if a served command failed."""
     timeout = limits.TIMEOUT_DEFAULT if args.timeout is None else args.timeout
     limits.check_ask(len(drafts), timeout)
@@ -132,7 +130,7 @@ async def _ask(front: Person, args: Namespace, drafts: list[Draft]) -> int:
     flag("--quiet", "wake no agent: it reads this at its next turn", without="wake"),
     flag("--wake", "with --all: wake the agents", needs="all"),
 )
-async def send(front: Person, args: Namespace) -> int:
+async def send(front: Person, args: Args) -> int:
     """Stored means safe on disk, not read."""
     if args.corrects and (args.all or args.also):
         cause = "--corrects names one message, which one peer got."
@@ -161,7 +159,7 @@ async def send(front: Person, args: Namespace) -> int:
     _ALSO,
     _timeout(),
 )
-async def ask(front: Person, args: Namespace) -> int:
+async def ask(front: Person, args: Args) -> int:
     """Piped, one ask prints just the reply's text."""
     draft = await _draft(front, args)
     everyone = [recipients.Recipient(to=to, label=to) for to in (args.to, *(args.also or ()))]
@@ -174,10 +172,10 @@ async def ask(front: Person, args: Namespace) -> int:
     *_MESSAGE,
     flag("--quiet", "wake no agent: it reads this at its next turn", without="wait"),
     flag("--wait", "wait for an answer to this reply"),
-    arg("--to", help=SUPPRESS),  # only so that the error can say why a reply has none
+    arg("--to", metavar="TO", help="refused, since a reply goes to whoever sent the message"),
     _timeout(needs="wait"),
 )
-async def reply(front: Person, args: Namespace) -> int:
+async def reply(front: Person, args: Args) -> int:
     draft = await _draft(front, args)
     draft.to = args.to
     draft.respond_to = args.handle
@@ -188,6 +186,6 @@ async def reply(front: Person, args: Namespace) -> int:
 
 
 @command("comms cancel m-19b5601a2c47f3a90d1", arg("id", metavar="MESSAGE", help="its ID"))
-async def cancel(front: Person, args: Namespace) -> None:
+async def cancel(front: Person, args: Args) -> None:
     receipt = await front.request(Cancel(id=args.id))
     await front.done(receipt, f"Cancelled. {receipt.to.name} will not get it.")

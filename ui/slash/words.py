@@ -19,7 +19,7 @@ def first(line: str) -> tuple[str, str]:
 
 
 def split(command: Command, line: str) -> list[str]:
-    options = {name: option for option in command.options for name in option.names}
+    options = command.by_name
     typed: list[str] = []
     given: list[str] = []
     words: list[str] = []

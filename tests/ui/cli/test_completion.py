@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from argparse import SUPPRESS
 
 import pytest
 
@@ -61,9 +60,7 @@ def test_every_command_option_and_argument_in_the_table_is_covered(box, capsys):
     assert offered(capsys, "") == listed == offered(capsys, "--json help ")
     for command in table.everything():
         if command.name.split()[0] in listed:
-            shown = [each for each in command.options if each.options.get("help") != SUPPRESS]
-            names = [name for option in shown for name in option.names]
-            assert offered(capsys, f"{command.name} -") == [*names, "--help"]
+            assert offered(capsys, f"{command.name} -") == [*command.by_name, "--help"]
 
 
 async def test_names_handles_and_ids_of_every_kind_are_offered(box, pair, capsys):

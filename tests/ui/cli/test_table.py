@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 
 import pytest
 
@@ -10,7 +11,16 @@ from comms import CommsError
 from comms.commands import parsing
 from comms.ui.commands import table
 
-HEAVY = {"asyncio", "pydantic", "prompt_toolkit", "typing", "filelock", "psutil", "dataclasses"}
+HEAVY = {
+    "argparse",
+    "asyncio",
+    "pydantic",
+    "prompt_toolkit",
+    "typing",
+    "filelock",
+    "psutil",
+    "dataclasses",
+}
 
 
 def test_version_help_and_a_typo_start_no_broker(box):
@@ -29,6 +39,28 @@ def test_common_options_may_come_first_and_an_action_may_follow_two_dashes(box):
     )
     assert "Put the command first" in box.run("a", "--known", "peers", status=2).stderr
     assert box.run("a", "task", "--", "list").stdout == box.run("a", "task", "list").stdout
+
+
+def test_options_and_words_are_told_apart_as_usual():
+    def parsed(line):
+        return vars(parsing.parse(table.load("send"), shlex.split(line)))
+
+    for line, wanted in {
+        "b '- an item'": {"text": "- an item"},
+        "--ref=a=b b --ref '' -5": {"ref": ["a=b", ""], "to": "b", "text": "-5"},
+        "b --subject=--x - --quiet": {"subject": "--x", "text": "-", "quiet": True},
+        "b --subject 'a b' -- --quiet": {"subject": "a b", "text": "--quiet", "quiet": False},
+    }.items():
+        assert wanted.items() <= parsed(line).items()
+    for line, cause in {
+        "b x --subject": "needs a value",
+        "b x --subject --quiet": "needs a value",
+        "b x --quiet=no": "takes no value",
+        "b x --subj s": "Did you mean --subject",
+        "b -x": "goes after --",
+    }.items():
+        with pytest.raises(CommsError, match=cause):
+            parsed(line)
 
 
 def test_every_numeric_option_names_itself_when_its_number_is_absurd():
