@@ -112,6 +112,8 @@ async def report(
             await front.views.ended(found, batch)
         taken = [worker.question or worker.reply for worker in asking or found if worker.claimed]
         await front.shown(session, [message.id for message in taken if message])
+        if asking:
+            return 1
         if started:
             return 0
         return next(filter(None, map(_exit_status, found)), 0)

@@ -78,8 +78,6 @@ async def _attempt(
     front: Front, args: Args, start: Callable[[Workers], Awaitable[list[Worker]]]
 ) -> int:
     """After a wait, the task's standing counts: a worker can complete and yet fail the check."""
-    if args.wait:
-        front.progress(f"Waiting for {args.task}. Ctrl-C leaves it running.")
     status = await spawning.report(front, start, waits=args.wait)
     if not (args.wait and (need := (await board(front).get(args.task)).need)):
         return status

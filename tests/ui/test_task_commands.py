@@ -16,6 +16,8 @@ CONFIG = """
 [profiles.writer]
 command = ["sh", "-c", "sed -n 's/^RUN //p' | tail -n 1 | sh; echo '<b>It is done.</b>'"]
 write = true
+[profiles.asker]
+command = ["comms", "ask", "me", "Which colour?"]
 [profiles.judge]
 command = ["sh", "-c", "cat > /dev/null; echo approve"]
 """
@@ -136,3 +138,12 @@ async def test_markdown_has_the_evidence_as_text_and_a_pipe_gets_no_strangers_wo
     assert text.startswith("## \\<img src=x\\> \\*it\\*\n")
     for evidence in ("> # no heading", "> <b>It is done.</b>", "one | 1 +", "- true passed in"):
         assert evidence in text
+
+
+def test_a_wait_that_ends_with_a_question_shows_it_and_is_no_success(project, terminal):
+    shell = terminal(session="me", columns=80)
+    shell.start("comms task add Paint && comms task run t-1 asker --wait")
+    shell.wait("[y/N]"), shell.press("y")
+    assert shell.prompt() == 1
+    assert "│ Which colour?" in shell.text and "comms task wait t-1" in shell.text
+    assert "asks you" in shell.run("comms task list")

@@ -145,8 +145,11 @@ class Drawn(Views):
             return [line for each in asked for line in cards.message(each, width, how)]
 
         await self._front.show(value if isinstance(value, Worker) else {"workers": value}, draw)
-        again = Do("workers", asking[0].id, wait=True)
-        await self._front.hint(Hint("It waits for your answer. Then, to wait on: {}", again))
+        waited = asking[0]  # for which the wait was, though another may be the one that asks
+        again = Do("task wait", waited.task) if waited.task else Do("workers", waited.id, wait=True)
+        await self._front.hint(
+            Hint("The work goes on. Answer that, and then wait again: {}", again)
+        )
 
     async def ended(self, workers: Sequence[Worker], batch: bool) -> None:
         if self._front.json:

@@ -240,7 +240,9 @@ def _evidence(task: Task, work: Attempt, width: int, words: Words) -> Iterator[L
         yield from body.folded(task.report, width, [("dim", "│   ")], _REPORT_LINES, whole)
     if work.snapshot:
         yield from _snapshot(task, work.snapshot, width)
-    if work.check and not work.commands:
+    if task.stage == "check":
+        yield from _field("check", [("key", "It is running.")], width)
+    elif work.check and not work.commands:
         style = "ok" if work.check == "passed" else "warn"
         yield from _field("check", [(style, NO_CHECK[work.check])], width)
     for command in work.commands:
