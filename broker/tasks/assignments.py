@@ -106,12 +106,9 @@ class Assignments:
 
     def for_card_reviewer(self, work: Tried) -> str:
         """It is given what the worker was given, since the card covered that text."""
-        first = work
-        while before := self._attempts.before(first):
-            first = before
         parts = [
             Part(f"Review the work on t-{work.task}. Its worker was told:"),
-            Part(self._assignment(first.run)),
+            Part(self._assignment(self._attempts.first(work))),
             Part(f"It reported:\n{self._result(work.run, inline=True)}"),
             *_findings(work),
             Part("Change nothing. Your first line is your verdict: approve, or changes."),

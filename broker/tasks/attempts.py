@@ -118,6 +118,12 @@ class Attempts:
         earlier = "task = :task AND NOT review AND id = :id AND attempts.seq < :seq"
         return self._last(earlier, task=attempt.task, id=attempt.run.id, seq=attempt.seq)
 
+    def first(self, attempt: Tried) -> Run:
+        """The run in which that worker was given the task."""
+        while before := self.before(attempt):
+            attempt = before
+        return attempt.run
+
     def last_review(self, work: Tried) -> Tried | None:
         later = "task = :task AND review AND attempts.seq > :seq"
         return self._last(later, task=work.task, seq=work.seq)

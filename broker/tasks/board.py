@@ -8,7 +8,7 @@ changes that follow from workers and steps.
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -44,6 +44,7 @@ class Move:
     note: str = ""
     key: str | None = None  # made by the client, so that a repeated call finds what it did
     unattended: bool = False  # it follows from a run or a step, and nobody asked for it
+    by_comms: bool = False  # nor did a worker make it, so its history names no session
     # As they were before it:
     state: str = ""
     assignee: str | None = None
@@ -101,10 +102,14 @@ class Board:
         for new, row in zip(batch, added, strict=True):
             if new.name and ids.setdefault(new.name, row.id) != row.id:
                 raise CommsError("BAD_INPUT", f"Two tasks are called {new.name!r}.", "Rename one.")
+        items = {row.id: f"item {number}" for number, row in enumerate(added, 1)}
         for number, (new, row) in enumerate(zip(batch, added, strict=True), 1):
             row.depends_on = [ids.get(other, other) for other in new.depends_on or ()]
             try:
-                self._depend(row)
+                if unknown := [other for other in row.depends_on if not other.startswith("t-")]:
+                    cause = f"No task of this batch has the name or number {unknown[0]!r}."
+                    raise CommsError("BAD_INPUT", cause)
+                self._depend(row, items)
             except CommsError as error:
                 raise numbered(error, number, len(batch), "added") from None
             rows.save(self._store, row)
@@ -126,9 +131,10 @@ class Board:
             row.verdict = None
         elif change.action == "accept":
             work = self._attempts.work(row)
-            row.unmerged = bool(work and work.has_change and not work.merged)
+            by_a_session = row.assignee and not row.stage  # then a worker's attempt is left over
+            row.unmerged = bool(work and work.has_change and not by_a_session)
         elif change.verdict:
-            self._judge(move, change.verdict)
+            self.judge(move, change.verdict)
         if to or change.action == "release" or row.state in FINISHED:
             row.stage = stages.after(row.stage, "taken", stages.Situation())
         self.record(move)
@@ -136,7 +142,7 @@ class Board:
             for attempt in at_work:
                 self._workers.stop(attempt.run, f"Its task {row.id} was cancelled.")
 
-    def _judge(self, move: Move, verdict: Verdict) -> None:
+    def judge(self, move: Move, verdict: Verdict) -> None:
         """Only the card's reviewer starts anything by a verdict, and that is not this one."""
         row = move.row
         move.action = f"verdict {verdict}"
@@ -169,22 +175,24 @@ class Board:
         for name in given:
             setattr(row, name, getattr(change, name))
         if "depends_on" in given:
-            self._depend(row)
+            self._depend(row, {})
         wrote_text = given != ["depends_on"]
         if wrote_text and not call.human and call.session.id not in row.authors:
             row.authors.append(call.session.id)
 
-    def _depend(self, row: Row) -> None:
+    def _depend(self, row: Row, names: Mapping[str, str]) -> None:
+        """`names` stand in an error for tasks that it would leave unmade."""
         row.depends_on = list(dict.fromkeys(row.depends_on))
-        self._check_dependencies(row)
+        self._check_dependencies(row, names)
         rows.save_dependencies(self._store, row)
 
-    def _check_dependencies(self, row: Row) -> None:
+    def _check_dependencies(self, row: Row, names: Mapping[str, str]) -> None:
         for other in row.depends_on:
             rows.find(self._store, other, row.scope)
         is_new = row.revision == 0  # then nothing can depend on it
         if is_new or not (way := rows.cycle_through(self._store, row)):
             return
+        way = [names.get(each, each) for each in way]
         if (between := len(way) - 2 * _CYCLE_ENDS) > 1:
             way[_CYCLE_ENDS:-_CYCLE_ENDS] = [f"({between:,} more)"]
         cause = f"That would make a cycle: {' → '.join(way)}."
@@ -203,7 +211,7 @@ class Board:
             key=move.key,
             task=row.number,
             action=move.action,
-            session=move.by,
+            session=None if move.by_comms else move.by,
             human=move.human,
             at=row.updated_at,
             note=move.note,

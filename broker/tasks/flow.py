@@ -71,9 +71,9 @@ class Flow:
         self._attempts.save(work)
         self._board.record(move)
 
-    def by_comms(self, row: Row, work: Tried, action: str, note: str = "") -> Move:
-        """A move that nobody is there for. It is made in the name of the card's session."""
-        return Move(row, action, work.run.parent, note=note, unattended=True)
+    def by_comms(self, row: Row, work: Tried, action: str) -> Move:
+        """A move that nobody is there for. Its notices come from the card's session."""
+        return Move(row, action, work.run.parent, unattended=True, by_comms=True)
 
     def _situation(self, row: Row, work: Tried) -> stages.Situation:
         terms = work.run.terms
@@ -137,7 +137,7 @@ class Flow:
             return
         row = self.row_of(last)
         work = self._attempts.work(row)
-        with_a_session = row.state == "claimed" and row.assignee != run.id
+        with_a_session = row.assignee not in (None, run.id)
         if row.state in FINISHED or with_a_session or not work or work.run.id != run.id:
             return
         self.attempt(Move(row, "follow up", run.recipient), run)
@@ -162,6 +162,8 @@ class Flow:
             attempt.run = run
             row = self.row_of(attempt)
             interrupted = self._mind_charter(run)
+            if run.quiet:
+                self.settle_results(row)
             if attempt.review:
                 self._review_ended(row, attempt, interrupted)
             elif row.stage == "work":
@@ -240,11 +242,16 @@ class Flow:
         work = self._attempts.work(row)
         if review.by_card:
             self._mail.withdraw_result(run)  # the task holds it
-        is_due = review.by_card and row.stage == "review" and not interrupted
-        if not (is_due and work and work.seq < review.seq):
-            return self._board.record(move)
         said = self._mail.result_text(run)[:TEXT_CHARS]
         verdict = answers.verdict(said) if run.outcome == "completed" else None
+        if work and work.seq > review.seq:  # it read an earlier attempt
+            return self._board.record(move)
+        if verdict and not review.by_card and row.state == "review":
+            move.note = said
+            move.unattended = True  # its result tells its parent
+            self._board.judge(move, verdict)
+        if not (work and review.by_card and row.stage == "review") or interrupted:
+            return self._board.record(move)
         work.verdict_note = said
         work.verdict_by = run.id
         if not verdict:
@@ -315,9 +322,13 @@ class Flow:
         if errand and errand.purpose == "check" and row.stage != "check":
             self._errands.save(errand, dropped=True)
         if row.state in FINISHED and move.state not in FINISHED:
-            for attempt in self._attempts.of(row):
-                if self._sessions[attempt.run.recipient].is_persons:
-                    self._mail.withdraw_result(attempt.run)  # or it would wait there for ever
+            self.settle_results(row)
+
+    def settle_results(self, row: Row) -> None:
+        """A person reads them on the board, so as mail they would wait in a terminal for ever."""
+        for attempt in self._attempts.of(row):
+            if self._sessions[attempt.run.recipient].is_persons:
+                self._mail.withdraw_result(attempt.run)
 
 
 def problem_of(kind: ProblemKind, facts: Facts) -> Problem:

@@ -23,12 +23,14 @@ from comms.protocol.task_records import FINISHED, STATES, Task
 from comms.protocol.worker_records import numbered
 
 from ..consent.projection import Projection
+from ..server.changes import Changes
 from ..server.connection import Call
 from ..server.router import handles
 from ..server.session import Session
 from ..store.database import Store
 from . import rows, shown, views
 from .board import CONTENT, Board
+from .flow import Flow
 from .needs import Needs
 from .places import Place
 from .rows import Row
@@ -47,7 +49,9 @@ class TaskHandlers:
         store: Store,
         projection: Projection,
         rules: Rules,
+        changes: Changes,
         board: Board,
+        flow: Flow,
         views: TaskViews,
         needs: Needs,
         waits: BoardWaits,
@@ -55,7 +59,9 @@ class TaskHandlers:
         self._store = store
         self._projection = projection
         self._rules = rules
+        self._changes = changes
         self._board = board
+        self._flow = flow
         self._views = views
         self._needs = needs
         self._waits = waits
@@ -116,12 +122,15 @@ class TaskHandlers:
             repository = Place(call, request.cwd).repository
             added = self._board.add_many(call, request.key, batch, repository)
         viewer = self._projection.of(call, request.piped)
-        return Added(tasks=[self._views.of(call, viewer, row, brief=True) for row in added])
+        return Added(tasks=[self._views.of(call, viewer, row) for row in added])
 
     @handles(MarkShown)
     def mark_shown(self, call: Call, request: MarkShown) -> Done:
         row = rows.find(self._store, request.task, _scope(call))
-        shown.mark(self._store, call, row, request.commit)
+        is_news = shown.mark(self._store, call, row, request.commit, request.revision)
+        if is_news and call.human:
+            self._flow.settle_results(row)
+            self._changes.touch()
         return Done()
 
     @handles(WaitForTasks)

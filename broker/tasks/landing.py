@@ -8,6 +8,7 @@ One landing at a time has its turn on a target. The task is accepted only once t
 
 from comms.protocol.errors import CommsError
 from comms.protocol.hints import Do, Hint
+from comms.protocol.inert import tail
 from comms.protocol.operations.errands import LandTask, Next
 from comms.protocol.records import Card
 from comms.protocol.task_records import Merged, Problem
@@ -128,7 +129,7 @@ class Landings:
         facts += checkout_card.facts(checkout, work.run.plan.confine)
         if warning := checkout_card.warning(checkout, work.run.plan.confine):
             facts.insert(0, ("Warning", warning))
-        return Card(
+        card = Card(
             id="",
             title=f"land {row.id}",
             subject=row.title,
@@ -138,6 +139,10 @@ class Landings:
             preview=work.snapshot.stat if work.snapshot else "",
             whole=True,
         )
+        if not (changed or warning):
+            place = f"Onto {target} in {tail(checkout.origin, 40)}"
+            card.gist = [f"{row.id} {row.title}", place, "Checks it, and commits it in your name"]
+        return card
 
     def has_turn(self, work: Tried) -> bool:
         if work.run.id in self._errands.open:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from comms.protocol.hints import Do, Hint
-from comms.protocol.task_records import Need
+from comms.protocol.task_records import Merged, Need
 from comms.protocol.todo_records import Item
 
 from ..consent.projection import Viewer
@@ -16,7 +16,7 @@ from ..store.database import Store
 from ..workers.charters import StoredCharter
 from ..workers.life import Workers
 from ..workers.silences import SILENT_SECONDS, Silences
-from . import rows
+from . import rows, shown
 from .attempts import Attempts, Tried
 from .rows import Row
 from .rules import Rules
@@ -89,6 +89,8 @@ class Needs:
         return charter
 
     def of(self, viewer: Viewer, row: Row, questions: bool = True) -> Need | None:
+        if row.state == "accepted" and (work := self._attempts.work(row)) and work.merged:
+            return _need(row, "accepted", _landed(work.merged, self._may_read(viewer, row)))
         if row.state == "accepted" or row.state == "cancelled":
             return _need(row, row.state, f"is {row.state}.")
         if self.is_moving(row) or row.stage == "attached":
@@ -113,13 +115,16 @@ class Needs:
             return _stuck(row, work)
         return None  # someone has it, or may yet take it
 
+    def _may_read(self, viewer: Viewer, row: Row) -> bool:
+        return viewer.human or self._rules.trusts(viewer.me, row.authors)
+
     def _question(self, viewer: Viewer, row: Row) -> Need | None:
         for attempt in self._attempts.live(row):
             for asked in self._workers.waits.questions(attempt.run.recipient):
                 if asked.sender != attempt.run.id:
                     continue
                 answer = Hint("To see it and answer it: {}", Do("todo"))
-                need = _need(row, "question", f"waits for an answer to {asked.sender}.", answer)
+                need = _need(row, "question", f"is held up: {asked.sender} has a question.", answer)
                 if projection.exists_for(viewer, asked):
                     need.question = projection.entry(self._store, viewer, asked).message
                 return need
@@ -146,14 +151,14 @@ class Needs:
             pin = self._schedule.pin(row.number)
             need = self.of(viewer, row, questions=False)
             if need and need.hint and not (pin and pin.failure == UNSCHEDULED):
-                readable = viewer.human or self._rules.trusts(viewer.me, row.authors)
                 yield Item(
                     kind=need.reason,
                     id=row.id,
                     summary=need.detail,
                     hint=need.hint,
                     since=row.moved_at,
-                    title=row.title if readable else "",
+                    seen=shown.by_a_person_since(self._store, row),
+                    title=row.title if self._may_read(viewer, row) else "",
                     task=row.id,
                 )
         for charter in self._schedule.halted(self._workers.charters):
@@ -184,9 +189,15 @@ def _halted(charter: StoredCharter) -> Item:
     )
 
 
+def _landed(merged: Merged, readable: bool) -> str:
+    if not readable:  # a branch's name is somebody's words
+        return "is accepted, and has landed."
+    return f"is accepted, and has landed on {merged.into} ({merged.commit[:10]})."
+
+
 def _in_review(row: Row, work: Tried | None) -> Need:
     in_a_worktree = bool(work and work.run.worktree)
-    look = Do("task diff" if in_a_worktree else "task show", row.id)
+    look = Do("task show", row.id)
     fix = Hint("Next: {}, then {}", look, Do("task accept", row.id, merge=in_a_worktree))
     return _need(row, "review", "is in review.", fix)
 

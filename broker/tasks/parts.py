@@ -96,7 +96,7 @@ class TaskParts:
         self.handlers = [
             *(runs, starting, follow_ups, removals, landings, runners, steps),
             FixHandlers(store, rules, flow, attempts, assignments, follow_ups),
-            TaskHandlers(store, projection, rules, board, views, needs, waits),
+            TaskHandlers(store, projection, rules, changes, board, flow, views, needs, waits),
             ScheduleHandlers(store, config, permits, workers, rules, assignments, schedule),
         ]
 

@@ -27,7 +27,7 @@ from ..workers.runs import Run
 from . import rows
 from .attempts import Attempts, Tried
 from .board import Board, Move
-from .rows import Row
+from .rows import HELD, Row
 
 _IN_USE = "A process works in its folder, or its branch is checked out."
 
@@ -158,6 +158,9 @@ class Removals:
     def _check_discardable(self, run: Run) -> None:
         if reason := self._busy(run) or self._need_of(run, discard=True):
             fix = Hint("End that first. To see where it stands: {}", Do("workers", run.id))
+            for row, _ in self._tasks_of(run):
+                if row.state in HELD:
+                    fix = Hint("If nothing of it is wanted: {}", Do("task cancel", row.id))
             raise CommsError("WORKER_STATE", f"The worktree of {run.id} stays. {reason}", fix)
 
     def _busy(self, run: Run) -> str | None:
@@ -210,7 +213,7 @@ class Removals:
         for row, _ in self._tasks_of(run):
             if row.unmerged:
                 row.unmerged = False
-                self._board.record(Move(row, "merged or removed", run.parent))
+                self._board.record(Move(row, "found merged or removed", run.parent, by_comms=True))
 
     def _end(self, errand: OpenErrand, removal: Removal | None) -> Removal | None:
         """A landing keeps what became of the worktree, since nobody may be there to read it."""

@@ -50,7 +50,8 @@ class Rules:
             self.check_takeover(call, row)
         if row.state not in MOVES[action][0]:
             state = "in review" if row.state == "review" else row.state
-            raise CommsError("TASK_STATE", f"Cannot {verb} {row.id}: it is {state}.")
+            fix = Hint("To see where it stands: {}", Do("task show", row.id))
+            raise CommsError("TASK_STATE", f"Cannot {verb} {row.id}: it is {state}.", fix)
         if action != "comment":
             self._check_no_errand(row, verb)
         if action in _NEED_AN_IDLE_WORKER:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from comms.protocol import message_ids
 from comms.protocol.errors import CommsError
+from comms.protocol.hints import Do, Hint
 from comms.protocol.operations.errands import NextWork, RunnerWork
 from comms.protocol.operations.workers import Order
 from comms.protocol.task_records import Problem
@@ -30,7 +31,7 @@ from .assignments import Assignments
 from .attempts import Attempts, Tried
 from .board import Move
 from .flow import Flow
-from .landing import Landings
+from .landing import Landings, objection
 from .rows import Row
 from .rules import Rules
 from .schedule import Schedule
@@ -106,8 +107,7 @@ class Runners:
         charter = self._charters.get(charter_id)
         if not charter or charter.runner or self._runs.live_under(charter.id):
             return
-        at_work = {errand.task for errand in self._errands.open.values()}
-        if set(self._schedule.pending(charter.id)) - at_work:
+        if self._is_awaited(charter):
             self._charters.halt(charter, "runner")
 
     def run_ended(self, run: Run) -> None:
@@ -121,8 +121,13 @@ class Runners:
     def _has_work(self, charter: StoredCharter) -> bool:
         """A check spends nothing, so it is run even when the charter has halted."""
         if not charter.halt:
-            return bool(self._schedule.pending(charter.id))
+            return self._is_awaited(charter)
         return bool(self._count(charter, "check"))
+
+    def _is_awaited(self, charter: StoredCharter) -> bool:
+        """Whether some task waits for its runner. One that a person is landing does not."""
+        landing = {errand.task for errand in self._errands.open.values() if errand.wish}
+        return any(task_id not in landing for task_id in self._schedule.pending(charter.id))
 
     def _count(self, charter: StoredCharter, *stages: str) -> int:
         listed = ", ".join(map(repr, stages))
@@ -258,6 +263,9 @@ class Runners:
         self._errands.hand_out(errand, work.run, "check", commit=work.commit)
 
     def _land(self, call: Call, charter: StoredCharter, row: Row, work: Tried) -> None:
+        if not work.run.terms.land or objection(work):  # as after a restore in a person's landing
+            again = Hint("To finish it: {}", Do("task accept", row.id, merge=True))
+            raise CommsError("INTERRUPTED", "Its landing was cut short.", again)
         if self._landings.has_turn(work) and not self._rules.leaseholder(work):
             self._landings.begin(_errand_id(), row, work, charter.runner, None)
 
@@ -271,6 +279,7 @@ class Runners:
         last = self._attempts.last_review(work)
         if last and last.by_card and last.run.outcome != "completed":
             run = self._follow_ups.next(last.run, last.run.parent, message_ids.new())
+            run.subject = last.run.subject
             run.launcher = charter.id
             self._flow.review(move, run, by_card=True)
             return self._follow_ups.enqueue(call, run, self._assignments.again(last.run))
@@ -292,6 +301,7 @@ class Runners:
             return
         run = self._follow_ups.next(last, last.recipient, message_ids.new())
         run.launcher = charter.id
+        run.subject = self._attempts.first(work).subject
         run.schema = last.schema
         if row.stage == "fix":
             row.round += 1

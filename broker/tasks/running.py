@@ -160,6 +160,7 @@ class FixHandlers:
         elif work.problem or row.state == "open":
             parts.append(Part(self._assignments.evidence(row, work)))
         run = self._follow_ups.next(last, self._follow_ups.asker(call, last), request.id)
+        run.subject = self._attempts.first(work).subject
         run.schema = last.schema
         run.merge = work.failed_on_the_target
         self._flow.attempt(Move(row, "fix", actor(call), call.human, given), run)

@@ -167,7 +167,8 @@ class ScheduleHandlers:
         for row in chosen:
             self._rules.check_readable(call, row)
             if row.state != "open":
-                raise CommsError("TASK_STATE", f"Cannot schedule {row.id}: it is not open.")
+                fix = Hint("To see where it stands: {}", Do("task show", row.id))
+                raise CommsError("TASK_STATE", f"Cannot schedule {row.id}: it is not open.", fix)
         if chosen:
             return chosen
         place = Place(call, request.order.cwd or "")

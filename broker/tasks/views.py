@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from comms.protocol.records import Who
 from comms.protocol.task_records import Attempt, Change, Task
 from comms.protocol.worker_records import Usage
 
@@ -25,6 +26,7 @@ from .schedule import Schedule
 if TYPE_CHECKING:
     from comms.protocol.task_records import Checked
 
+_COMMS = Who(id="comms", name="comms")
 _HISTORY = 50
 _HISTORY_CHARS = 200_000  # of its notes together, so that any task fits in a frame
 _DETAILED = 8  # the latest attempts, for the same reason
@@ -217,7 +219,10 @@ class TaskViews:
                 break
             if note and not (viewer.human or human or self._rules.trusts(viewer.me, [by])):
                 note = None
-            history.append(Change(action=action, by=by and viewer.who(by), at=at, note=note))
+            who = viewer.who(by) if by else None
+            if not (who or human):
+                who = _COMMS
+            history.append(Change(action=action, by=who, at=at, note=note))
         return history[::-1]
 
 

@@ -145,7 +145,7 @@ class FollowUps:
 
     def enqueue(self, call: Call, run: Run, text: str) -> None:
         limits.check_draft(Draft(to=run.id, text=text))
-        run.subject = first_line(text)
+        run.subject = run.subject or first_line(text)
         self._queue(call, run, text)
 
     def _queue(self, call: Call, run: Run, text: str | None) -> None:

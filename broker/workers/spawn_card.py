@@ -64,7 +64,13 @@ def _yes(runs: Sequence[Run]) -> str:
 
 def _warning(run: Run) -> str:
     checkout = run.terms.checkout
-    return checkout_card.warning(checkout, run.plan.confine) if checkout else ""
+    return checkout_card.warning(checkout, _is_confined(run)) if checkout else ""
+
+
+def _is_confined(run: Run) -> bool:
+    """Whether the fence is on for all that could come to run in a worktree under it."""
+    plans = run.plans if run.plan.worktree else run.shown
+    return all(plan.confine for plan in plans)
 
 
 def _gist(run: Run, work: str) -> list[str]:
@@ -91,7 +97,7 @@ def _facts(run: Run) -> Facts:
         place = f"a new worktree of {plan.cwd}, without what is not committed"
     facts = [("In", place), ("May", terms.authority(plan))]
     if run.terms.checkout:
-        facts += checkout_card.facts(run.terms.checkout, plan.confine)
+        facts += checkout_card.facts(run.terms.checkout, _is_confined(run))
     if plan.fork:
         facts.append(("Knows", "the whole conversation of the agent that starts it"))
     if run.siblings:
@@ -108,11 +114,18 @@ def _course(run: Run) -> Facts:
     facts = []
     checkout = run.terms.checkout
     if reviewer := run.reviewer:
-        name = reviewer.profile if reviewer.host else f"{reviewer.profile}: {reviewer.argv}"
+        name = (
+            reviewer.profile
+            if reviewer.host
+            else f"{reviewer.profile}: {shlex.join(reviewer.argv)}"
+        )
         facts.append(("Review", f"each attempt is read by {name} ({terms.authority(reviewer)})"))
-    if rounds := run.terms.rounds:
+    if (rounds := run.terms.rounds) and (run.plan.worktree or run.reviewer):
         times = "once" if rounds == 1 else f"up to {rounds} times"
-        facts.append(("Rounds", f"what fails, conflicts or is sent back is tried again, {times}"))
+        causes = ["a failed check", "a conflict"] if run.plan.worktree else []
+        if run.reviewer:
+            causes.append("a request for changes by the reviewer")
+        facts.append(("Rounds", f"{' or '.join(causes)} goes back to the worker, {times}"))
     if checkout and checkout.target and run.plan.worktree:
         when = "if it passes, without asking you" if run.terms.land else "when you accept it"
         facts.append(("Target", f"work starts from {checkout.target}, and lands there {when}"))

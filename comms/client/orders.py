@@ -1,4 +1,4 @@
-"""From the arguments of a spawn, as a caller gave them, to an `Order`."""
+"""From the arguments of a spawn, as a caller gave them, to an `Order`; and a batch's tasks."""
 
 from __future__ import annotations
 
@@ -8,9 +8,11 @@ from typing import Any
 
 from comms.protocol import amounts, durations, limits
 from comms.protocol.errors import CommsError
+from comms.protocol.operations.tasks import NewTask
 from comms.protocol.operations.workers import Order
 from comms.protocol.records import Draft
-from comms.protocol.worker_records import BATCH, numbered
+from comms.protocol.task_records import SCHEDULED
+from comms.protocol.worker_records import BATCH, MOST_ROUNDS, numbered
 
 Schema = Mapping[str, Any] | bool
 TOTAL_BYTES = limits.FRAME_BYTES * 3 // 4
@@ -34,6 +36,10 @@ def of(given: Mapping[str, Any]) -> Order:
     for key in ("setup", "check"):
         if isinstance(options.get(key), str):
             options[key] = [options[key]]
+    if options.get("rounds", 0) not in range(MOST_ROUNDS + 1):
+        raise CommsError("BAD_INPUT", f"The rounds must be a number from 0 to {MOST_ROUNDS}.")
+    if isinstance(cost := options.get("max_cost"), int | float) and not cost > 0:
+        raise CommsError("BAD_INPUT", "A limit on cost must be more than 0 dollars.")
     options.setdefault("profile", "")
     return Order(text=given.get("text", ""), json_schema=packed(given.get("schema")), **options)
 
@@ -62,6 +68,38 @@ def check_texts(orders: Sequence[Order]) -> None:
     if sum(len(f"{order.text}{order.json_schema}".encode()) for order in orders) > TOTAL_BYTES:
         cause = "Together the assignments are over the limit of 1.5 MiB."
         raise CommsError("TOO_LARGE", cause, "Split the batch.")
+
+
+def new_tasks(items: Sequence[Mapping[str, Any]]) -> list[NewTask]:
+    from comms.protocol.validation import Validator
+
+    if not 1 <= len(items) <= SCHEDULED:
+        raise CommsError("BAD_INPUT", f"A batch has 1 to {SCHEDULED} tasks, not {len(items)}.")
+    validator = Validator(NewTask)
+    tasks = []
+    for number, item in enumerate(items, 1):
+        try:
+            tasks.append(validator.check(_with_lists(item)))
+        except ValueError as fault:
+            raise numbered(
+                CommsError("BAD_INPUT", f"{fault}."), number, len(items), "added"
+            ) from None
+    if limits.utf8_size("batch", repr(tasks)) > TOTAL_BYTES:
+        raise CommsError("TOO_LARGE", "Together the tasks are over 1.5 MiB.", "Split the batch.")
+    return tasks
+
+
+def _with_lists(item: object) -> object:
+    """One criterion or dependency needs no list around it, and an item's number no quotes."""
+    if not isinstance(item, Mapping):
+        return item
+    fields = dict(item)
+    for key in ("criteria", "depends_on"):
+        if isinstance(fields.get(key), str | int):
+            fields[key] = [fields[key]]
+    if isinstance(needs := fields.get("depends_on"), list | tuple):
+        fields["depends_on"] = [str(getattr(each, "id", each)) for each in needs]
+    return fields
 
 
 def packed(schema: Schema | None) -> str | None:

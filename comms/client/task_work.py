@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from comms.client import errands, preparing
 from comms.client.caller import Caller
@@ -24,6 +25,15 @@ from comms.protocol.work_records import Checkout
 from comms.protocol.worker_records import Worker
 from comms.work import diffs
 
+OnStart = Callable[[list[Worker]], object]
+
+
+class Waiting(NamedTuple):
+    """How a caller waits for the last round."""
+
+    admit: bool
+    on_start: OnStart | None
+
 
 class TaskWork:
     def __init__(self, session: Caller, human: bool, piped: bool) -> None:
@@ -44,9 +54,8 @@ class TaskWork:
         revision: int | None,
         order: Order,
         worker: str | Worker | None,
-        wait: bool,
-        admit: bool,
         wait_approval: bool,
+        waiting: Waiting | None,
     ) -> Worker:
         asked = GetAssignment(task=task_id, writes=False, cwd=self._cwd, human=self._human)
         assignment = await self._link.request(asked)
@@ -72,19 +81,22 @@ class TaskWork:
         request.approval = self._session._approval(wait_approval)
         request.human = self._human
         queued = await self._session._approved(request)
-        return await self._launch(task_id, await self._workers.get(*started), queued, wait, admit)
+        return await self._launch(task_id, await self._workers.get(*started), queued, waiting)
 
-    async def fix(self, task_id: str, text: str, wait: bool, admit: bool) -> Worker:
+    async def fix(self, task_id: str, text: str, waiting: Waiting | None) -> Worker:
         request = FixTask(task=task_id, id=self._new_id(), text=text, human=self._human)
         fixing = await self._link.request(request)
         revived = await self._workers.get(fixing.worker, fixing.generation)
-        return await self._launch(task_id, revived, fixing, wait, admit)
+        return await self._launch(task_id, revived, fixing, waiting)
 
     async def _launch(
-        self, task_id: str, worker: Worker, queued: Queued, wait: bool, admit: bool
+        self, task_id: str, worker: Worker, queued: Queued, waiting: Waiting | None
     ) -> Worker:
-        if not wait:
-            return (await self._workers.launch([worker], queued, False, admit))[0]
+        if not waiting:
+            return (await self._workers.launch([worker], queued, wait=False, admit=False))[0]
+        admit = waiting.admit
+        if waiting.on_start:
+            waiting.on_start([worker])
         # This wait begins first, so that the broker sends no notice of what it will tell.
         rest = WaitForTasks(tasks=[task_id], rest=True, human=self._human)
         resting = self._link.start(rest)

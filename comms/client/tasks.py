@@ -17,12 +17,11 @@ from comms.protocol.operations.tasks import (
     GetTask,
     ListTasks,
     MarkShown,
-    NewTask,
     Unschedule,
     WaitForTasks,
 )
 from comms.protocol.task_records import SCHEDULED, Merged, Need, Task
-from comms.protocol.worker_records import Worker, numbered
+from comms.protocol.worker_records import Worker
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
 
     from comms.client.caller import Caller
     from comms.client.errands import OnStep
-    from comms.client.task_work import TaskWork
+    from comms.client.task_work import OnStart, TaskWork
 
 
 class Tasks:
@@ -98,11 +97,13 @@ class Tasks:
         return found
 
     async def seen(self, task: Task) -> None:
-        """Say that this commit of it was shown. Landing any other then needs a card."""
-        if not task.commit:
+        """Say that it was shown as it stands here. Landing another commit then needs a card."""
+        if not (task.commit or (task.need and self._human)):
             return
+        shown = MarkShown(task=task.id, revision=task.revision, commit=task.commit)
+        shown.human = self._human
         try:
-            await self._link.request(MarkShown(task=task.id, commit=task.commit, human=self._human))
+            await self._link.request(shown)
         except CommsError as error:
             if error.code not in ("STORE_FAILED", "NO_SESSION"):  # looking needs neither
                 raise
@@ -158,9 +159,9 @@ class Tasks:
 
         It can depend on another of them by that name, or by its number from 1.
         """
-        batch = [_new_task(item, number, len(items)) for number, item in enumerate(items, 1)]
-        if not 1 <= len(batch) <= SCHEDULED:
-            raise CommsError("BAD_INPUT", f"A batch has 1 to {SCHEDULED} tasks, not {len(batch)}.")
+        from comms.client import orders
+
+        batch = orders.new_tasks(items)
         request = AddTasks(key=os.urandom(8).hex(), tasks=batch, cwd=self._cwd, **self._who)
         return (await self._link.request(request)).tasks
 
@@ -263,6 +264,7 @@ class Tasks:
         wait: bool = False,
         admit: bool = True,
         wait_approval: bool = False,
+        on_start: OnStart | None = None,
         **options: Any,
     ) -> Worker:
         """Make an attempt: by a new worker of `profile`, or as a follow-up of a parked `worker`.
@@ -272,6 +274,7 @@ class Tasks:
         returns after the last round, and gives the last generation.
         """
         from comms.client import orders
+        from comms.client.task_work import Waiting
 
         others = [value for name, value in options.items() if name != "schema"]
         if (profile is None) == (worker is None) or (worker and any(others)):
@@ -280,14 +283,23 @@ class Tasks:
                 "BAD_INPUT", cause, "Give a profile, or a worker and no spawn options."
             )
         order = orders.of({"profile": profile, **options})
+        waiting = Waiting(admit, on_start) if wait else None
         at = _id_of(task), _revision(task, revision)
-        return await self._work.run(*at, order, worker, wait, admit, wait_approval)
+        return await self._work.run(*at, order, worker, wait_approval, waiting)
 
     async def fix(
-        self, task: str | Task, text: str = "", *, wait: bool = False, admit: bool = True
+        self,
+        task: str | Task,
+        text: str = "",
+        *,
+        wait: bool = False,
+        admit: bool = True,
+        on_start: OnStart | None = None,
     ) -> Worker:
         """Send its work back to its worker, with `text` and whatever is known against it."""
-        return await self._work.fix(_id_of(task), text, wait, admit)
+        from comms.client.task_work import Waiting
+
+        return await self._work.fix(_id_of(task), text, Waiting(admit, on_start) if wait else None)
 
     async def run_ready(
         self,
@@ -331,17 +343,3 @@ def _revision(task: str | Task, given: int | None) -> int | None:
     if given is None and isinstance(task, Task):
         return task.revision
     return given
-
-
-def _new_task(item: Mapping[str, Any], number: int, count: int) -> NewTask:
-    """The broker checks the kinds of its values."""
-    if not isinstance(item, dict) or "title" not in item:
-        error = CommsError("BAD_INPUT", "Each task needs a `title`.")
-        raise numbered(error, number, count, "added")
-    new = NewTask(**item)
-    if isinstance(item.get("criteria"), str):
-        new.criteria = [item["criteria"]]
-    if (needs := item.get("depends_on")) is not None:
-        listed = needs if isinstance(needs, list | tuple) else [needs]
-        new.depends_on = [str(_id_of(each)) for each in listed]
-    return new

@@ -62,6 +62,7 @@ async def run(front: Front, args: Args) -> int:
             revision=args.revision,
             wait=args.wait,
             admit=False,
+            on_start=lambda started: spawning.say_waiting(front, started),
             **options,
         )
         return [worker]
@@ -100,7 +101,14 @@ async def fix(front: Front, args: Args) -> int:
 
     async def start(workers: Workers) -> list[Worker]:
         tasks = Tasks(workers.session, front.human, front.piped)
-        return [await tasks.fix(args.task, args.text or "", wait=args.wait, admit=False)]
+        worker = await tasks.fix(
+            args.task,
+            args.text or "",
+            wait=args.wait,
+            admit=False,
+            on_start=lambda started: spawning.say_waiting(front, started),
+        )
+        return [worker]
 
     front.only_looks()
     return await _attempt(front, args, start)

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 EFFORTS = ("quick", "standard", "deep")
 INHERIT = "inherit"  # in place of a model's name: the one that the parent uses
 BATCH = 64  # workers in one spawn
+MOST_ROUNDS = 20
 INLINE_BYTES = 16 << 10  # a longer result is a file, and its reply has only the start
 LIVE = ("queued", "running", "stopping")  # the other states are `parked` and `unconfirmed`
 

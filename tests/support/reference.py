@@ -1,6 +1,5 @@
 """The docs' tables that come from the code. `make docs` writes them, and a test compares them."""
 
-import argparse
 import inspect
 import re
 from pathlib import Path
@@ -16,6 +15,8 @@ DOCS = Path(__file__).parents[2] / "docs/reference"
 def operations_table():
     rows = ["| Operation | Arguments | Result | Does |", "|---|---|---|---|"]
     for name, operation in sorted(operations.table().items(), key=lambda item: item[1].__module__):
+        if operation.internal:
+            continue
         arguments = [
             f"`{field}`" if field in operation._defaults else f"**`{field}`**"
             for field in operation._types
@@ -56,7 +57,6 @@ def commands_list():
             where = " (shell only)" if table.only_in_shell(name) else ""
             rows += ["", f"**{forms}**{where}. {command.summary}. {command.details}".strip()]
             shown = [each for each in command.options if each not in declaring.COMMON]
-            shown = [each for each in shown if each.options.get("help") != argparse.SUPPRESS]
             known = [each for each in shown if (each.usage, help.meaning(each)) in explained]
             items = [f"- `{o.usage}`: {help.meaning(o)}" for o in shown if o not in known]
             if known:

@@ -99,10 +99,11 @@ UPDATE tasks SET stage = iif(state = 'review', 'ready', 'work')
         SELECT workers.id FROM attempts JOIN workers ON workers.seq = run WHERE task = tasks.id
     );
 
--- The commit of a task that each reader was last shown. All persons are one reader, ''.
+-- How each task stood when each reader was last shown it. All persons are one reader, ''.
 CREATE TABLE shown (
     task INTEGER NOT NULL,
     reader TEXT NOT NULL,
-    commit_id TEXT NOT NULL,
+    commit_id TEXT,
+    revision INTEGER NOT NULL,
     PRIMARY KEY (task, reader)
 ) WITHOUT ROWID;

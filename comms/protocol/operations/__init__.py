@@ -36,14 +36,16 @@ class Operation(Record, Generic[R]):
 
     if TYPE_CHECKING:
         op: ClassVar[str]
+        internal: ClassVar[bool]  # only comms' own processes call it, so it may change
         returns: ClassVar[type[Any]]
 
     human: bool = False  # a person made this call, and only they will see its result
 
-    def __init_subclass__(cls, name: str = "") -> None:
+    def __init_subclass__(cls, name: str = "", internal: bool = False) -> None:
         cls._learn_fields()
         if name:
             cls.op = name
+            cls.internal = internal
             _TABLE[name] = cls
 
     if not TYPE_CHECKING:  # which has to see the signature that the fields make

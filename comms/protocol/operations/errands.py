@@ -1,4 +1,4 @@
-"""Internal: what comms' own processes ask in order to perform steps in worktrees.
+"""What comms' own processes ask in order to perform steps in worktrees.
 
 Each request that can begin an errand carries an ID for it, so that the call is safe to repeat.
 """
@@ -34,14 +34,14 @@ class Carded(Record):
     pinned: Word | None = None
 
 
-class LookAtWork(Operation[Next], Beginning, name="task_look"):
+class LookAtWork(Operation[Next], Beginning, name="task_look", internal=True):
     """Takes in what a person has added to a task's work, and whether they have merged it."""
 
     task: Word
     to_land: bool = False  # then it waits for a check that is under way
 
 
-class LandTask(Operation[Next], Beginning, Carded, name="task_land"):
+class LandTask(Operation[Next], Beginning, Carded, name="task_land", internal=True):
     """Lands its work and accepts it, after any card, when it is its turn."""
 
     task: Word
@@ -53,13 +53,17 @@ class LandTask(Operation[Next], Beginning, Carded, name="task_land"):
     attended: bool = False
 
 
-class RemoveWorktree(Operation[Next], Beginning, NamedWorker, name="worktree_remove"):
+class RemoveWorktree(
+    Operation[Next], Beginning, NamedWorker, name="worktree_remove", internal=True
+):
     """Removes a worker's worktree if its work is merged. With `look`, only inspects it."""
 
     look: bool = False
 
 
-class DiscardWorktree(Operation[Next], Beginning, Carded, NamedWorker, name="worktree_discard"):
+class DiscardWorktree(
+    Operation[Next], Beginning, Carded, NamedWorker, name="worktree_discard", internal=True
+):
     """Removes it whatever it holds, after a card that names what its last inspection found."""
 
 
@@ -68,13 +72,15 @@ class Attached(Next):
     context: str | None
 
 
-class AttachWorker(Operation[Attached], Beginning, NamedWorker, name="worker_attach"):
+class AttachWorker(
+    Operation[Attached], Beginning, NamedWorker, name="worker_attach", internal=True
+):
     """Holds a parked worker for a person. With `look`, it only says whether that is possible."""
 
     look: bool = False
 
 
-class ReportStep(Operation[Next], name="errand_report"):
+class ReportStep(Operation[Next], name="errand_report", internal=True):
     """How a step ended."""
 
     errand: Word
@@ -82,7 +88,7 @@ class ReportStep(Operation[Next], name="errand_report"):
     facts: Facts
 
 
-class AbandonErrand(Operation[Done], name="errand_abandon"):
+class AbandonErrand(Operation[Done], name="errand_abandon", internal=True):
     """Its process gives up in the middle of a step, and lives on."""
 
     errand: Word
@@ -99,7 +105,7 @@ class RunnerWork(Record):
     finished: bool = False
 
 
-class NextWork(Operation[RunnerWork], name="runner_next"):
+class NextWork(Operation[RunnerWork], name="runner_next", internal=True):
     """For a runner: says what it has done, and answers once there is more."""
 
     charter: Word
@@ -115,5 +121,5 @@ class Busy(Record):
     names: list[str]
 
 
-class ListBusy(Operation[Busy], name="busy"):
+class ListBusy(Operation[Busy], name="busy", internal=True):
     """The workers and tasks that a process is at work on."""

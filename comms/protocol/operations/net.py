@@ -93,7 +93,7 @@ class RemoveMachine(Operation[Machine], name="net_remove"):
     machine: Word
 
 
-class Attach(Operation[Done], name="net_attach"):
+class Attach(Operation[Done], name="net_attach", internal=True):
     """From a link. Its progress gives the machines' keys and each body to seal; it ends to stop."""
 
     link: Word
@@ -102,14 +102,14 @@ class Attach(Operation[Done], name="net_attach"):
     token: str
 
 
-class Carrying(Operation[Done], name="net_carrying"):
+class Carrying(Operation[Done], name="net_carrying", internal=True):
     """From a link: its carrier has come up or gone down, or has a problem to show."""
 
     up: bool
     problem: Annotated[str, {"max_length": 1000}] | None = None
 
 
-class Arrived(Operation[Done], name="net_arrived"):
+class Arrived(Operation[Done], name="net_arrived", internal=True):
     """From a link: the body of an envelope that it has verified. Answered only with `confirm`."""
 
     machine: Word
@@ -117,7 +117,7 @@ class Arrived(Operation[Done], name="net_arrived"):
     confirm: bool = False
 
 
-class Relayed(Operation[Done], name="net_relayed"):
+class Relayed(Operation[Done], name="net_relayed", internal=True):
     """From a link: the relay has stored the items above `after`, up to `through`."""
 
     machine: Word
@@ -125,7 +125,7 @@ class Relayed(Operation[Done], name="net_relayed"):
     through: bytes
 
 
-class Rejected(Operation[Done], name="net_rejected"):
+class Rejected(Operation[Done], name="net_rejected", internal=True):
     """From a link: this many more envelopes did not verify."""
 
     count: Count

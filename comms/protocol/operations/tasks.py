@@ -89,10 +89,11 @@ class AddTasks(Operation[Added], Looking, Placed, name="task_add_many"):
 
 
 class MarkShown(Operation[Done], name="task_shown"):
-    """The caller has been shown this commit. Landing any other then needs a card."""
+    """The caller has been shown it as it stood. Landing another commit then needs a card."""
 
     task: Word
-    commit: Word
+    revision: Count
+    commit: Word | None = None
 
 
 class Fixing(Queued):
@@ -139,7 +140,7 @@ class Scheduled(Record):
     scope: str
 
 
-class ScheduleTasks(Operation[Scheduled], name="task_schedule"):
+class ScheduleTasks(Operation[Scheduled], name="task_schedule", internal=True):
     """One card for these tasks, or all that are open. Its progress has the runner to `launch`."""
 
     order: Order  # the worker that each task is to get
@@ -148,7 +149,7 @@ class ScheduleTasks(Operation[Scheduled], name="task_schedule"):
     pinned: Word | None = None
 
 
-class ResumeRun(Operation[Scheduled], name="task_resume"):
+class ResumeRun(Operation[Scheduled], name="task_resume", internal=True):
     """A new card for a run that has stopped: that one, a task's, or the only one here."""
 
     run: Word | None = None

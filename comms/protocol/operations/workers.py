@@ -5,7 +5,7 @@ from __future__ import annotations
 from comms.protocol.operations import Done, Operation
 from comms.protocol.records import Receipt, Record
 from comms.protocol.work_records import Checkout, Snapshot
-from comms.protocol.worker_records import BATCH, Job, Plan, Trouble, Worker
+from comms.protocol.worker_records import BATCH, MOST_ROUNDS, Job, Plan, Trouble, Worker
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Order(Record):
     setup: list[str] | None = None  # shell lines, in place of the project's
     check: list[str] | None = None
     reviewer: Word | None = None
-    rounds: Annotated[int, {"ge": 0, "le": 20}] | None = None
+    rounds: Annotated[int, {"ge": 0, "le": MOST_ROUNDS}] | None = None
     land: bool = False
     max_tokens: Annotated[int, {"gt": 0, "lt": 2**62}] | None = None
     max_cost: Annotated[float, {"gt": 0, "le": 10**9}] | None = None
@@ -144,13 +144,13 @@ class OwnRun(Record):
     generation: Count
 
 
-class Supervise(Operation[Job], OwnRun, name="supervise"):
+class Supervise(Operation[Job], OwnRun, name="supervise", internal=True):
     """For a supervisor: answers once the run's state is no longer `seen`."""
 
     seen: Word | None = None
 
 
-class ReportProgress(Operation[Done], OwnRun, name="worker_progress"):
+class ReportProgress(Operation[Done], OwnRun, name="worker_progress", internal=True):
     """For a supervisor. It also tells screens that the transcript has grown."""
 
     context: Word | None = None
@@ -159,15 +159,15 @@ class ReportProgress(Operation[Done], OwnRun, name="worker_progress"):
     preparing: bool = False  # its worktree is being made and set up
 
 
-class WaitForChildren(Operation[Done], OwnRun, name="worker_children"):
+class WaitForChildren(Operation[Done], OwnRun, name="worker_children", internal=True):
     """For a supervisor: answers once none of the worker's children is live."""
 
 
-class Halted(Operation[Done], OwnRun, name="worker_halted"):
+class Halted(Operation[Done], OwnRun, name="worker_halted", internal=True):
     """For a supervisor that cannot have its report stored: the worker's processes are gone."""
 
 
-class EndWorker(Operation[Done], OwnRun, name="worker_end"):
+class EndWorker(Operation[Done], OwnRun, name="worker_end", internal=True):
     """For a supervisor: how the generation ended."""
 
     outcome: Literal["completed", "failed", "timeout", "stopped", "invalid"]

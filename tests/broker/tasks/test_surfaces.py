@@ -176,7 +176,7 @@ def test_the_console_keeps_the_board_and_starts_workers(box, profiles):
     say("task show t-1 --merge", "--merge does not go with task show")
     say("task run --ready editor --worktree t-1", "run 1 task with editor", "[y/N]")
     console.press("y"), console.wait("Scheduled t-1")
-    say("task wait t-1", "/comms task diff t-1")
+    say("task wait t-1", "Next: /comms task show t-1")
     say("task diff t-1", "+made")
     say("task accept t-1 --merge", "merged into main")
     say("spawn upper say it's so", "start the worker upper")

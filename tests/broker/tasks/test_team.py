@@ -66,7 +66,7 @@ async def test_the_board_shows_that_a_claimant_is_gone(box, join):
     waiting = asyncio.create_task(a.tasks.wait("t-1", timeout=60))
     claimant.kill()
     assert (await waiting)[0].reason == "assignee_gone"
-    assert "c gone" in box.run("a", "task", "list").stdout
+    assert "assignee gone" in box.run("a", "task", "list").stdout
 
 
 def test_a_board_is_its_repositorys_worktrees_included(box):
