@@ -19,6 +19,7 @@ RULES = "test_the_broker_follows_the_model"
 COMMIT = "test_a_send_cut_off_at_its_commit"
 ALONE = "test_a_request_that_fails_at_any_statement"
 CUT = "test_a_power_cut_keeps"
+LANDS = "test_what_lands_"
 
 
 class Mutant(NamedTuple):
@@ -77,6 +78,28 @@ MUTANTS = [
         [("server/cycle.py", "undo.roll_back(changes)", "pass")],
         [ALONE],
     ),
+    Mutant(
+        "skip the check on the target",
+        [
+            (
+                "tasks/landing.py",
+                "            commit=work.commit,\n",
+                "            commit=work.commit, checkout=_checkout(work).but(checks=[]),\n",
+            )
+        ],
+        [LANDS],
+    ),
+    Mutant(
+        "land an older attempt",
+        [
+            (
+                "tasks/landing.py",
+                "            commit=work.commit,\n",
+                "            commit=(self._attempts.before(work) or work).commit,\n",
+            )
+        ],
+        [LANDS],
+    ),
 ]
 
 
@@ -118,7 +141,7 @@ def main():
         for folder, mutant in zip(folders, MUTANTS, strict=True):
             copy_source(folder, mutant.edits)
         copy_source(control, [])
-        if any((found := failures(control, [STORM, RULES, COMMIT, ALONE, CUT])).values()):
+        if any((found := failures(control, [STORM, RULES, COMMIT, ALONE, CUT, LANDS])).values()):
             sys.exit(f"BROKEN: tests fail with no mutant: {found}")
         print("With no mutant, the tests pass.", flush=True)
         missed = 0

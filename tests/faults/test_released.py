@@ -2,6 +2,7 @@
 
 import pytest
 
+from support import repository
 from support.python import python_with
 from support.released import RELEASE, copy_of
 
@@ -49,3 +50,32 @@ def test_an_upgrade_keeps_the_released_brokers_mail_and_listener(box, released):
     assert box.texts("c") == ["before"]
     eventually(lambda: is_gone(old), "the released broker to leave")
     assert box.run("a", "ask", "b", "still there?").stdout.strip() == "STILL THERE?"
+
+
+WORK = """
+import asyncio, comms
+async def yes(card):
+    return True
+async def main():
+    async with comms.connect(session_id="a", approve=yes) as me:
+        await me.tasks.add("echo first > one"), await me.tasks.add("echo rejected > two")
+        await me.tasks.run("t-1", "editor", worktree=True, wait=True)
+        worker = await me.tasks.run("t-2", "editor", worktree=True, wait=True)
+        await me.tasks.verdict("t-2", "changes")
+        await me.workers.followup(worker, "echo fixed > two", wait=True)
+asyncio.run(main())
+"""
+
+
+def test_work_that_was_in_review_at_an_upgrade_lands_in_its_latest_version(box, released):
+    repository.create(box.cwd)
+    box.home.mkdir(exist_ok=True)
+    profile = '[profiles.editor]\ncommand = ["sh", "-c", "head -n 1 | sh"]\nwrite = true\n'
+    (box.home / "config.toml").write_text(profile)
+    program = box.spawn(released, "-P", "-c", WORK)
+    assert program.wait() == 0, program.stderr.read()
+
+    assert "+fixed" in box.run("a", "task", "diff", "t-2").stdout
+    box.run("a", "task", "accept", "t-1", "t-2", "--merge")
+    assert [(box.cwd / name).read_text() for name in ("one", "two")] == ["first\n", "fixed\n"]
+    assert repository.git(box.cwd, "branch") == "* main"

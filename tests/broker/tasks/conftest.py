@@ -1,6 +1,7 @@
 import pytest
 
 from support.hosts import processes
+from support.plays import Plays
 
 
 @pytest.fixture
@@ -19,4 +20,10 @@ def profiles(box):
         '[profiles.vain]\ncommand = ["comms", "task", "accept", "t-1", "--json"]\n'
     )
     yield
+    processes.kill_working_in(box.root)
+
+
+@pytest.fixture
+def plays(box):
+    yield Plays(box)
     processes.kill_working_in(box.root)

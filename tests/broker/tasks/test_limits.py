@@ -1,0 +1,91 @@
+"""What stops a run, or makes it wait. The host is a script that speaks Claude Code's protocol."""
+
+import asyncio
+
+from comms.client.tasks import Tasks
+from comms.client.workers import Workers
+from comms.protocol.operations.todo import ListTodo
+from support.clients import refused
+
+
+async def kinds(session):
+    return [item.kind for item in (await session.link.request(ListTodo(human=True))).items]
+
+
+async def test_a_worker_that_never_succeeds_stops_at_its_tokens(plays, join):
+    a = await join("a")
+    await a.tasks.add(plays.write("never", "touch bad"))
+    await a.tasks.run("t-1", "host", check="test ! -e bad", rounds=9, max_tokens=2000, wait=True)
+    task = await a.tasks.get("t-1")
+    assert (task.need.reason, task.charter.halt, task.round) == ("unscheduled", "tokens", 1)
+    assert (task.usage.tokens, task.charter.tokens, await kinds(a)) == (2000, 2000, ["limit"])
+    with refused("NOT_ALLOWED", "used its tokens"):
+        await a.workers.followup("t-1", "Go on regardless")
+    await a.tasks.resume()
+    await a.tasks.wait("t-1")
+    task = await a.tasks.get("t-1")
+    assert (task.charter.tokens, task.charter.max_tokens) == (4000, 4000)
+
+
+async def test_a_limit_on_cost_parks_every_worker_of_its_card(plays, join):
+    wait, waited_at = plays.gate("gate")
+    go, gone_to = plays.gate("go")
+    a = await join("a")
+    await a.tasks.add(plays.write("slow", wait, "touch a"))
+    await a.tasks.add(plays.write("dear", f"{go}; touch b"))
+    await a.tasks.run_ready("host", max_cost=0.4)
+    with await asyncio.to_thread(waited_at):
+        (await asyncio.to_thread(gone_to)).close()
+        assert (await a.workers.wait("t-1")).outcome == "stopped"
+    assert (await a.tasks.get("t-1")).stage == "paused"
+    await a.workers.wait("t-2")
+    assert "limit" in await kinds(a)
+
+
+async def test_a_usage_limit_costs_time_and_the_same_conversation_goes_on(plays, join):
+    a = await join("a")
+    await a.tasks.add(plays.write("limited", "echo Usage limit reached; exit 29", "touch a"))
+    await a.tasks.run("t-1", "host", check="true", rounds=0, land=True, wait=True)
+    task = await a.tasks.get("t-1")
+    assert [each.outcome for each in task.attempts] == ["failed", "completed"]
+    assert (task.state, task.round, await kinds(a)) == ("accepted", 0, [])
+    assert (plays.folder / "resumed").read_text().split() == ["False", "True"]
+    assert task.attempts[1].queued_at - task.attempts[0].queued_at > 1
+
+
+async def test_a_lapsed_login_or_three_failures_stop_the_rest_of_the_board(box, plays, join):
+    config = box.home / "config.toml"
+    config.write_text(f"max_workers = 1\n{config.read_text()}")
+    a = await join("a")
+    await a.tasks.add(plays.write("out", "echo Invalid API key; exit 1", "touch a"))
+    await a.tasks.add_many([{"title": plays.write("broken", "exit 4")}] * 4)
+    await a.tasks.run_ready("host")
+    (need,) = await a.tasks.wait("t-5")
+    assert ("login" in need.detail, await kinds(a)) == (True, ["login"])
+    assert len(await a.workers.all()) == 1
+    await a.tasks.resume()
+    (need,) = await a.tasks.wait("t-5")
+    assert "3 workers in a row" in need.detail
+    assert await kinds(a) == ["review", "failed", "failed", "failed", "failures"]
+
+
+async def test_what_a_person_leaves_in_a_workers_place_is_the_next_attempt(plays, join):
+    a = await join("a")
+    person = Workers(a, human=True)
+    await a.tasks.add(plays.write("stuck", "touch bad"))
+    await a.tasks.run("t-1", "host", check="test ! -e bad", rounds=0, land=True, wait=True)
+    with refused("HUMAN_REQUIRED"):
+        await a.workers.attach("t-1").__aenter__()
+    async with person.attach("t-1") as (argv, folder):
+        assert argv[1:] == ["--resume", "talk-1"]
+        assert (await a.tasks.get("t-1")).stage == "attached"
+        with refused("WORKER_STATE", "taken"):
+            await a.workers.followup("t-1", "Meanwhile")
+        (plays.repo / folder / "bad").rename(plays.repo / folder / "good")
+    assert (await a.tasks.wait("t-1"))[0].reason == "accepted"
+    task = await Tasks(a, human=True).get("t-1")
+    assert (task.work.made_by, (plays.repo / "good").exists()) == ("person", True)
+
+    worker = await a.workers.spawn("writer", "Play stuck", wait=True)
+    with refused("WORKER_STATE", "is a command"):
+        await person.attach(worker).__aenter__()
