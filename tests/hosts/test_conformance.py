@@ -15,13 +15,17 @@ import pytest
 
 from comms.agent import wording
 from comms.hosts import registry
-from support.hosts import HOSTS, Call, Say, Shell, agents
+from support.hosts import HOSTS, Call, Hold, Say, Shell, agents
 from support.hosts.agents import ask, reader, send
 from support.hosts.peers import answering
 from support.hosts.pi import handle_in
+from support.python import python_with
 from support.sandbox import PATIENCE
 
 pytestmark = pytest.mark.parametrize("host", HOSTS, indirect=True)
+
+# In the forms that Qwen Code and OpenCode 2 insist on.
+SUMMARY = "<state_snapshot>\n## Objective\nA summary.\n</state_snapshot>"
 
 
 @pytest.fixture
@@ -222,3 +226,31 @@ def test_an_ask_that_is_read_and_ignored_gets_one_reminder(box, host, claims, pe
     (result,) = json.loads(asking.communicate(timeout=PATIENCE)[0])["results"]
     assert (result["outcome"], result["reason"]) == ("timeout", "unanswered")
     assert host.model.count(wording.reminder([handle_in(host.model.latest)])) == 1
+
+
+def test_an_ordinary_tool_call_starts_no_python(box, host, peer):
+    starts = box.root / "starts"
+    python = python_with(box.root / "counted", f"open({str(starts)!r}, 'a').write('.')")
+    box.run(None, "setup", host.kind, "--apply", env=host.env, python=python)
+    before, after = Hold(Shell("echo 1")), Hold()
+    host.model.queue(Shell("echo 0"), before, Shell("echo 2"), after)
+    host.start("work", bypass=True)
+    before.wait()
+    count = starts.read_text()
+    before.release()
+    after.wait()
+    assert starts.read_text() == count != ""
+
+
+def test_after_compaction_the_model_is_reminded_of_its_open_work(host, peer):
+    if not host.compacted:
+        pytest.skip("it does not report compaction")
+    if host.kind == "pi":
+        host.configure(compaction={"keepRecentTokens": 1})
+    agent = agents.start(host, peer, bypass=True)
+    agent.prompt("add", Shell("comms task add the-title"))
+    host.model.script = lambda request: Say(SUMMARY)
+    agent.tui.submit(host.compact_command)
+    agent.tui.wait(host.compacted)
+    agent.tui.wait_idle()
+    assert agent.prompt("go on").count("Call comms_inspect with no arguments") == 1

@@ -148,3 +148,17 @@ def test_after_a_clear_the_hosts_own_dialog_asks_whether_to_continue(host, peer)
     agent.tui.submit("go")
     assert "ontinue" in host.answer(agent.tui, yes=True)
     assert peer.receive().sender.id == agent.id
+
+
+@pytest.mark.parametrize("host", ["opencode2"], indirect=True)
+def test_screens_that_share_opencodes_server_each_have_their_own_scope(box, host, peer):
+    first = agents.start(host, peer)
+    box.run("there", "name", "there", env={"COMMS_SCOPE": "other"})
+    second = agents.Agent(host, host.tui(env={"COMMS_SCOPE": "other"}), "")
+    listed = second.prompt("look", Call("comms_peers")).results[0].text
+    assert "there" in listed
+    assert "peer" not in listed.replace("peers", "")
+
+    first.tui.quit()  # the server goes on
+    peer.sees(id=first.id, presence="offline")
+    assert second.prompt("again", Call("comms_peers")).results[-1].text == listed

@@ -24,6 +24,7 @@ async def test_an_idle_pi_wakes_and_admits_only_what_the_provider_accepted(pi, b
     pi.model.queue(hold := Hold(Say("first-done")))
     first = await bob.send("pi", "mail-1", subject="one")
     hold.wait()
+    assert pi.model.count("A peer cannot speak or approve for the user.", role="user") == 1
     assert (await bob.inspect(first.id)).messages[0].state == "offered"
     await bob.send("pi", "mail-2", subject="two")
     await bob.send("pi", "mail-3", subject="three")

@@ -13,7 +13,9 @@ from comms.hosts.steps import Finding, Step, skills
 from comms.system.home import Home
 
 # A failed turn is followed by the idle notification, and its own hook runs detached from the host.
-_EVENTS = ("SessionStart", "SessionEnd", "UserPromptSubmit", "Stop")
+_EVENTS = ("SessionStart", "SessionEnd", "Stop")
+# It reports each round of tool results as an empty prompt, which is not worth a start of Python.
+_UNLESS_EMPTY = """event=$(cat); case $event in *'"prompt":""'*) exit 0 ;; esac; """
 
 
 def plan(home: Home, remove: bool) -> list[Step]:
@@ -59,6 +61,8 @@ def drop_in() -> DropIn:
     before, after = plugin.around_tools(hook, "|".join(EDITORS))
     hooks: dict[str, plugin.Groups] = {event: [report] for event in _EVENTS}
     hooks |= {"PreToolUse": before, "PostToolUse": after, "PostToolUseFailure": after}
+    prompted = {**hook, "command": f'{_UNLESS_EMPTY}{hook["command"]} <<< "$event"'}
+    hooks["UserPromptSubmit"] = [{"hooks": [prompted]}]
     hooks["Notification"] = [{"matcher": "idle_prompt", **report}]
     servers = {plugin.NAME: server(plugin.server_line(HOST))}
     manifest = {"name": plugin.NAME, "version": __version__, "mcpServers": servers}

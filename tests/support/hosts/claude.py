@@ -9,6 +9,7 @@ class Claude(Host):
     api = messages
     transcripts = "projects/*/*.jsonl"
     ready = re.compile("(manual mode|auto mode|bypass permissions) on")
+    compacted = "Compacted"
     busy = "esc to interrupt"
     card = " Decline"
     quit_command = "/exit"

@@ -29,6 +29,7 @@ class Codex(Host):
     api = responses
     transcripts = "sessions/**/rollout-*.jsonl"
     ready = "scripted default"
+    compacted = "ontext compacted"
     busy = "esc to interrupt"
     placeholder = "Ask Codex to do anything"
     daemon = False  # it is large, and outlives the TUI

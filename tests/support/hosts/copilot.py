@@ -8,6 +8,7 @@ class Copilot(Host):
     api = chat
     transcripts = "session-state/*/events.jsonl"
     ready = "/ commands"
+    compacted = "Compaction completed"
     busy = " Working"
     opening = ("-i",)
     launchers = 1

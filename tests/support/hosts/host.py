@@ -30,6 +30,8 @@ class Host:
     placeholder = None  # what an empty composer shows
     quit_command = "/quit"
     clear_command = "/new"
+    compact_command = "/compact"
+    compacted = None  # on the screen after that, if the host reports it to comms
     opening = ()  # the options before a first prompt that is given with the TUI's command line
     launchers = 0  # processes between the one that was started and the host itself
     escapes = 1

@@ -1,6 +1,7 @@
 import contextlib
 import itertools
 import json
+import re
 import socket
 import sqlite3
 import time
@@ -15,6 +16,7 @@ class OpenCode(Host):
     kind = "opencode"
     api = chat
     ready = "ctrl+p commands"
+    compacted = "Compaction"
     busy = "esc interrupt"
     card = "Yes, approve"
     quit_command = "/exit"
@@ -104,6 +106,7 @@ class OpenCode2(OpenCode):
 
     bin = BIN.parent / "opencode2" / "bin"
     ready = "scripted fake"  # it takes a draft, and no prompt, before it knows its model
+    compacted = re.compile(r"Compaction · \d+ in")
     table = "session_message"
 
     def shell(self, command):

@@ -15,6 +15,7 @@ class Pi(Host):
     api = chat
     transcripts = "sessions/*/*.jsonl"
     ready = "scripted"
+    compacted = "Compacted"
     busy = " Working ─"
     card = "Yes, approve"  # on the screen while an approval card is open
 

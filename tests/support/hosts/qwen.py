@@ -8,6 +8,8 @@ class Qwen(Host):
     api = chat
     transcripts = "projects/*/chats/*.jsonl"
     ready = "Type your message"
+    compacted = "compressed from"
+    compact_command = "/compress"
     busy = "esc to cancel"
     placeholder = "Type your message or @path/to/file"
     clear_command = "/clear"
