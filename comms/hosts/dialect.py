@@ -51,8 +51,6 @@ class Dialect:
     tools_lag = 0.0
     # Its hook after a tool is a shell command, which has to be told when to report (due.py).
     hooks_when_due = False
-    # If given, the only events that a call of HOOK_TOOL may report.
-    events_by_tool: tuple[str, ...] = ()
 
     # Processes
 

@@ -1,4 +1,4 @@
-"""Sparing a host the start of Python after every tool, where its hooks can only be commands.
+"""Sparing a host the start of Python after every tool.
 
 The server keeps an empty file for as long as it has a use for the next report. The hook's shell
 looks for that file, and ends at once if there is none. A stray file costs only time.
@@ -11,11 +11,16 @@ from pathlib import Path
 from comms.hosts.events import sockets_folder
 from comms.system.home import Home
 
-# It goes before a hook's command. If the shell cannot find the home, Python is left to.
-UNLESS_DUE = (
-    'comms_home=${COMMS_HOME:-~/.comms}; set -- "$comms_home"/hooks*/due-$PPID-*; '
-    '[ -e "$1" ] || [ ! -d "$comms_home" ] || exit 0; '
-)
+
+def unless_due(host_pid: str) -> str:
+    """The start of a hook's script. `host_pid` is the shell's variable that names the host.
+
+    If the shell cannot find the home, Python is left to. A host minds input that is left unread.
+    """
+    return (
+        f'comms_home=${{COMMS_HOME:-~/.comms}}; set -- "$comms_home"/hooks*/due-${host_pid}-*; '
+        '[ -e "$1" ] || [ ! -d "$comms_home" ] || exec cat >/dev/null; '
+    )
 
 
 class Due:

@@ -9,14 +9,13 @@ import os
 import shlex
 import shutil
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from comms import __version__
 from comms.hosts.description import Description
-from comms.hosts.due import UNLESS_DUE
-from comms.hosts.events import HOOK_TOOL
+from comms.hosts.due import unless_due
 from comms.hosts.steps import Step, holds, run_host, skills
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
@@ -48,22 +47,25 @@ def command(host: Description, *args: str, **options: Any) -> dict[str, Any]:
     return {"type": "command", "command": line, **options}
 
 
-def tool_hook(server: str, event: str, *fields: str) -> dict[str, Any]:
-    """A hook that the host's own MCP client carries to the server, so that no process starts."""
-    names = "session_id", "cwd", *fields
-    given = {"hook_event_name": event, **{name: f"${{{name}}}" for name in names}}
-    return {"type": "mcp_tool", "server": server, "tool": HOOK_TOOL, "input": given}
+def around_tools(
+    hook: dict[str, Any], cheap: dict[str, Any], editors: Iterable[str], *others: str
+) -> tuple[Groups, Groups]:
+    """What a host runs before a tool, and after one.
 
-
-def around_tools(hook: dict[str, Any], watched: str) -> tuple[Groups, Groups]:
-    """What a host that has only command hooks runs before a tool, and after one.
-
-    `watched` is a pattern for the tools that comms must hear of each time, beside its own.
+    comms hears of its own tools and of the `others` each time, and of an editor before it writes.
     """
-    always = f"(.*{OWN_TOOLS}|{watched})$"
-    when_due = {**hook, "command": UNLESS_DUE + hook["command"]}
-    before = [{"matcher": f"^{always}", "hooks": [hook]}]
-    return before, [*before, {"matcher": f"^(?!{always})", "hooks": [when_due]}]
+    always = "|".join([f".*{OWN_TOOLS}", *others])
+    before = [{"matcher": f"^({always}|{'|'.join(editors)})$", "hooks": [hook]}]
+    after = [
+        {"matcher": f"^({always})$", "hooks": [hook]},
+        {"matcher": f"^(?!({always})$)", "hooks": [cheap]},
+    ]
+    return before, after
+
+
+def when_due(hook: dict[str, Any]) -> dict[str, Any]:
+    """A hook that `command` made, cut short unless the server has a use for it."""
+    return {**hook, "command": unless_due("PPID") + hook["command"]}
 
 
 class Plugin:

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from comms.hosts import registry
 from support.hosts import Say, agents
 from support.hosts.agents import ask, reader, send
 from support.python import python_with
@@ -89,8 +90,9 @@ def test_the_card_shows_what_a_serve_peer_would_run(mcp_host, peer, box):
     agent.model.queue(ask("upper"), Say("asked"))
     agent.tui.submit("ask upper")
     card = mcp_host.answer(agent.tui, yes=True)
-    for part in ("contact upper?", "tr a-z A-Z", "Hi", "This message is sent"):
+    for part in ("contact upper?", "tr a-z A-Z", "Hi"):
         assert part in card
+    assert "This message is sent" in card or registry.host(mcp_host.kind).card == "brief"
     assert "THE-QUESTION" in agent.finish("asked").results[0].text
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from comms.hosts.codex import windows
 from comms.protocol import reminders
-from support.hosts import Call, Say, agents
+from support.hosts import Call, Hold, Say, Shell, agents
 from support.hosts.agents import Agent, reader, send
 from support.hosts.pi import reply_with
 
@@ -170,5 +170,12 @@ def test_under_codexs_daemon_each_window_has_its_own_scope_and_new_ends_a_thread
     assert "there (id there)" in listed
     assert "(id peer)" not in listed
 
-    first.tui.quit()  # the daemon goes on
+    # The daemon outlives a window, and finishes its turn.
+    codex.model.queue(working := Hold(Shell("true")))
+    first.tui.submit("work")
+    working.wait()
+    first.tui.kill()
+    peer.send(anew.id, "with-no-screen")
+    working.release()
     peer.sees(id=anew.id, presence="offline")
+    assert not codex.model.saw(agents.BELL)

@@ -1,4 +1,4 @@
-"""Claude Code: a plugin with the MCP server, and hooks that report to it.
+"""Claude Code: a plugin with the MCP server, and command hooks that report to it.
 
 May import: comms.protocol, comms.system, comms.hosts.
 """

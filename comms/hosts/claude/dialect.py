@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 
-from comms.hosts import events
 from comms.hosts.dialect import Dialect, text, whole_text
 
 TYPE_CHECKING = False
@@ -18,7 +17,7 @@ EDITORS = {"Edit": "file_path", "Write": "file_path", "NotebookEdit": "notebook_
 
 class ClaudeDialect(Dialect):
     tools_lag = 0.2
-    events_by_tool = events.OF_TOOLS
+    hooks_when_due = True
 
     def host_pid(self) -> int:
         """A shell prefix may stay between the two. Unlike Claude Code, it has the session's ID."""
@@ -41,10 +40,6 @@ class ClaudeDialect(Dialect):
 
     def call_of(self, meta: Json) -> str:
         return text(meta, "claudecode/toolUseId")
-
-    def is_hook_call(self, meta: Json) -> bool:
-        """Only a model's calls have an ID."""
-        return not self.call_of(meta)
 
     def attended(self, payload: Json) -> bool:
         return os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "1"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from comms.hosts import plugin
 from comms.hosts.claude import HOST
 from comms.hosts.claude.dialect import EDITORS
 from comms.hosts.dialect import dig
+from comms.hosts.due import unless_due
 from comms.hosts.plugin import ID, NAME, Plugin
 from comms.hosts.steps import Finding, Step, program, standing
 from comms.system import durable
@@ -24,13 +26,15 @@ def _hook(*args: str, **options: Any) -> dict[str, Any]:
     return {"type": "command", "command": command, "args": arguments, **options}
 
 
-def _tool_hook(event: str) -> dict[str, Any]:
-    server = f"plugin:{NAME}:{NAME}"
-    return plugin.tool_hook(server, event, "tool_name", "tool_use_id", "agent_id")
+def _when_due(hook: dict[str, Any]) -> dict[str, Any]:
+    """A hook that called the server as a tool would show an error wherever that is turned off."""
+    script = unless_due("CLAUDE_PID") + shlex.join(["exec", hook["command"], *hook["args"]])
+    return {**hook, "command": "/bin/sh", "args": ["-c", script]}
 
 
 def _plugin(home: Home) -> Plugin:
-    report = {"hooks": [_hook(timeout=plugin.HOOK_SECONDS)]}
+    hook = _hook(timeout=plugin.HOOK_SECONDS)
+    report = {"hooks": [hook]}
     wait = _hook(
         "--wait",
         timeout=_THREE_WEEKS,
@@ -38,18 +42,13 @@ def _plugin(home: Home) -> Plugin:
         rewakeSummary="A peer's message is waiting",
         rewakeMessage="Notice from",
     )
-    watched = f"^({RULE}__{plugin.OWN_TOOLS}|{'|'.join(EDITORS)})$"
-    before = _tool_hook("PreToolUse")
-    before["input"]["tool_input"] = {name: f"${{tool_input.{name}}}" for name in EDITORS.values()}
+    before, after = plugin.around_tools(hook, _when_due(hook), EDITORS)
     hooks: plugin.Hooks = {
         "SessionStart": [report, {"hooks": [wait]}],
         "UserPromptSubmit": [report, {"hooks": [wait]}],
-        "PreToolUse": [{"matcher": watched, "hooks": [before]}],
-        "PostToolUse": [
-            {"hooks": [_tool_hook("PostToolUse")]},
-            {"matcher": f"{RULE}__comms_inbox", "hooks": [wait]},
-        ],
-        "PostToolUseFailure": [{"hooks": [_tool_hook("PostToolUseFailure")]}],
+        "PreToolUse": before,
+        "PostToolUse": [*after, {"matcher": f"{RULE}__comms_inbox", "hooks": [wait]}],
+        "PostToolUseFailure": after,
         "Stop": [report, {"hooks": [wait]}],
         "StopFailure": [report],
         "Notification": [{"matcher": "idle_prompt", **report}],

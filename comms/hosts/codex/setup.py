@@ -5,7 +5,7 @@ import json
 from comms.hosts import plugin
 from comms.hosts.codex import HOST, config, launcher
 from comms.hosts.dialect import dig
-from comms.hosts.events import WORKER
+from comms.hosts.events import HOOK_TOOL, WORKER
 from comms.hosts.plugin import ID, NAME, Plugin
 from comms.hosts.steps import Finding, Step, program, standing
 from comms.protocol.errors import CommsError
@@ -37,7 +37,10 @@ def _hooks() -> plugin.Hooks:
     """Each calls the session's own server, but for SessionEnd, which must be a command."""
     hooks: dict[str, plugin.Groups] = {"SessionEnd": [{"hooks": [plugin.command(HOST, timeout=3)]}]}
     for event, fields in _EVENTS.items():
-        hooks[event] = [{"hooks": [plugin.tool_hook(NAME, event, "permission_mode", *fields)]}]
+        names = "hook_event_name", "session_id", "cwd", "permission_mode", *fields
+        given = {name: f"${{{name}}}" for name in names}
+        hook = {"type": "mcp_tool", "server": NAME, "tool": HOOK_TOOL, "input": given}
+        hooks[event] = [{"hooks": [hook]}]
     hooks["PreToolUse"][0]["matcher"] = f"^(.*{plugin.OWN_TOOLS}|apply_patch)$"
     return hooks
 

@@ -47,8 +47,8 @@ def drop_in() -> DropIn:
     hook["command"] = f"test -x {shlex.quote(sys.executable)} || exit 0; {hook['command']}"
     report = {"hooks": [hook]}
     hooks: dict[str, plugin.Groups] = {event: [report] for event in EVENTS}
-    watched = "|".join([*EDITORS, DELEGATOR])
-    hooks["BeforeTool"], hooks["AfterTool"] = plugin.around_tools(hook, watched)
+    before, after = plugin.around_tools(hook, plugin.when_due(hook), EDITORS, DELEGATOR)
+    hooks |= {"BeforeTool": before, "AfterTool": after}
     program, *arguments = plugin.server_line(HOST)
     server = {"command": program, "args": arguments, "timeout": plugin.CALL_SECONDS * 1000}
     manifest = {"name": plugin.NAME, "version": __version__, "mcpServers": {plugin.NAME: server}}

@@ -29,6 +29,7 @@ from comms.hosts.mcp.waker import Waker
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.turns import EndTurn, StartTurn
 from comms.protocol.records import SessionState
+from comms.system import processes
 from comms.system.home import Home
 
 
@@ -97,8 +98,7 @@ class Conversation:
 
     async def on_event(self, event: Event) -> Answer:
         self.calls.hooked = True
-        if event.name not in events.OF_TOOLS:  # those may come by a way that cannot tell
-            self.calls.attended = event.attended
+        self.calls.attended = event.attended
         try:
             return await self._answer(event)
         finally:
@@ -138,16 +138,20 @@ class Conversation:
                     self._rest()
         return Answer()
 
+    def _is_unseen(self) -> bool:
+        """Its window has closed during this turn, which goes on. Then mail waits for a resume."""
+        return bool(self.window) and not processes.current().read(self.window)
+
     def _mark_due(self) -> None:
         """Say whether the report after an ordinary tool would change anything."""
         if self._due:
             news = self._latest is not None and self._notices.is_news(self._latest)
-            self._due.set(news or self.calls.await_admission or not self.in_turn)
+            self._due.set(news or self.calls.await_admission)
 
     def _rest(self) -> None:
         """The host is idle. Mail that came a moment ago found it busy, so look again."""
         self.session.pulse(False)
-        self._waker.idle = True
+        self._waker.idle = not self._is_unseen()
         self._waker.look()
 
     def _is_of_subagent(self, event: Event) -> bool:
@@ -191,6 +195,8 @@ class Conversation:
                 await self.session.human_input()
             self._notices.reset()
             self.spoken_to_at = time.monotonic()
+            if self._is_unseen():
+                self.window = 0  # another has taken it over
         state = await self._state()
         if is_notice and not state.waking:
             # A host keeps a wake queued, while the mail may be taken, cancelled or paused.
@@ -201,6 +207,8 @@ class Conversation:
 
     async def _in_passing(self, state: SessionState, event: str) -> Answer:
         """The answer in a turn that runs anyway."""
+        if self._is_unseen():
+            return Answer()
         shown = await self._news(state) if self._dialect.shows(event) else ""
         words = [self._notices.notice(state)]
         if self._compacted:
@@ -215,6 +223,7 @@ class Conversation:
         state = await self._state()
         shown = await self._news(state)
         blocks = self._receiver and self._dialect.may_block_stop(self.calls.attended)
+        blocks = blocks and not self._is_unseen()
         if blocks and (words := self._notices.wake(state)):
             return Answer(block=words, shown=shown)
         # No hook waits in a run that has no person.

@@ -115,8 +115,7 @@ class _Handlers:
 
     async def _hook_call(self, native: str, payload: Mapping[str, Any]) -> listener.Output:
         event = self._dialect.read(payload)
-        allowed = self._dialect.events_by_tool
-        if native not in ("", event.session) or (allowed and event.name not in allowed):
+        if native not in ("", event.session):
             return {}
         return await self.on_event(event)
 

@@ -58,7 +58,7 @@ def server(line: list[str]) -> dict[str, Any]:
 def drop_in() -> DropIn:
     hook = plugin.command(HOST, name=plugin.NAME, timeout=plugin.HOOK_SECONDS)
     report = {"hooks": [hook]}
-    before, after = plugin.around_tools(hook, "|".join(EDITORS))
+    before, after = plugin.around_tools(hook, plugin.when_due(hook), EDITORS)
     hooks: dict[str, plugin.Groups] = {event: [report] for event in _EVENTS}
     hooks |= {"PreToolUse": before, "PostToolUse": after, "PostToolUseFailure": after}
     prompted = {**hook, "command": f'{_UNLESS_EMPTY}{hook["command"]} <<< "$event"'}

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from comms.hosts.due import UNLESS_DUE
+from comms.hosts.due import unless_due
 from comms.hosts.mcp import notices
 from support.hosts.mcp import ALLOW, ended, reaches, serving, shows, state_of
 from support.sandbox import PATIENCE
@@ -285,28 +285,12 @@ async def test_a_codex_thread_that_could_outlive_its_window_is_never_woken(box, 
         await shows(b, "ended", wakes=True)
 
 
-async def test_claude_codes_hook_tool_takes_no_call_of_a_model_and_no_prompt(box, join):
-    b = await join("b")
-    (box.home / "config.toml").write_text("loop_limit = 1\n")
-    async with serving(box, *CLAUDE) as server:
-        await server.hook("SessionStart")
-        sent = await b.send("one", "first")
-        await server.call("comms_inbox", use("inbox"))
-        after = {"hook_event_name": "PostToolUse", "session_id": "one", "tool_use_id": "inbox"}
-        assert "no tool" in await server.call("comms_hook", use("forged"), **after)
-        await server.call("comms_hook", **after, tool_name="mcp__comms__comms_inbox")
-        assert await state_of(b, sent) == "offered"
-        await server.call("comms_hook", **after, tool_name="Bash")
-        await shows(b, "one", hold="loop_guard")
-
-        assert await server.tool_hook("UserPromptSubmit", prompt="go on") == {}
-        assert [peer.hold for peer in await b.peers()] == ["loop_guard"]
-
-
 async def test_a_shell_hook_starts_python_only_when_the_report_is_due(box, join):
     def reports():
-        script = f"{UNLESS_DUE}echo python"
-        return subprocess.run(["bash", "-c", script], env=box.env, capture_output=True).stdout
+        script = unless_due("PPID") + "echo python"
+        return subprocess.run(
+            ["sh", "-c", script], env=box.env, input=b"{}", capture_output=True
+        ).stdout
 
     b = await join("b")
     async with serving(box, "--host", "gemini") as server:
