@@ -17,19 +17,17 @@ from comms.hosts import registry
 from comms.plans import terms
 from comms.workers import answers, transcript
 from support import repository
-from support.hosts import Call, Fail, Hold, Say, Shell, working
+from support.hosts import HOSTS, Call, Fail, Hold, Say, Shell, working
 from support.hosts.apis import TOKENS_IN, TOKENS_OUT
 from support.hosts.tui import Tui
 from support.sandbox import PATIENCE
 
-every_host = pytest.mark.parametrize("host", registry.NAMES, indirect=True)
+every_host = pytest.mark.parametrize("host", HOSTS, indirect=True)
 
 
 def in_ci(*names):
     """Every host, of which these also run in CI."""
-    hosts = [
-        pytest.param(name, marks=[pytest.mark.ci] * (name in names)) for name in registry.NAMES
-    ]
+    hosts = [pytest.param(name, marks=[pytest.mark.ci] * (name in names)) for name in HOSTS]
     return pytest.mark.parametrize("host", hosts, indirect=True)
 
 
@@ -170,7 +168,7 @@ async def test_only_a_whole_answer_is_a_result(host, claims, employ):
         "goes on": ("completed", "First, second."),
         "fails": ("failed", "First,"),
         "unseen": ("completed", "First,"),
-    }[claims.cut], cut.reply.text
+    }[host.cut or claims.cut], cut.reply.text
 
     host.model.script = lambda request: Say("Withheld", "filter")
     filtered = await boss.workers.followup(cut, "Again.", wait=True)
@@ -179,9 +177,9 @@ async def test_only_a_whole_answer_is_a_result(host, claims, employ):
     assert "Withheld" in (filtered.partial or filtered.result)
 
 
-@pytest.mark.parametrize("host", ["qwen", "copilot"], indirect=True)
+@pytest.mark.parametrize("host", ["qwen", "copilot", "opencode2"], indirect=True)
 async def test_a_run_that_keeps_ending_on_a_refusal_has_failed(box, host, employ):
-    """These two end their turn there. In the others the model goes on by itself."""
+    """These end their turn there. In the others the model goes on by itself."""
     boss = await employ("writer")
     host.model.script = lambda request: working.write(host, box.root / "stray", "outside")
     done = await boss.workers.spawn(f"{host.kind}-writer", "Work.", wait=True)

@@ -35,8 +35,10 @@ async function setup(ctx) {
     if (call.tool === "shell") call.input = { timeout: commandMs, ...call.input, background: false };
   });
 
-  // ACP gives the usage only when a turn ends.
+  // ACP gives the usage only when a turn ends, and never says when a spent quota is renewed.
   const readers = new Set();
+  const tell = (event) => readers.forEach((reader) => reader.write(`data: ${JSON.stringify(event)}\n\n`));
+  await ctx.session.hook("http.response", ({ response }) => tell({ retryAfter: Number(response.headers.get("retry-after")) || 0 }));
   const feed = createServer((request, response) => {
     if (request.headers.authorization !== password) return response.writeHead(401).end();
     readers.add(response.writeHead(200));
@@ -46,8 +48,7 @@ async function setup(ctx) {
   const subscription = new AbortController();
   (async () => {
     for await (const { type, data } of ctx.event.subscribe({ signal: subscription.signal })) {
-      if (!/^session\.(step\.(ended|failed)|usage\.recorded)$/.test(type) || !data.tokens) continue;
-      for (const reader of readers) reader.write(`data: ${JSON.stringify({ tokens: data.tokens, cost: data.cost })}\n\n`);
+      if (/^session\.(step\.(ended|failed)|usage\.recorded)$/.test(type) && data.tokens) tell({ tokens: data.tokens, cost: data.cost });
     }
   })().catch(() => {});
 

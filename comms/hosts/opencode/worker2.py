@@ -1,12 +1,13 @@
 """OpenCode 2 as a worker. Profiles name its tools as version 1 does, so one profile serves both.
 
 It has no switch that leaves out plugins. So its settings turn off all but its built-in ones, and
-add worker2.js, which also reports the usage of each request.
+add worker2.js, which also reports what ACP leaves out.
 """
 
 import json
 import os
 import secrets
+import time
 from datetime import datetime
 
 from comms.hosts import plugin
@@ -25,6 +26,9 @@ _NOT_LOGGED_IN = -32000
 
 
 class OpenCode2(OpenCode):
+    _message = ""  # the ID of the one that the model is writing
+    _resets_at: float | None = None  # by the provider's last response
+
     def configure(self) -> list[str]:
         model = {"model": self.plan.model} if self.plan.model else {}
         timeout = {"startup": START_SECONDS * 1000, "execution": plugin.CALL_SECONDS * 1000}
@@ -71,6 +75,8 @@ class OpenCode2(OpenCode):
         match event:
             case {"tokens": tokens}:
                 self._spent(tokens, event.get("cost"))
+            case {"retryAfter": seconds}:
+                self._resets_at = time.time() + seconds if seconds else None
             case _:
                 super().hear(event)
 
@@ -78,12 +84,17 @@ class OpenCode2(OpenCode):
         match update:
             case {"_meta": {"opencode/retry": {"error": error, "nextRetryAt": at}}}:
                 self._echo()
-                # After a broken stream it tells the model to go on, and a model may start again.
-                self.garbled = self.garbled or bool(self._words)
                 when = datetime.fromisoformat(at).timestamp()
                 self._retrying(error.get("message", ""), error.get("status"), when)
+            case {"sessionUpdate": "agent_message_chunk", "messageId": message}:
+                # It tells the model to go on with a cut or broken answer, and it may start again.
+                if self._words and message != self._message:
+                    self.garbled = True
+                self._message = message
+                super()._updated(update)
             case {"sessionUpdate": "tool_call", "toolCallId": number}:
                 self._echo()
+                self.garbled = False  # what it said was not its answer
                 self._learn(number, update)  # its arguments follow
             case _:
                 super()._updated(update)
@@ -92,6 +103,11 @@ class OpenCode2(OpenCode):
         if error.get("code") == _NOT_LOGGED_IN:
             error = {**error, "code": 401}
         return super()._failure_of(error)
+
+    def _failure(
+        self, said: str, status: int | None = None, resets_at: float | None = None
+    ) -> Failure:
+        return super()._failure(said, status, resets_at or self._resets_at)
 
     def _ended(self, result: Event) -> None:
         if self.refused and result.get("stopReason") == "cancelled":  # a refusal ends its turn

@@ -32,6 +32,7 @@ class Host:
     clear_command = "/new"
     compact_command = "/compact"
     compacted = None  # on the screen after that, if the host reports it to comms
+    cut = None  # what it does with an answer that is cut, if its description says otherwise
     opening = ()  # the options before a first prompt that is given with the TUI's command line
     launchers = 0  # processes between the one that was started and the host itself
     escapes = 1

@@ -107,6 +107,7 @@ class OpenCode2(OpenCode):
     bin = BIN.parent / "opencode2" / "bin"
     ready = "scripted fake"  # it takes a draft, and no prompt, before it knows its model
     compacted = re.compile(r"Compaction · \d+ in")
+    cut = "goes on"
     table = "session_message"
 
     def shell(self, command):

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from support.hosts.host import BIN
+from support.hosts.opencode import OpenCode2
 from support.hosts.script import Call, Shell
 
 SERVER = str(Path(__file__).with_name("lent_server.py"))
@@ -26,6 +27,8 @@ def read(host, path):
         return Shell(f"cat {path}")
     if host.kind == "copilot":  # it reads a long file only in parts
         return Call("view", {"path": str(path), "view_range": [1, 20]})
+    if isinstance(host, OpenCode2):
+        return Call("read", {"path": str(path)})
     tool, key = {
         "pi": ("read", "path"),
         "claude": ("Read", "file_path"),
@@ -56,6 +59,8 @@ def background(host, command):
             return Call("exec_command", {"cmd": command, "login": False, "yield_time_ms": 300})
         case "copilot":
             return Call("bash", {"command": command, "description": "scripted", "mode": "async"})
+        case "opencode" if isinstance(host, OpenCode2):
+            return Call("shell", {"command": command, "background": True})
         case "qwen" | "gemini":
             return Call("run_shell_command", {"command": command, "is_background": True})
     return None
@@ -67,6 +72,12 @@ def forbid(host, denied, asked):
         case "claude" | "qwen":
             rules = {"deny": [f"Bash({denied} *)"], "ask": [f"Bash({asked} *)"]}
             _merge(host.config / "settings.json", permissions=rules)
+        case "opencode" if isinstance(host, OpenCode2):
+            effects = {denied: "deny", asked: "ask"}
+            rules = [
+                {"action": "sh*", "resource": f"{k} *", "effect": v} for k, v in effects.items()
+            ]
+            _merge(host.config / "opencode/opencode.json", permissions=rules)
         case "opencode":
             rules = {"ba*": {f"{denied} *": "deny", f"{asked} *": "ask"}}
             _merge(host.config / "opencode/opencode.json", permission=rules)
