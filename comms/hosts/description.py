@@ -43,7 +43,6 @@ class Description(Record):
     # host (`Dialect.start_turn`), or by an extension that is handed the mail itself.
     wake: Literal["hook", "request", "extension", "none"] = "none"
     waits_for_draft: bool = False  # no wake comes while the person is typing
-    shows_mail: bool = True  # the person sees each message, in and out, on the host's screen
     budget: int = 10_000  # the most bytes that it takes whole in a tool's result
 
     # Workers. One of these two is given.

@@ -29,24 +29,21 @@ def _bypass(host: Description) -> str:
     return "Leaves a request"
 
 
-def _draft(host: Description) -> str:
-    if host.wake == "none":
-        return "Kept"
-    return "Kept; mail waits" if host.waits_for_draft else "Kept; **mail does not wait**"
+def _typing(host: Description) -> str:
+    """A draft is never touched, so this says only whether a wake waits for it."""
+    return "Mail waits" if host.waits_for_draft or host.wake == "none" else "**It wakes anyway**"
 
 
 _CONSENT: dict[str, Callable[[Description], str]] = {
-    "Tested": lambda host: host.tested,
-    "Listed from": lambda host: "Its start" if host.listed_from_start else "**Its first prompt**",
+    "Tested": lambda host: " and ".join(filter(None, (host.tested, host.earlier))),
+    "A peer from": lambda host: "Its start" if host.listed_from_start else "**Its first prompt**",
     "The card": lambda host: _CARDS[host.card],
     "In auto-approve mode": _bypass,
-    "As a worker": lambda host: "**No**" if host.no_worker else "Yes",
 }
 _MAIL: dict[str, Callable[[Description], str]] = {
     "An idle agent": lambda host: _WAKES[host.wake],
-    "Your draft": _draft,
-    "You see its mail": lambda host: "On its screen" if host.shows_mail else "**In `comms log`**",
-    "Cut at, in bytes": lambda host: f"{host.budget:,}",
+    "While you type": _typing,
+    "A message is cut at": lambda host: f"{host.budget:,} bytes",
 }
 _CUTS = {"goes on": "Goes on", "fails": "Fails", "unseen": "**No sign**"}
 _WORKERS: dict[str, Callable[[Description], str]] = {

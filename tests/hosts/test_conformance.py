@@ -78,8 +78,7 @@ def test_an_agent_and_a_peer_ask_each_other_once_a_person_has_approved(box, host
     question = peer.receive()
     assert (question.text, question.sender.id) == ("the-question", agent.id)
     reply = peer.reply(question.respond_to, "the-answer")
-    if claims.shows_mail:
-        tui.wait(re.compile("[│·] the-answer"))
+    tui.wait(re.compile("[│·] the-answer"))
     request = agent.finish("got it")
     assert "the-answer" in last_result(request)
     assert request.count("the-answer") == 1

@@ -10,7 +10,7 @@ from support.hosts import Shell, Terminal, agents
 from support.hosts.peers import answering
 from support.sandbox import PATIENCE
 
-PAGE = Path(__file__).parents[2] / "docs/guides/fan-out.md"
+PAGE = Path(__file__).parents[2] / "docs/guides/hosts.md"
 
 
 @pytest.mark.timeout(15 * PATIENCE)

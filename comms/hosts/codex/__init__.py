@@ -27,9 +27,11 @@ HOST = Description(
     notes=(
         "Trust its hooks when it next starts, or in `/hooks`. Until then the tools work, but mail"
         " wakes nothing.",
-        "In its sandbox, the agent's shell commands cannot reach the broker, and say so.",
+        "Set-up has it end a thread as soon as no window shows it, so that no wake runs out of"
+        " sight. If you have set `thread_unload_delay_secs` above zero, comms wakes no thread.",
+        "In its sandbox, the agent's shell commands cannot reach the broker.",
         "Its shared daemon does not say which window shows a thread, so comms takes the one that"
-        " was just typed in, and that window's `COMMS_SCOPE`. If two with different scopes were"
-        " typed in within seconds, the thread joins at a later prompt.",
+        " was just typed in, with its `COMMS_SCOPE`. If that could be either of two scopes, the"
+        " thread joins at a later prompt.",
     ),
 )

@@ -25,10 +25,10 @@ HOST = Description(
     deny_rules=False,
     resume=("--resume={}",),
     notes=(
-        "It asks once in each project whether the extension may load. Choose to always allow it:"
-        " without that, or `--allow-all`, `copilot -p` runs without comms.",
-        "Its extensions are an experimental feature. Set-up turns on that one feature.",
-        "After `/clear` it restarts its extensions without waiting, so a prompt that you send in"
-        " that second has the tools only from its second step.",
+        "It asks once in each project whether the extension may load. Choose to always allow it,"
+        " or `copilot -p` runs without comms.",
+        "After `/clear` it restarts its extensions without waiting, so a prompt that you send at"
+        " once has the tools only from its second step.",
+        "With several sessions open, a subagent's shell commands have no contacts.",
     ),
 )

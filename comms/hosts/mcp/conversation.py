@@ -53,7 +53,7 @@ class Conversation:
         self._host, self._dialect, self._receiver = host, dialect, receiver
         self._stack = contextlib.AsyncExitStack()
         self._notices = notices.Notices()
-        self._shown = Shown(draw if host.shows_mail and receiver else None)
+        self._shown = Shown(draw if receiver else None)
         self.calls = Calls(self._notices, self._shown)
         self.wakes = receiver and host.wake != "none" and dialect.may_wake()
         self._by_request = self.wakes and host.wake == "request"

@@ -19,7 +19,7 @@ Draw = Callable[[Sequence[Item]], str]
 
 class Shown:
     def __init__(self, draw: Draw | None) -> None:
-        """Without `draw`, the host has no such field."""
+        """Without `draw`, there is no person to show them to."""
         self._draw = draw
         self._items: list[Item | str] = []  # a text is the ID of a message that was sent
         self._drawn: deque[str] = deque(maxlen=1000)  # such IDs, since an ask comes up twice

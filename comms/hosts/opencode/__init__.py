@@ -27,9 +27,12 @@ HOST = Description(
     reports_cost=True,
     resume=("--session", "{}"),
     notes=(
-        "Messages show as toasts, which fade. `comms log` keeps them.",
-        "Cards and wakes need its terminal screen, on the machine of its server and without version"
-        " 1's `attach`. Otherwise a first contact waits for `comms approve`.",
-        "Version 1 works too, from 1.19.5. After you move to version 2, repeat set-up.",
+        "Messages show as toasts, which fade. A session is online while it is on the screen or"
+        " working.",
+        "Cards and wakes need its terminal screen, on the machine of its server and without"
+        " version 1's `attach`.",
+        "In version 2, a run with no screen has the `COMMS_HOME` and `COMMS_SCOPE` of the shared"
+        " server, unless you give it `--standalone`.",
+        "Repeat set-up after you move from version 1 to 2.",
     ),
 )
