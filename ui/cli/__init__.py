@@ -1,4 +1,4 @@
-"""The `comms` command: its start, `Run`, and the commands that only a shell has.
+"""The `comms` command: its start, `Invocation`, and the commands that only a shell has.
 
 Only the chosen command's module is imported and its parser built. A one-shot command must not
 import asyncio, typing, pydantic or prompt-toolkit, so the others import them where they are used.
@@ -24,7 +24,7 @@ from comms.commands import parsing  # noqa: E402
 from comms.commands.declaring import Group  # noqa: E402
 
 from ..commands import table  # noqa: E402
-from .run import Run  # noqa: E402
+from .run import Invocation  # noqa: E402
 
 
 def _split(argv: list[str]) -> tuple[str, list[str]]:
@@ -55,7 +55,7 @@ def _topic(name: str, argv: list[str]) -> list[str]:
     return [name]
 
 
-def _dispatch(run: Run, argv: list[str]) -> int:
+def _dispatch(run: Invocation, argv: list[str]) -> int:
     name, rest = _split(argv)
     if name == "--version":
         print(f"comms {__version__}")
@@ -76,9 +76,9 @@ def _dispatch(run: Run, argv: list[str]) -> int:
         if table.only_in_shell(name):
             status = command.body(run, args) or 0
         else:
-            from .shell import Shell
+            from .shell import ShellFront
 
-            shell = Shell(run)
+            shell = ShellFront(run)
             status = shell.drive(command.body(shell, args)) or 0
     except CommsError as error:
         status = run.fail(error)
@@ -108,7 +108,7 @@ def main(argv: list[str] | None = None) -> int:
     _reopen_closed_streams()
     argv = sys.argv[1:] if argv is None else argv
     options = argv[: argv.index("--")] if "--" in argv else argv
-    run = Run(json="--json" in options)
+    run = Invocation(json="--json" in options)
     try:
         try:
             return _dispatch(run, argv)

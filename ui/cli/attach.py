@@ -14,14 +14,14 @@ from comms.protocol.hints import Do, Hint
 from comms.protocol.worker_records import Worker
 
 from ..render.text import folder
-from .run import Run
+from .run import Invocation
 
 
 @command(
     "comms attach t-1",
     arg("worker", metavar="WORKER", help="its ID or exact name, or its task's ID"),
 )
-def attach(run: Run, args: Args) -> int:
+def attach(run: Invocation, args: Args) -> int:
     """The worker is parked, and its host opens on the same conversation and worktree.
     What you leave there is the task's next attempt."""
     run.need_screen(

@@ -18,7 +18,7 @@ from comms.upkeep import restore as restoring
 from comms.upkeep.merged import Merged
 
 from ..render.text import clock, count, folder
-from .run import Run
+from .run import Invocation
 
 _KEY = "It holds this machine's secret key, so only one home may run from it."
 _CONTACTS_ON_CARD = 6
@@ -38,7 +38,7 @@ def _summary(contents: archive.Contents) -> str:
 
 
 @command("comms backup ~/comms.tgz", arg("file", metavar="FILE", help="only you can read it"))
-def backup(run: Run, args: Args) -> None:
+def backup(run: Invocation, args: Args) -> None:
     """It covers the store, the config, the workers' files and the network's keys.
     Mail goes on meanwhile."""
     if identity.surroundings()["marked"]:  # it would get the mail that is withheld from it
@@ -59,7 +59,7 @@ def backup(run: Run, args: Args) -> None:
     "comms restore ~/comms.tgz",
     arg("file", metavar="FILE", help="a backup, or the folder that an earlier restore kept"),
 )
-def restore(run: Run, args: Args) -> None:
+def restore(run: Invocation, args: Args) -> None:
     """It brings back what the home has lost, and undoes no later decision.
     It shows a card, needs a person, and keeps what it replaces."""
     if not run.human:

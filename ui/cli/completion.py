@@ -13,7 +13,7 @@ from comms.commands.declaring import Args, arg, command
 from comms.protocol.errors import CommsError
 
 from ..commands import candidates, completing
-from .run import Run
+from .run import Invocation
 
 SCRIPTS = {
     "bash": """\
@@ -57,19 +57,19 @@ complete -c comms -f -a '(__comms_complete)'""",
     "comms completion fish | source      # in config.fish",
     arg("shell", choices=list(SCRIPTS), metavar="SHELL"),
 )
-def completion(run: Run, args: Args) -> None:
+def completion(run: Invocation, args: Args) -> None:
     print(SCRIPTS[args.shell])
 
 
 @command("comms complete -- ask rev", arg("words", nargs="+", complete="text"))
-def complete(run: Run, args: Args) -> None:
+def complete(run: Invocation, args: Args) -> None:
     *before, word = args.words
     for candidate in dict.fromkeys(_candidates(run, before, word)):
         if candidate.startswith(word):
             print(candidate)
 
 
-def _candidates(run: Run, before: list[str], word: str) -> list[str]:
+def _candidates(run: Invocation, before: list[str], word: str) -> list[str]:
     if "--session" in before[:-1]:
         run.session_id = before[before.index("--session") + 1]
     option, words = completing.place(before, ["--session"])
@@ -87,7 +87,7 @@ def _candidates(run: Run, before: list[str], word: str) -> list[str]:
     return [word for word, _ in found] + (["--help"] if word.startswith("-") else [])
 
 
-def _ask_broker(run: Run, kind: str) -> list[str]:
+def _ask_broker(run: Invocation, kind: str) -> list[str]:
     """Completing never starts a broker, and never fails."""
     run.only_looks = True
     found = []

@@ -8,7 +8,7 @@ from comms.protocol.operations.sessions import FindContinuable
 from comms.protocol.records import Who
 from comms.system import identity
 
-from .run import PREFIX, Run
+from .run import PREFIX, Invocation
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from comms.protocol.operations.sessions import Continuable
 
 
-def before_joining(run: Run, name: str | None, resume: str | None) -> bool:
+def before_joining(run: Invocation, name: str | None, resume: str | None) -> bool:
     """Settle whom `join` acts as. Returns whether that is an existing session, named by its ID."""
     if resume is not None:
         if _find(FindContinuable(name=resume)).is_id:
@@ -28,7 +28,7 @@ def before_joining(run: Run, name: str | None, resume: str | None) -> bool:
     return False
 
 
-def _offer(run: Run, name: str) -> None:
+def _offer(run: Invocation, name: str) -> None:
     """No, or several to choose from, leaves this terminal to be a namesake."""
     limits.check_label("name", name)
     found = _find(_here(name.strip())).ids
@@ -40,7 +40,7 @@ def _offer(run: Run, name: str) -> None:
     _ask(run, f"id:{found[0]}")
 
 
-def take_over(run: Run, name: str) -> Who:
+def take_over(run: Invocation, name: str) -> Who:
     if not run.human:
         raise CommsError("HUMAN_REQUIRED", "Only a person can continue another session.")
     # Before this terminal has a session, which could take a default name from the one meant.
@@ -51,7 +51,7 @@ def take_over(run: Run, name: str) -> Who:
     return me
 
 
-def _ask(run: Run, peer: str) -> Who | None:
+def _ask(run: Invocation, peer: str) -> Who | None:
     from ..screens import terminal
 
     async def ask(session: Session) -> Who | None:
@@ -77,7 +77,7 @@ def _find(request: FindContinuable) -> Continuable:
         client.close()
 
 
-def _is_named(run: Run, name: str) -> bool:
+def _is_named(run: Invocation, name: str) -> bool:
     """Whether this terminal has that name already, and so has chosen before."""
     session = run.call("status")["session"]
     run.close()

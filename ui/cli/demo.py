@@ -14,12 +14,12 @@ from comms.system.home import Home
 from ..render import cards, lists, views
 from ..render.text import flow
 from ..screens import terminal
-from .run import HOW, PREFIX, Run
+from .run import HOW, PREFIX, Invocation
 
 QUESTION = "Safe to merge?\nThe retry fix touches the upload queue."
 
 
-def play(run: Run) -> int:
+def play(run: Invocation) -> int:
     with tempfile.TemporaryDirectory(prefix="comms-demo-") as folder:
         home = Home(folder)
         try:
@@ -29,7 +29,7 @@ def play(run: Run) -> int:
 
 
 class _Demo:
-    def __init__(self, run: Run, home: Home) -> None:
+    def __init__(self, run: Invocation, home: Home) -> None:
         self._run, self._home, self._width = run, home, run.width
         self._show = run.err if run.json else run.out
 

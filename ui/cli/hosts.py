@@ -12,7 +12,7 @@ from comms.protocol.errors import CommsError
 from comms.protocol.hints import Do, Hint
 from comms.system.home import Home
 
-from .run import Run
+from .run import Invocation
 
 _HOST = arg("--host", choices=registry.NAMES, help="given by the plugin that comms setup writes")
 
@@ -22,7 +22,7 @@ _HOST = arg("--host", choices=registry.NAMES, help="given by the plugin that com
     arg("--name", metavar="NAME", help="label the session"),
     _HOST,
 )
-def mcp(run: Run, args: Args) -> None:
+def mcp(run: Invocation, args: Args) -> None:
     """An MCP client starts this, and speaks to it on stdin and stdout."""
     if os.isatty(0):
         fix = "Add it to a client as a stdio server, or run comms setup."
@@ -47,7 +47,7 @@ def mcp(run: Run, args: Args) -> None:
     _HOST,
     flag("--wait", "stay until mail comes, then wake the host"),
 )
-def hook(run: Run, args: Args) -> int:
+def hook(run: Invocation, args: Args) -> int:
     """The plugin runs this with the event on stdin."""
     from comms.hosts.dialect import dialect_of
     from comms.hosts.hooks import hook

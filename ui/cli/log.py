@@ -18,7 +18,7 @@ from comms.protocol.operations.inspection import LogPage, ReadLog
 from comms.protocol.records import Entry
 
 from ..render import chat
-from .run import PREFIX, Run, as_json
+from .run import PREFIX, Invocation, as_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ _SETTLE_SECONDS = 0.05  # under heavy traffic, look no more often than this
     arg("--follow", "-f", action="store_true", help="go on as messages come (--json: one a line)"),
     flag("--markdown", "print it as a Markdown document"),
 )
-def log(run: Run, args: Args) -> None:
+def log(run: Invocation, args: Args) -> None:
     """It takes no mail. A person at a terminal sees the whole home.
     Pipes, --json and agents see their own session's mail, without what is withheld."""
     if args.markdown and run.json:
@@ -91,7 +91,7 @@ def _print_json(entries: Iterable[Entry]) -> None:
     print(f"{opening}]}}" if before == opening else "]}", flush=True)
 
 
-def _follow(run: Run, reader: _Reader, printer: _Printer) -> None:
+def _follow(run: Invocation, reader: _Reader, printer: _Printer) -> None:
     run.hint("Following. Ctrl-C stops." if run.human else "")
     revision = None
     while True:
@@ -102,7 +102,7 @@ def _follow(run: Run, reader: _Reader, printer: _Printer) -> None:
 
 
 class _Reader:
-    def __init__(self, run: Run, peer: str | None, seconds: float | None) -> None:
+    def __init__(self, run: Invocation, peer: str | None, seconds: float | None) -> None:
         self.left_out = False  # `latest` stopped before the first message
         self._run, self._peer = run, peer
         self._since = 0.0 if seconds is None else max(0.0, time.time() - seconds)
@@ -145,7 +145,7 @@ class _Reader:
 
 
 class _Printer:
-    def __init__(self, run: Run, markdown: bool) -> None:
+    def __init__(self, run: Invocation, markdown: bool) -> None:
         self.day = ""  # of the last message that was printed
         self._run, self._markdown = run, markdown
 

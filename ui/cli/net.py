@@ -7,12 +7,12 @@ from comms.protocol import durations
 from comms.protocol.operations.net import EndTrust, GetNetwork, RemoveMachine
 
 from ..render import machine_lines
-from .run import Run
+from .run import Invocation
 
 _MACHINE = arg("machine", metavar="MACHINE", help="its label")
 
 
-def _set_up(action: str, run: Run, args: Args) -> None:
+def _set_up(action: str, run: Invocation, args: Args) -> None:
     from comms.net import program
 
     program.require_libraries()
@@ -22,7 +22,7 @@ def _set_up(action: str, run: Run, args: Args) -> None:
 
 
 @command("comms net status")
-def status(run: Run, args: Args) -> None:
+def status(run: Invocation, args: Args) -> None:
     run.only_looks = True
     network = run.request(GetNetwork())
     run.result(network, machine_lines.network(network, run.width))
@@ -34,12 +34,12 @@ def status(run: Run, args: Args) -> None:
     arg("--env", action="append", metavar="NAME", help="record this variable too"),
     flag("--trust", "accept its first contacts here with no hold"),
 )
-def connect(run: Run, args: Args) -> None:
+def connect(run: Invocation, args: Args) -> None:
     _set_up("connect", run, args)
 
 
 @command("comms net stdio")
-def stdio(run: Run, args: Args) -> None:
+def stdio(run: Invocation, args: Args) -> None:
     _set_up("stdio", run, args)
 
 
@@ -58,7 +58,7 @@ def stdio(run: Run, args: Args) -> None:
     arg("--login", metavar="FILE", needs="url", help="holds USER:PASSWORD, or a token"),
     arg("--replicas", type=int, metavar="N", needs="url", help="copies in a cluster (default: 1)"),
 )
-def relay(run: Run, args: Args) -> None:
+def relay(run: Invocation, args: Args) -> None:
     _set_up("relay", run, args)
 
 
@@ -66,7 +66,7 @@ def relay(run: Run, args: Args) -> None:
     "comms net invite --for 1h",
     arg("--for", dest="length", type=durations.parse, metavar="TIME", help="default: 10m"),
 )
-def invite(run: Run, args: Args) -> None:
+def invite(run: Invocation, args: Args) -> None:
     """It waits for the other machine, and shows a card."""
     _set_up("invite", run, args)
 
@@ -78,23 +78,23 @@ def invite(run: Run, args: Args) -> None:
     arg("--url", action="append", complete="text", help="reach the relay here instead"),
     arg("--login", metavar="FILE", help="holds USER:PASSWORD, or a token"),
 )
-def join(run: Run, args: Args) -> None:
+def join(run: Invocation, args: Args) -> None:
     _set_up("join", run, args)
 
 
 @command("comms net trust box", _MACHINE)
-def trust(run: Run, args: Args) -> None:
+def trust(run: Invocation, args: Args) -> None:
     _set_up("trust", run, args)
 
 
 @command("comms net distrust box", _MACHINE)
-def distrust(run: Run, args: Args) -> None:
+def distrust(run: Invocation, args: Args) -> None:
     machine = run.request(EndTrust(machine=args.machine))
     run.done(machine, f"First contacts from {machine.label} are held for you again.")
 
 
 @command("comms net remove box", _MACHINE)
-def remove(run: Run, args: Args) -> None:
+def remove(run: Invocation, args: Args) -> None:
     machine = run.request(RemoveMachine(machine=args.machine))
     run.done(machine, f"Removed {machine.label}. Its contacts have ended; history stays.")
     if machine.route == "relay":
@@ -102,7 +102,7 @@ def remove(run: Run, args: Args) -> None:
 
 
 @command("comms net leave")
-def leave(run: Run, args: Args) -> None:
+def leave(run: Invocation, args: Args) -> None:
     _set_up("leave", run, args)
 
 

@@ -29,14 +29,14 @@ from comms.system import folders, identity
 from comms.system.home import Home
 
 from ..render.text import Line
-from .run import Run
+from .run import Invocation
 
 INVITE_SECONDS = 600
 _LONGEST_INVITE = 24 * 3600
 _LINK_SECONDS = 20
 
 
-def connect(run: Run, args: Args) -> None:
+def connect(run: Invocation, args: Args) -> None:
     _need_person(run, "pair with a machine")
     for name in args.env or ():
         if name not in os.environ:
@@ -61,7 +61,7 @@ def connect(run: Run, args: Args) -> None:
     _with_cards(run, pair)
 
 
-def stdio(run: Run, args: Args) -> None:
+def stdio(run: Invocation, args: Args) -> None:
     if os.isatty(0) or os.isatty(1):
         cause = "comms net stdio is the far end of comms net connect, and takes no terminal."
         fix = Hint("On the other machine: {} -- ssh THIS-ONE comms net stdio", Do("net connect"))
@@ -78,7 +78,7 @@ def stdio(run: Run, args: Args) -> None:
     asyncio.run(pipe.serve(Home(), keys.load(Home()), label, add))
 
 
-def use_relay(run: Run, args: Args) -> None:
+def use_relay(run: Invocation, args: Args) -> None:
     if (args.listen is None) == (args.url is None):
         here = Do("net relay", listen=f"0.0.0.0:{addresses.OWN_PORT}")
         fix = Hint("Type {}, or {}.", here, Do("net relay", url="tls://HOST:PORT"))
@@ -105,7 +105,7 @@ def use_relay(run: Run, args: Args) -> None:
     run.with_session(set_up)
 
 
-def invite(run: Run, args: Args) -> None:
+def invite(run: Invocation, args: Args) -> None:
     _need_person(run, "invite a machine")
     seconds = INVITE_SECONDS if args.length is None else args.length
     if not 0 < seconds <= _LONGEST_INVITE:
@@ -132,7 +132,7 @@ def invite(run: Run, args: Args) -> None:
     _with_cards(run, pair)
 
 
-def join(run: Run, args: Args) -> None:
+def join(run: Invocation, args: Args) -> None:
     made = invites.parse("".join(args.words))
     _need_person(run, "join a machine")
     url = args.url and addresses.url(args.url[-1], made.url.partition(":")[0])
@@ -145,7 +145,7 @@ def join(run: Run, args: Args) -> None:
     _with_cards(run, pair)
 
 
-def trust(run: Run, args: Args) -> None:
+def trust(run: Invocation, args: Args) -> None:
     _need_person(run, "trust a machine")
 
     async def decide(session: Session) -> None:
@@ -158,7 +158,7 @@ def trust(run: Run, args: Args) -> None:
     _with_cards(run, decide)
 
 
-def leave(run: Run, args: Args) -> None:
+def leave(run: Invocation, args: Args) -> None:
     _refuse_agents(run, "leave the relay")
     home = Home()
     had_settings = relay.forget(home)
@@ -174,7 +174,7 @@ def leave(run: Run, args: Args) -> None:
         run.hint("Its machines stay paired, and mail to them waits here for another route.")
 
 
-def end_login(run: Run, args: Args) -> None:
+def end_login(run: Invocation, args: Args) -> None:
     home = Home()
     settings = relay.load(home)
     if settings and settings.listen:
@@ -184,7 +184,7 @@ def end_login(run: Run, args: Args) -> None:
         run.hint("Its relay login stays until whoever runs the relay removes it.")
 
 
-ACTIONS: dict[str, Callable[[Run, Args], None]] = {
+ACTIONS: dict[str, Callable[[Invocation, Args], None]] = {
     "connect": connect,
     "stdio": stdio,
     "relay": use_relay,
@@ -200,12 +200,12 @@ def _login(args: Args) -> tuple[str, str]:
     return setup.login_in(read_text(args.login)) if args.login else ("", "")
 
 
-def _need_person(run: Run, to_do: str) -> None:
+def _need_person(run: Invocation, to_do: str) -> None:
     if not run.human:
         raise CommsError("HUMAN_REQUIRED", f"Only a person can {to_do}.")
 
 
-def _refuse_agents(run: Run, to_do: str) -> None:
+def _refuse_agents(run: Invocation, to_do: str) -> None:
     """For what a provisioning script may do with no terminal, and an agent may not."""
     run.request(GetNetwork())
     welcome = run.connect().calls.welcome
@@ -213,13 +213,13 @@ def _refuse_agents(run: Run, to_do: str) -> None:
         raise CommsError("HUMAN_REQUIRED", f"An agent cannot {to_do}.")
 
 
-def _with_cards(run: Run, work: Any) -> None:
+def _with_cards(run: Invocation, work: Any) -> None:
     from ..screens import terminal
 
     run.with_session(work, terminal.confirm)
 
 
-async def _side(run: Run, session: Session, terms: dict[str, Any]) -> pairing.Side:
+async def _side(run: Invocation, session: Session, terms: dict[str, Any]) -> pairing.Side:
     def of(stranger: Stranger) -> dict[str, Any]:
         return {"keys": stranger.keys.raw, "label": stranger.label, "human": True, **terms}
 
@@ -235,7 +235,7 @@ async def _side(run: Run, session: Session, terms: dict[str, Any]) -> pairing.Si
     return pairing.Side(Home(), keys.load(Home()), label, confirm, add, run.hint)
 
 
-async def _announce(run: Run, session: Session, stranger: Stranger) -> None:
+async def _announce(run: Invocation, session: Session, stranger: Stranger) -> None:
     def paired(network: Network) -> Machine:
         for machine in network.machines:
             if machine.id == stranger.keys.id:

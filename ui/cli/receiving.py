@@ -12,36 +12,36 @@ from comms.protocol.operations.mail import Admit, Take
 from comms.protocol.records import Message
 
 from ..render import cards, lists
-from .run import HOW, PREFIX, Run
+from .run import HOW, PREFIX, Invocation
 from .waiting import ring_bell
 
 
-def _take(run: Run, wait: float | None) -> list[Message]:
+def _take(run: Invocation, wait: float | None) -> list[Message]:
     messages = run.request(Take(limit=limits.WAITING_MESSAGES, wait=wait)).messages
     if wait != 0 and not all(message.quiet for message in messages):
         ring_bell(run)
     return messages
 
 
-def _take_all(run: Run, wait: float) -> list[Message]:
+def _take_all(run: Invocation, wait: float) -> list[Message]:
     messages = _take(run, wait)
     while messages and (more := _take(run, 0)):  # one take is bounded in bytes
         messages += more
     return messages
 
 
-def _admit(run: Run, messages: list[Message]) -> None:
+def _admit(run: Invocation, messages: list[Message]) -> None:
     """Only for what has really been written out."""
     run.request(Admit(ids=[message.id for message in messages]))
 
 
-def _hand_over(run: Run, messages: list[Message]) -> None:
+def _hand_over(run: Invocation, messages: list[Message]) -> None:
     for message in messages:
         run.result(message, cards.message(message, run.width, HOW))
     _admit(run, messages)
 
 
-def _mention_held_mail(run: Run) -> None:
+def _mention_held_mail(run: Invocation) -> None:
     session = run.request(GetStatus()).session
     if session and (session.held or session.hold):
         decide = f"To decide: {PREFIX} inspect --held, {PREFIX} approve PEER"
@@ -54,7 +54,7 @@ def _mention_held_mail(run: Run) -> None:
     arg("--wait", type=durations.parse, metavar="TIME", help="wait this long for a first message"),
     flag("--follow", "keep printing messages as they come (--json: one a line)"),
 )
-def inbox(run: Run, args: Args) -> int:
+def inbox(run: Invocation, args: Args) -> int:
     """To look without taking, use comms inspect."""
     if args.wait is not None and not 0 <= args.wait <= 1e9:
         raise CommsError("BAD_INPUT", f"--wait takes a length of time, not {args.wait:g}.")
@@ -92,7 +92,7 @@ def inbox(run: Run, args: Args) -> int:
     ),
     arg("--resume", metavar="NAME|ID", help="go on as an earlier session, with its mail"),
 )
-def join(run: Run, args: Args) -> None:
+def join(run: Invocation, args: Args) -> None:
     import asyncio
 
     from ..console.app import Console
@@ -128,7 +128,7 @@ def join(run: Run, args: Args) -> None:
         help="stop a run after this long (default: 5m)",
     ),
 )
-def serve(run: Run, args: Args) -> int:
+def serve(run: Invocation, args: Args) -> int:
     """It runs with no shell, one message at a time."""
     import asyncio
 

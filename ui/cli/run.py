@@ -1,4 +1,4 @@
-"""One run of a command: who it acts as, its connection, and where its words go."""
+"""One invocation of a command: who it acts as, its connection, and where its words go."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def _width(fd: int) -> int:
     return os.get_terminal_size(fd).columns or 80
 
 
-class Run:
+class Invocation:
     def __init__(self, json: bool) -> None:
         self.json = json
         self.session_id: str | None = None

@@ -11,7 +11,7 @@ from comms.protocol.records import Card
 from comms.system.home import Home
 
 from ..render import cards
-from .run import PREFIX, Run
+from .run import PREFIX, Invocation
 
 _TEAM_TOOLS = "start workers and keep the task board"
 
@@ -23,7 +23,7 @@ _TEAM_TOOLS = "start workers and keep the task board"
     flag("--remove", "undo them"),
     flag("--team-tools", f"also let agents {_TEAM_TOOLS}"),
 )
-def setup(run: Run, args: Args) -> int:
+def setup(run: Invocation, args: Args) -> int:
     """Without a flag, it shows what it would change. Given no host, it then offers to do it."""
     if args.team_tools and args.remove:
         fix = "To turn them off, set team_tools = false in config.toml."
@@ -50,7 +50,7 @@ def setup(run: Run, args: Args) -> int:
     return 0
 
 
-def _every_host(run: Run, args: Args, home: Home) -> int:
+def _every_host(run: Invocation, args: Args, home: Home) -> int:
     """One host's failure does not keep comms out of the others."""
     hosts = [host for host in registry.hosts() if checks.installed(host)]
     if not hosts:
@@ -79,7 +79,7 @@ def _every_host(run: Run, args: Args, home: Home) -> int:
 
 
 def _one_of_many(
-    run: Run, host: Description, home: Home, remove: bool, acting: bool, offering: bool
+    run: Invocation, host: Description, home: Home, remove: bool, acting: bool, offering: bool
 ) -> dict[str, object]:
     if not run.json:
         run.out([[("bold", host.title)]])
@@ -103,7 +103,7 @@ def _one_of_many(
     return _report(host, plan, acting)
 
 
-def _go_through(run: Run, plan: list[Step], acting: bool) -> None:
+def _go_through(run: Invocation, plan: list[Step], acting: bool) -> None:
     style, mark = ("ok", "✓") if acting else ("", "·")
     for step in plan:
         if acting:
@@ -124,13 +124,13 @@ def _report(host: Description, plan: list[Step], applied: bool) -> dict[str, obj
     return {"host": host.name, "changes": [step.says for step in plan], "applied": applied}
 
 
-def _say_what_is_left(run: Run, host: Description, home: Home) -> None:
+def _say_what_is_left(run: Invocation, host: Description, home: Home) -> None:
     for finding in setup_of(host.name).check(home) + checks.version_faults(host):
         if not finding.ok:
             run.hint(f"{finding.subject}: {finding.detail}. {finding.next_action}", "warn", "→")
 
 
-def _mention_team_tools(run: Run, home: Home, again: str) -> None:
+def _mention_team_tools(run: Invocation, home: Home, again: str) -> None:
     if not run.json and not team_tools.decided(home):
         run.hint(f"To let agents {_TEAM_TOOLS} too: {again} --apply --team-tools")
 
@@ -165,7 +165,7 @@ def _confirm(card: Card, question: str) -> bool:
 
 
 @command("comms doctor")
-def doctor(run: Run, args: Args) -> int:
+def doctor(run: Invocation, args: Args) -> int:
     """It calls no model, and tries a broker only in a scratch home.
     It exits 1 if a check fails."""
     from .doctor import examine, lines

@@ -10,7 +10,7 @@ from comms.system import folders, identity
 
 from ..commands.person import Person
 from ..render import cards
-from .run import HOW, Run
+from .run import HOW, Invocation
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,8 +32,8 @@ if TYPE_CHECKING:
     R = TypeVar("R", bound=Record)
 
 
-class Shell(Person):
-    def __init__(self, run: Run) -> None:
+class ShellFront(Person):
+    def __init__(self, run: Invocation) -> None:
         self.human = run.human
         self.piped = not run.on_screen
         self.json = run.json

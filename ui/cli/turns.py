@@ -7,7 +7,7 @@ from comms.protocol import durations, limits
 from comms.protocol.errors import CommsError
 from comms.protocol.operations.turns import WaitIdle
 
-from .run import Run
+from .run import Invocation
 from .waiting import Progress
 
 
@@ -23,7 +23,7 @@ from .waiting import Progress
         help="give up after this long, up to 24h (default: 1h)",
     ),
 )
-def wait(run: Run, args: Args) -> None:
+def wait(run: Invocation, args: Args) -> None:
     """It returns at once if the peer is idle,
     unless mail from you is about to wake it."""
     limits.check_timeout(args.timeout)

@@ -16,14 +16,14 @@ from comms.system.home import REPLACED, RESTORING, Home
 
 from ..render import cards
 from ..render.text import count, folder
-from .run import Run
+from .run import Invocation
 
 _KEPT = "30d"
 _CENTURY = 100 * 365 * 86400  # no message is older
 
 
 @command("comms demo")
-def demo(run: Run, args: Args) -> int:
+def demo(run: Invocation, args: Args) -> int:
     """It touches nothing of yours, and cleans up after itself."""
     from .demo import play
 
@@ -37,7 +37,7 @@ def demo(run: Run, args: Args) -> int:
     flag("--dry-run", "only count what would go"),
     flag("--yes", "with --all at a terminal, do not ask first"),
 )
-def prune(run: Run, args: Args) -> None:
+def prune(run: Invocation, args: Args) -> None:
     """Waiting mail stays, and return handles go on working."""
     run.only_looks = True
     age, which = 0.0, ""
@@ -71,7 +71,7 @@ def _copies(home: Home) -> list[str]:
     return sorted(str(path) for pattern in patterns for path in Path(home.path).glob(pattern))
 
 
-def _confirms_pruning(run: Run, total: int) -> bool:
+def _confirms_pruning(run: Invocation, total: int) -> bool:
     card = Card(
         id="",
         title=f"Drop all history, {count(total, 'message')}, for good?",
@@ -89,7 +89,7 @@ def _confirms_pruning(run: Run, total: int) -> bool:
 
 
 @command("comms broker stop", arg("action", choices=["stop"], help="nothing is lost"))
-def broker(run: Run, args: Args) -> None:
+def broker(run: Invocation, args: Args) -> None:
     """The next command, or any connected session, starts a new one."""
     if not (stopped := stop_broker(Home())):
         return run.done({"stopped": False}, "No broker is running.")

@@ -15,7 +15,7 @@ from comms.protocol.records import Card
 
 from ..render import abilities, cards
 from ..render.text import clip, paint
-from .run import Run
+from .run import Invocation
 
 _STATES = {
     "queued": "not on its machine yet",
@@ -28,12 +28,12 @@ _IDLE_SECONDS = 5.0  # with nothing to draw, how long to wait for the broker at 
 _AWAY_SECONDS = 30.0  # after a wait this long, the person is probably looking elsewhere
 
 
-def ring_bell(run: Run) -> None:
+def ring_bell(run: Invocation) -> None:
     if run.human:
         abilities.write("\a", sys.stderr)
 
 
-def wait_for(run: Run, calls: list[Call]) -> None:
+def wait_for(run: Invocation, calls: list[Call]) -> None:
     """Returns when every call is done. Ctrl-C ends those that are left as interrupted."""
     client, told = run.connect(), set()
     progress = Progress(run)
@@ -81,13 +81,13 @@ def _interrupt(call: Call) -> None:
         call.error = CommsError("INTERRUPTED", "Interrupted while sending.", check)
 
 
-def _notice(run: Run, call: Call) -> str:
+def _notice(run: Invocation, call: Call) -> str:
     if call.card and not run.human:
         return f"Waiting for a person to run comms approve: {call.card.title}"
     return cards.outlook(call.receipt) if call.receipt else ""
 
 
-def _decide(run: Run, card: Card, calls: list[Call]) -> None:
+def _decide(run: Invocation, card: Card, calls: list[Call]) -> None:
     """Show one card until it is answered here, or settled elsewhere."""
     import asyncio
 
@@ -131,7 +131,7 @@ def _decide(run: Run, card: Card, calls: list[Call]) -> None:
 class Progress:
     """One line on a terminal's stderr that says what a command is waiting for."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Invocation) -> None:
         self._run = run
         self._live = os.isatty(2) and abilities.moves_cursor()
         self._since: float | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 import time
 
-from comms.commands.spawning import unconfirmed as unconfirmed
+from comms.commands.spawning import unconfirmed
 from comms.protocol import amounts
 from comms.protocol.errors import CommsError
 from comms.protocol.worker_records import LIVE, Plan, Usage, Worker
