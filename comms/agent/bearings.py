@@ -32,6 +32,8 @@ class Bearings(NamedTuple):
         if self.tasks:
             lines.append(f"You have {len(self.tasks)} unfinished tasks:")
             lines += [team_wording.task(each, word) for each in self.tasks[:_LISTED]]
+        if not (self.workers or self.tasks):
+            lines.append("You run no worker, and have no unfinished task.")
         return "\n".join([*lines, *history.recent(self.overview)])
 
 

@@ -33,11 +33,13 @@ def task(record: Task, word: Wording) -> str:
     if record.assignee_gone:
         facts.append("who is gone")
     if record.check:
-        facts.append(f"check {record.check}")
+        facts.append("unchecked" if record.check == "unchecked" else f"check {record.check}")
     if record.verdict:
         facts.append(f"verdict {record.verdict}")
     if record.landed:
         facts.append(f"landed as {record.landed[:10]}")
+    if record.terms and record.terms.checkout and record.terms.checkout.target:
+        facts.append(f"target {record.terms.checkout.target}")
     if record.scheduled:
         facts.append("scheduled")
     if record.blocked_by:
