@@ -7,6 +7,7 @@ from pathlib import Path
 from comms.commands import parsing
 from comms.system import config
 from comms.ui.commands import table
+from support import repository
 
 DOC = (Path(__file__).parents[2] / "docs/start/tutorial.md").read_text()
 HANDLE = r"\bh-\w{4}\b"
@@ -52,6 +53,21 @@ def test_the_terminal_sessions_show_what_the_manual_shows(terminal):
             handle = "".join(re.findall(HANDLE, shell.text)[-1:]) or handle
     for name in shells:
         finish(name)
+
+
+def test_the_first_task_lands_as_the_tutorial_says(box, terminal):
+    repository.create(box.cwd, Makefile="test:\n\ttest -f delay\n")
+    box.home.mkdir(exist_ok=True)
+    writer = '[profiles.claude-writer]\ncommand = ["touch", "delay"]\nwrite = true\n'
+    (box.home / "config.toml").write_text(writer)
+    shell = terminal(columns=80)
+    for line in "".join(blocks("sh")).splitlines():
+        shell.start(line)
+        if " run " in line:
+            shell.wait("[y/N]")
+            shell.press("y")
+        shell.prompt()
+    assert repository.git(box.cwd, "log", "-1", "--format=%s", "delay") == "Cap the retry delay"
 
 
 def test_the_config_shown_is_the_default(tmp_path):
