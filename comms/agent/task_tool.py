@@ -81,6 +81,7 @@ class _Task(Arguments):
     max_cost: SkipJsonSchema[float | None] = None
     message: SkipJsonSchema[str | None] = None
     state: SkipJsonSchema[list[str] | None] = None
+    all: SkipJsonSchema[bool] = False
     together: SkipJsonSchema[bool] = False
     wait: SkipJsonSchema[bool] = False
     timeout: SkipJsonSchema[float | None] = None

@@ -122,7 +122,9 @@ async def test_an_agent_keeps_the_board_with_its_tool(profiles, join):
     for seen in (await call("list", stranger), await call("show", stranger, id="t-1")):
         assert ("withheld" in seen, "xyzzy" in seen) == (True, False)
     assert "accepted" in await call("accept", id="t-1", text="Good")
-    assert await call("list") == "Every task is finished. To see them: `comms task list --all`"
+    assert (
+        await call("list") == "Every task is finished. To see them: comms_task action=list all=true"
+    )
 
 
 async def test_an_agent_runs_the_board_and_merges_with_its_tool(box, profiles, join):
