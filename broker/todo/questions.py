@@ -71,11 +71,7 @@ class Questions:
         call.require_human("answer for another session")
         if earlier := self._post.earlier(request.id):  # the call is repeated
             return self._mailbox.receipt(earlier, earlier.state)
-        named = (row for row in self._open() if request.question in (row.handle, row.id))
-        question = next(named, None)
-        if not question:
-            cause = f"No question {request.question!r} waits. Has it been answered meanwhile?"
-            raise CommsError("NOT_FOUND", cause, Hint("Run {} to see what waits.", Do("todo")))
+        question = self._named(request.question)
         draft = Draft(respond_to=question.handle, text=request.text)
         limits.check_draft(draft)
         asked = self._sessions[question.recipient]
@@ -83,6 +79,21 @@ class Questions:
         reply = self._post.send(Letter(request.id, asked, worker, draft, question.stub()))
         self._mailbox.admit_answered(call.connection, asked, question.id)
         return self._mailbox.receipt(reply, reply.state)
+
+    def _named(self, name: str) -> Row:
+        """By its own ID, or by its worker's or its task's if they have no other."""
+        found = [
+            row
+            for row in self._open()
+            if name in (row.handle, row.id, row.sender, self._runs.unparked[row.sender].task)
+        ]
+        if len(found) == 1:
+            return found[0]
+        see = Hint("Run {} for the IDs of those that wait.", Do("todo"))
+        if found:
+            raise CommsError("BAD_INPUT", f"{name} has {len(found)} questions.", see)
+        cause = f"No question {name!r} waits. Has it been answered meanwhile?"
+        raise CommsError("NOT_FOUND", cause, see)
 
     def _open(self) -> Iterator[Row]:
         at_work = {run.id: run for run in self._runs.unparked.values() if run.live}

@@ -11,6 +11,16 @@ from ..mail.rows import WAITING
 from ..store.database import Store
 
 _UNREAD = f"FROM messages INDEXED BY waiting WHERE {WAITING}"
+# A worker's question and a task have items of their own, so mail that only tells of those is none.
+_LEFT = f"""SELECT recipient, count(*), max(stored_at) {_UNREAD} AND state = 'stored' AND NOT quiet
+    AND recipient IN (SELECT id FROM sessions WHERE terminal IS NOT NULL)
+    AND CASE (SELECT kind FROM sessions WHERE id = sender)
+        WHEN 'worker' THEN NOT ask AND NOT (automatic AND EXISTS (
+            SELECT 1 FROM workers JOIN attempts ON run = workers.seq WHERE workers.id = sender
+        ))
+        WHEN 'serve' THEN 1
+        ELSE NOT automatic
+    END GROUP BY recipient"""
 
 
 class Talk:
@@ -81,17 +91,10 @@ class Talk:
             )
 
     def left_behind(self, viewer: Viewer) -> Iterator[Item]:
-        """Mail for a terminal that was closed. What workers and tasks say has items of its own."""
-        query = (
-            f"SELECT recipient, count(*), max(stored_at) {_UNREAD} AND state = 'stored'"
-            " AND NOT quiet AND NOT automatic"
-            " AND NOT (ask AND sender IN (SELECT id FROM sessions WHERE kind = 'worker'))"
-            " GROUP BY recipient"
-        )
-        for session_id, count, since in self._store.read(query).fetchall():
+        """Mail for a terminal that was closed."""
+        for session_id, count, since in self._store.read(_LEFT).fetchall():
             session = self._sessions[session_id]
-            is_closed = session.terminal and session.presence == "offline"
-            if not is_closed or session.forgotten or not viewer.sees(session_id):
+            if session.presence != "offline" or session.forgotten or not viewer.sees(session_id):
                 continue
             who = viewer.who(session_id)
             take_over = Do("continue", session_id)

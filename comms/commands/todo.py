@@ -71,7 +71,7 @@ async def _dismiss(front: Front, ids: list[str]) -> None:
 
 @command(
     'comms answer h-w9p1 "Keep it in memory."',
-    arg("question", metavar="ID", help="the question's, from comms todo"),
+    arg("question", metavar="ID", help="the question's, or its worker's or task's"),
     arg("text", metavar="TEXT", stdin=True, rest="message", help="the answer, or - for stdin"),
     arg("--file", metavar="PATH", fills="text", read=read_text, help="read that from a file"),
 )

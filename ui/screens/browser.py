@@ -24,7 +24,7 @@ T = TypeVar("T")
 Action = tuple[str, Callable[["Browser"], Awaitable["Page | str | None"]]]
 PASTE = "paste:"  # pasted text comes as one key behind this, so that it is never taken for commands
 CLICK = "click:"  # followed by COLUMN,LINE, both counted from 0
-_RESIZED = ""  # in place of a key
+_WAKE = ""  # in place of a key: the size or the page has changed
 _WHEEL = {"wheelup": -3, "wheeldown": 3}
 _HEADER_LINES = 2
 _SETTLE_SECONDS = 0.1  # under heavy traffic, reload no more often than this,
@@ -44,7 +44,6 @@ class Row:
 
 class Page(Position):
     title = ""
-    tick = 30.0  # seconds between redraws: times move on even when nothing else does
     status = ""  # stays in the header, wherever the person has scrolled to
     previews = False  # on a wide screen, the selected row's preview stands at its right
     over = False  # it has nothing more to show, and so closes
@@ -60,6 +59,10 @@ class Page(Position):
 
     async def attended(self, session: Session) -> None:
         """A key was pressed, so a person is looking at it."""
+
+    def counts_seconds(self) -> bool:
+        """Whether it has to be drawn every second, though nothing happens."""
+        return False
 
     def rows(self, width: int) -> list[Row]:
         raise NotImplementedError
@@ -132,11 +135,11 @@ class Browser:
             while self._stack:
                 self.changed()
                 try:
-                    async with asyncio.timeout(min(page.tick for page in self._visible())):
+                    async with asyncio.timeout(self._tick()):
                         key = await self._keys.get()
                 except TimeoutError:
                     continue
-                if key != _RESIZED:
+                if key != _WAKE:
                     self._notice = []
                     await self._guarded(self._stack[-1].attended(session))
                     await self._guarded(self._handle(key))
@@ -226,7 +229,7 @@ class Browser:
     def lines(self, width: int, height: int) -> list[Line]:
         """Exactly `height` lines, none wider than `width`."""
         if self._width < frame.WIDE <= width:
-            self._keys.put_nowait(_RESIZED)
+            self._keys.put_nowait(_WAKE)
         self._width = width
         self._height = max(1, height - 3)
         if not self._stack:
@@ -302,8 +305,10 @@ class Browser:
     def _tab(self) -> int:
         return self._tabs.index(self._stack[0])
 
-    def _visible(self) -> list[Page]:
-        return [self._stack[-1], self._preview or self._stack[-1]]
+    def _tick(self) -> float:
+        """The seconds until the next redraw: times move on even when nothing else does."""
+        visible = filter(None, [self._stack[-1], self._preview])
+        return 1.0 if any(page.counts_seconds() for page in visible) else 30.0
 
     def _view(self) -> Viewport[Row]:
         page = self._stack[-1]
@@ -331,6 +336,8 @@ class Browser:
                     if self._stack:
                         await self._load_preview(again=True)
                 self.changed()
+                if self._keys.empty():
+                    self._keys.put_nowait(_WAKE)  # the page may have begun to count seconds
                 await asyncio.sleep(max(_SETTLE_SECONDS, _REST * (time.monotonic() - started)))
 
         await self._guarded(reload_on_change())

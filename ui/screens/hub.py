@@ -44,12 +44,14 @@ class Overview(Page):
         self._network = await session.link.request(GetNetwork())
         await self.glance(session)
         self._status = await session.status()
-        self.tick = tasks.tick_for(list(self._tasks.values()))
 
     async def attended(self, session: Session) -> None:
         """A hub that is only left open has shown nobody anything."""
         if self.news:
             session.link.tell(MarkTodo(keys=list(self.news), mark="seen", human=True))
+
+    def counts_seconds(self) -> bool:
+        return tasks.just_started(self._tasks.values())
 
     def actions(self) -> dict[str, Action]:
         actions: dict[str, Action] = {}

@@ -1,6 +1,7 @@
 """The hub's Tasks tab, with the boards of all scopes and repositories, and the review of a task."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Sequence
 
 from comms.client.session import Session
 from comms.client.tasks import Tasks
@@ -42,9 +43,10 @@ def section_of(task: Task) -> str:
     return AT_WORK if task.stage or task.state in ("running", "claimed") else WAITING
 
 
-def tick_for(tasks: Sequence[Task]) -> float:
-    """The time of a task at work is seen to pass."""
-    return 1.0 if any(task.started_at and not task.ended_at for task in tasks) else Page.tick
+def just_started(tasks: Iterable[Task]) -> bool:
+    """A task's time is in seconds only for its first minute."""
+    starts = [task.started_at for task in tasks if task.started_at and not task.ended_at]
+    return time.time() - max(starts, default=0) < 61
 
 
 def row(task: Task, lines: list[Line], actor: Hello) -> Row:
@@ -66,16 +68,26 @@ class TasksPage(Page):
         self._tasks: list[Task] = []
         self._shows_all = False
         self._search = ""
+        self._drawn: dict[tuple[int, int], list[Row]] = {}
 
     async def load(self, session: Session) -> None:
         states = STATES if self._shows_all or self._search else ()
         self._tasks = await current(session, states, self._search)
-        self.tick = tick_for(self._tasks)
+        self._drawn = {}
         self.status = "all" if self._shows_all else ""
         if self._search:
             self.status = f"“{self._search}”"
 
+    def counts_seconds(self) -> bool:
+        return just_started(self._tasks)
+
     def rows(self, width: int) -> list[Row]:
+        when = width, int(time.time()) // (1 if self.counts_seconds() else 30)
+        if when not in self._drawn:  # a long board is not drawn again for each key
+            self._drawn = {when: self._rows(width)}
+        return self._drawn[when]
+
+    def _rows(self, width: int) -> list[Row]:
         if not self._tasks:
             return [Row(None, cards.note("No task fits. n adds one; f shows older ones.", width))]
         sections: dict[str, list[Row]] = {title: [] for title in _SECTIONS}
@@ -128,7 +140,6 @@ class TaskPage(ChangePage):
         board = Tasks(session, human=True)
         task = self._task = await board.get(self._task)
         self.title = task.id
-        self.tick = tick_for([task])
         self.has_change = "diff" in task.offers
         self.version = task.id, task.commit, task.stage
         self.whole = str(Do("task diff", task.id))
@@ -142,6 +153,9 @@ class TaskPage(ChangePage):
 
     def headline(self, width: int) -> list[Line]:
         return task_panel.headline(self._task, width)
+
+    def counts_seconds(self) -> bool:
+        return just_started([self._task])
 
     def summary(self, width: int) -> list[Line]:
         return task_panel.panel(self._task, width)

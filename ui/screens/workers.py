@@ -44,8 +44,10 @@ class WorkersPage(Page):
             if task_id:
                 with contextlib.suppress(CommsError):  # it may have been pruned
                     self._titles[task_id] = (await Tasks(session, human=True).get(task_id)).title
-        self.tick = 1.0 if any(worker.state in LIVE for worker in self._workers) else Page.tick
         self.status = self._search and f"“{self._search}”"
+
+    def counts_seconds(self) -> bool:
+        return any(worker.state in LIVE for worker in self._workers)
 
     def rows(self, width: int) -> list[Row]:
         if not self._workers:
@@ -111,8 +113,10 @@ class TranscriptPage(Page):
         worker = self._worker = await Workers(session, human=True).get(self._id)
         self.title = worker.name
         self.status = worker.outcome or worker.state
-        self.tick = 1.0 if worker.state in LIVE else Page.tick
         self._reader = self._reader or Reader(worker.transcript or "", _TAIL_BYTES)
+
+    def counts_seconds(self) -> bool:
+        return bool(self._worker and self._worker.state in LIVE)
 
     def _catch_up(self, reader: Reader) -> None:
         if written := reader.read():

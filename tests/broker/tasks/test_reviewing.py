@@ -2,6 +2,7 @@
 
 import re
 
+from comms.protocol.operations.todo import ListTodo
 from support import repository
 from support.terminal import Terminal
 
@@ -49,3 +50,24 @@ async def test_finished_workers_fold_away_and_a_search_finds_them(box, profiles,
     hub.press("/", "OLDEST", "enter")
     hub.wait("▌ the oldest")
     assert "later" not in hub.text
+
+
+async def test_a_closed_terminals_results_are_listed_unless_a_task_stands_for_them(
+    box, profiles, join
+):
+    watcher = await join("watcher")
+    shell = Terminal(box)
+    shell.run("comms task add first")
+    for command in ("task run t-1 upper", "spawn upper second"):
+        shell.start(f"comms {command}")
+        shell.wait("[y/N]")
+        shell.press("y")
+        assert shell.prompt() == 0
+    shell.enter("exit")
+    shell.exit_status()
+    async for _ in watcher.watch(everything=True):
+        items = (await watcher.link.request(ListTodo())).items
+        if len(items) == 2 and {w.state for w in await watcher.workers.all()} == {"parked"}:
+            break
+    assert [item.kind for item in items if item.task] == ["review"]
+    assert [item.summary[:14] for item in items if item.kind == "mail"] == ["1 message left"]

@@ -20,7 +20,7 @@ async def test_it_waits_though_its_parent_has_gone_and_anybody_there_can_answer(
     (unattended,) = (await person.link.request(ListTodo())).items
     assert unattended.id == item.id and "Tabs" not in repr(unattended)
 
-    answer = AnswerWorker(id=message_ids.new(), question=item.id, text="Spaces")
+    answer = AnswerWorker(id=message_ids.new(), question=item.worker, text="Spaces")
     with refused("HUMAN_REQUIRED"):
         await person.link.request(answer)
     answer.human = True
