@@ -187,7 +187,7 @@ class Flow:
             self._charters.pause(charter, run.plan.host or "", trouble.resets_at)
             return True
         if trouble and trouble.kind == "login":
-            self._charters.halt(charter, "login")
+            self._charters.halt(charter, "login", run.plan.host)
             return True
         if run.interrupted or (run.outcome == "lost" and charter.halt in _LAPSED):
             return True

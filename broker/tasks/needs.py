@@ -11,6 +11,7 @@ from comms.protocol.todo_records import Item
 
 from ..consent.projection import Viewer
 from ..mail import projection
+from ..mail import rows as messages
 from ..sessions.directory import Directory
 from ..store.database import Store
 from ..workers.charters import StoredCharter
@@ -43,6 +44,11 @@ _CANDIDATES = """id IN (
     UNION SELECT task FROM dependencies JOIN tasks ON id = needed
         WHERE unmerged OR state = 'cancelled'
 ) AND state NOT IN ('accepted', 'cancelled') ORDER BY id"""
+_UNREAD_QUESTIONS = (
+    f"{messages.select(4_000)} INDEXED BY waiting WHERE recipient = :asked"
+    f" AND state IN ('stored', 'offered') AND {messages.WAITING}"
+    " AND ask AND sender = :worker AND stored_at >= :since ORDER BY seq"
+)
 
 
 class Needs:
@@ -112,7 +118,7 @@ class Needs:
         if row.state == "open" and (pin := self._schedule.pin(row.number)):
             return self._unstarted(viewer, row, pin)
         if work and row.state != "claimed":
-            return _stuck(row, work)
+            return _unanswered(row) if self._left_asking(work) else _stuck(row, work)
         return None  # someone has it, or may yet take it
 
     def _may_read(self, viewer: Viewer, row: Row) -> bool:
@@ -130,6 +136,14 @@ class Needs:
                 return need
         return None
 
+    def _left_asking(self, work: Tried) -> messages.Row | None:
+        """The question that nobody had read when its worker's time ran out, as at night."""
+        run = work.run
+        if run.outcome != "timeout":
+            return None
+        values = {"asked": run.recipient, "worker": run.id, "since": run.queued_at}
+        return next(iter(messages.read(self._store, _UNREAD_QUESTIONS, **values)), None)
+
     def _unstarted(self, viewer: Viewer, row: Row, pin: Pin) -> Need | None:
         if not pin.charter:
             failure = pin.failure
@@ -143,6 +157,17 @@ class Needs:
             return _need(row, "unmerged", detail, fix)
         return None
 
+    def _words_asked(self, viewer: Viewer, row: Row) -> str:
+        work = self._attempts.work(row)
+        asked = self._left_asking(work) if work else None
+        if (
+            asked
+            and projection.exists_for(viewer, asked)
+            and not projection.withheld(viewer, asked)
+        ):
+            return asked.text
+        return ""
+
     def items(self, viewer: Viewer) -> Iterator[Item]:
         """For `todo`. A halted run is one item for all its tasks."""
         for row in list(rows.select(self._store, _CANDIDATES)):
@@ -154,7 +179,8 @@ class Needs:
                 yield Item(
                     kind=need.reason,
                     id=row.id,
-                    summary=need.detail,
+                    summary=need.detail + _held_up(rows.dependents(self._store, row)),
+                    text=self._words_asked(viewer, row),
                     hint=need.hint,
                     since=row.moved_at,
                     seen=shown.by_a_person_since(self._store, row),
@@ -187,6 +213,17 @@ def _halted(charter: StoredCharter) -> Item:
     return Item(
         kind=kind, id=charter.id, summary=charter.stopped, hint=charter.resuming, since=since
     )
+
+
+def _held_up(dependents: list[Row]) -> str:
+    if len(dependents) > 1:
+        return f" {len(dependents)} tasks wait for it."
+    return f" {dependents[0].id} waits for it." if dependents else ""
+
+
+def _unanswered(row: Row) -> Need:
+    fix = Hint("To answer it and go on: {}", Do("task fix", row.id, "TEXT"))
+    return _need(row, "failed", "is open again: its time ran out with a question unanswered.", fix)
 
 
 def _landed(merged: Merged, readable: bool) -> str:

@@ -191,6 +191,7 @@ class TaskViews:
             stands=stands,
             made_by=tried.made_by,
             usage=run.usage if tried.made_by == "worker" else None,
+            trouble=run.trouble if tried.made_by == "worker" else None,
             check=_check_of(tried),
             verdict=tried.verdict,
         )

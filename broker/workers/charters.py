@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgpack
 
+from comms.hosts import registry
 from comms.protocol import wire
 from comms.protocol.errors import CommsError
 from comms.protocol.hints import Do, Hint
@@ -44,8 +45,8 @@ HALTS: dict[Halt, str] = {
     "tokens": "it has used its tokens",
     "cost": "it has reached its cost",
     "unpriced": "a host gives no price for its model, so its cost cannot be counted",
-    "usage_limit": "a host's usage limit has lasted longer than its card said to wait",
-    "login": "a host's login has lapsed",
+    "usage_limit": "{host}'s usage limit has lasted longer than its card said to wait",
+    "login": "{host}'s login has lapsed",
     "failures": f"{FAILURES} workers in a row have failed",
     "runner": "the process that takes it further has ended",
     "reboot": "this machine was restarted",
@@ -79,6 +80,7 @@ class StoredCharter(Charter):
     host: str | None = None  # that worker's
     key: str = ""  # stands for that worker as the card showed it
     pauses: list[Pause]
+    halted_by: str | None = None  # the host that the halt is about
 
     def public(self) -> Charter:
         shown = Charter.load(vars(self))
@@ -93,7 +95,8 @@ class StoredCharter(Charter):
     @property
     def stopped(self) -> str:
         assert self.halt
-        return f"The run {self.id} has stopped, since {HALTS[self.halt]}."
+        host = registry.host(self.halted_by).title if self.halted_by else "a host"
+        return f"The run {self.id} has stopped, since {HALTS[self.halt].format(host=host)}."
 
     @property
     def resuming(self) -> Hint:
@@ -101,7 +104,7 @@ class StoredCharter(Charter):
         return Hint(first + "To go on, under a new card: {}", Do("task resume", self.id))
 
 
-_MORE = ("terms", "card", "human", "order", "host", "key", "pauses")
+_MORE = ("terms", "card", "human", "order", "host", "key", "pauses", "halted_by")
 _COLUMNS = [name for name in StoredCharter._types if name not in (*_MORE, "paused_until")]
 _ROW = f"{', '.join(_COLUMNS)}, more"
 
@@ -172,10 +175,10 @@ class Charters:
 
     # Halting
 
-    def halt(self, charter: StoredCharter, why: Halt) -> None:
+    def halt(self, charter: StoredCharter, why: Halt, host: str | None = None) -> None:
         if charter.halt in SPENT or (charter.halt and why not in SPENT):
             return
-        self.save(charter, halt=why, halted_at=time.time())
+        self.save(charter, halt=why, halted_at=time.time(), halted_by=host)
         if why in SPENT:
             self.spent.emit(charter)
 
@@ -222,7 +225,7 @@ class Charters:
         back_off = min(max(now - since, _FIRST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
         until = resets_at if resets_at and resets_at > now else now + back_off
         if until - since > PATIENCE_SECONDS:
-            return self.halt(charter, "usage_limit")
+            return self.halt(charter, "usage_limit", host)
         others = [pause for pause in charter.pauses if pause.host != host]
         self.save(charter, pauses=[*others, Pause(host=host, since=since, until=until)])
         self._wake_at(until)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from comms.protocol.hints import Hint
 from comms.protocol.records import Message, Record, Who
 from comms.protocol.work_records import Command, Snapshot, Worktree
-from comms.protocol.worker_records import Charter, Removal, Terms, Usage, Worker
+from comms.protocol.worker_records import Charter, Removal, Terms, Trouble, Usage, Worker
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -86,6 +86,7 @@ class Attempt(Record):
     moved_on: bool = False  # its worker has run again since, so its branch may hold later work
     made_by: Literal["worker", "person", "hook"] = "worker"
     usage: Usage | None = None
+    trouble: Trouble | None = None  # what kept its host from the model
     check: Checked | None = None  # None while there is no commit to check
     verdict: Verdict | None = None
     # Left out if the task is withheld:

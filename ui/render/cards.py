@@ -42,8 +42,8 @@ def narrowed(width: int) -> int:
 
 def note(text: str, width: int, style: str = "dim", mark: str = "") -> list[Line]:
     if mark:
-        return flow([("", text)], width, _edge(mark, style))
-    return flow([(style, text)], width)
+        return flow([("", text)], width, _edge(mark, style), commands=True)
+    return flow([(style, text)], width, commands=True)
 
 
 def opens_with(text: str, subject: str) -> bool:

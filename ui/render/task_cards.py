@@ -228,6 +228,8 @@ def _attempt(attempt: Attempt) -> Line:
             ("dim", f" ({attempt.worker.id}, generation {attempt.generation}) "),
             ("ok" if attempt.outcome == "completed" else "warn", attempt.outcome or attempt.state),
         ]
+    if attempt.trouble:
+        line.append(("dim", f": {attempt.trouble.detail}"))
     if attempt.problem and attempt.problem.kind != "failed" and not attempt.stands:
         line.append(("dim", f", {PROBLEMS[attempt.problem.kind]}"))
     return line

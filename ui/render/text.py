@@ -121,8 +121,12 @@ def flow(
     rest: Line | None = None,
     *,
     at_spaces: bool = True,
+    commands: bool = False,
 ) -> list[Line]:
-    """Wrap one paragraph, with `first` before its first line and `rest` before the others."""
+    """Wrap one paragraph, with `first` before its first line and `rest` before the others.
+
+    With `commands`, a command that it suggests is kept on one line if it fits, so it can be copied.
+    """
     spans = [(style, one_line(text)) for style, text in line]
     plain = "".join(text for _, text in spans)
     lead = first or []
@@ -134,13 +138,22 @@ def flow(
         end = max(start + 1, _reach(plain, start, max(1, width - measure(lead))))
         resume = end
         if at_spaces and end < len(plain) and (space := plain.rfind(" ", start + 1, end + 1)) > 0:
-            end, resume = space, space + 1
+            end = _before_command(plain, start, space) if commands else space
+            resume = end + 1
         lines.append([*lead, *_cut(spans, start - passed, end - passed)])
         if resume >= len(plain):
             return lines
         lead, start = rest, resume
         while passed + len(spans[0][1]) <= start:
             passed += len(spans.pop(0)[1])
+
+
+def _before_command(plain: str, start: int, space: int) -> int:
+    """Where to break in place of `space`, if that lies in a command which began on this line."""
+    colon = plain.rfind(": comms ", start, space + len(": comms "))
+    if colon < 0 or colon >= space or ". " in plain[colon : space + 1]:
+        return space
+    return colon + 1
 
 
 def quote(text: str, width: int, gutter: Line, style: str = "") -> Iterator[Line]:

@@ -40,15 +40,22 @@ def item(record: Item, width: int) -> list[Line]:
     first, *lines = flow(heading, width, [(style, f"{mark} ")])
     lines.insert(0, spread(first, when, width) if measure(first + when) + 2 <= width else first)
     if is_task:
-        return lines + flow([("dim", record.summary)], width, _INDENT)
+        lines += flow([("dim", record.summary)], width, _INDENT)
     if record.text:
         asked = list(quote(record.text, width, [("dim", "  │ ")]))
         if len(asked) > _QUESTION_LINES:
-            asked[_QUESTION_LINES:] = [[("dim", f"  … {Do('inspect', record.id)}")]]
+            asked[_QUESTION_LINES:] = [[("dim", f"  … {_whole(record)}")]]
         return lines + asked
-    if record.title:
+    if record.title and not is_task:
         lines.append(clip([("dim", f"  {record.title}")], width))
     return lines
+
+
+def _whole(record: Item) -> Do:
+    """The command that shows all of a question."""
+    if record.id == record.task:
+        return Do("workers", record.id, transcript=True)
+    return Do("inspect", record.id)
 
 
 def listing(items: Sequence[Item], width: int, words: Callable[[Hint], str]) -> list[Line]:
@@ -56,5 +63,5 @@ def listing(items: Sequence[Item], width: int, words: Callable[[Hint], str]) -> 
     lines: list[Line] = []
     for each in items:
         lines += item(each, width)
-        lines += flow([("key", words(each.hint))], width, [("dim", "  → ")])
+        lines += flow([("key", words(each.hint))], width, [("dim", "  → ")], commands=True)
     return lines or note(NOTHING, width, "ok", "✓")

@@ -48,9 +48,27 @@ async def test_a_usage_limit_costs_time_and_the_same_conversation_goes_on(plays,
     await a.tasks.run("t-1", "host", check="true", rounds=0, land=True, wait=True)
     task = await a.tasks.get("t-1")
     assert [each.outcome for each in task.attempts] == ["failed", "completed"]
+    assert task.attempts[0].trouble.detail == "Claude Code has reached a usage limit."
     assert (task.state, task.round, await kinds(a)) == ("accepted", 0, [])
     assert (plays.folder / "resumed").read_text().split() == ["False", "True"]
     assert task.attempts[1].queued_at - task.attempts[0].queued_at > 1
+
+
+async def test_a_question_outlasts_the_time_of_the_worker_that_asked_it(box, plays, join):
+    config = box.home / "config.toml"
+    config.write_text(config.read_text().replace("writer]", 'writer]\ntimeout = "4s"'))
+    a = await join("a")
+    await a.tasks.add(plays.write("asks", "comms ask a 'Red or blue?'", "touch blue"))
+    await a.tasks.add("Use the colour", depends_on=["t-1"])
+    await a.tasks.run("t-1", "writer")
+
+    (item,) = (await a.link.request(ListTodo(human=True, wait=True))).items
+    assert item.summary.endswith("with a question unanswered. t-2 waits for it.")
+    assert (item.text, item.hint.gaps[0].line()) == ("Red or blue?", "comms task fix t-1 TEXT")
+    assert "Red or" not in repr(await (await join("stranger")).link.request(ListTodo()))
+    await a.tasks.fix("t-1", "Blue, please")
+    assert (await a.tasks.wait("t-1"))[0].reason == "review"
+    assert "Blue, please" in plays.told
 
 
 async def test_a_lapsed_login_or_three_failures_stop_the_rest_of_the_board(box, plays, join):
@@ -61,7 +79,7 @@ async def test_a_lapsed_login_or_three_failures_stop_the_rest_of_the_board(box, 
     await a.tasks.add_many([{"title": plays.write("broken", "exit 4")}] * 4)
     await a.tasks.run_ready("host")
     (need,) = await a.tasks.wait("t-5")
-    assert ("login" in need.detail, await kinds(a)) == (True, ["login"])
+    assert ("Claude Code's login" in need.detail, await kinds(a)) == (True, ["login"])
     assert len(await a.workers.all()) == 1
     await a.tasks.resume()
     (need,) = await a.tasks.wait("t-5")

@@ -131,3 +131,12 @@ def test_a_card_whose_yes_approves_the_text_shows_all_of_it():
     assert "last" not in plain(cards.approval(card, 80))
     card.whole = True
     assert "last" in plain(cards.approval(card, 80))
+
+
+@pytest.mark.parametrize("width", range(30, 90))
+def test_a_suggested_command_stays_on_one_line(width):
+    said = "To see why it failed: comms task show t-2. To go on: comms task fix t-2 TEXT"
+    lines = ["".join(words for _, words in line) for line in cards.note(said, width)]
+    assert " ".join(lines) == said
+    for command in ("comms task show t-2", "comms task fix t-2 TEXT"):
+        assert any(command in line for line in lines), lines
