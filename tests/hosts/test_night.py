@@ -2,16 +2,17 @@
 
 import json
 import re
-import shlex
 import subprocess
 
 import pytest
 
-from support import repository
 from support.hosts import Fail, Hold, Say, Shell
-from support.repository import git
+from support.hosts.apis import TOKENS_IN, TOKENS_OUT
+from support.sandbox import PATIENCE
 from support.terminal import Terminal
+from support.work import Project, sign_with_ssh, write
 
+NIGHT = 8 * PATIENCE  # Claude Code retries a 429 for two minutes before comms takes over
 CHECK = "test ! -e bad"
 PLAN = [
     {"title": "Play fails"},
@@ -37,11 +38,14 @@ def play_of(request):
     return re.search(r"Play (\w+)", "\n".join(turn.text for turn in request.turns))[1]
 
 
-def writer(hold):
+def has_acted(request):
+    return any(turn.role == "tool" for turn in request.new)
 
+
+def writer(hold):
     def script(request):
         name = play_of(request)
-        if any(turn.role == "tool" for turn in request.new):
+        if has_acted(request):
             return Say(f"It is written.\nSubject: Do {name}")
         if name == "theirs" and not hold.released.is_set():
             return hold
@@ -58,33 +62,68 @@ def reviewer(request):
     return Say("approve\nIt is right.")
 
 
+@pytest.fixture
+def project(box):
+    project = Project(box.root, notes="start\n")
+    project.commit(**{"dot_comms.toml": f'[work]\ncheck = "{CHECK}"\n'})
+    sign_with_ssh(project.path, box.root / "key")
+    return project
+
+
+def terminal(box, *hosts):
+    env = {name: value for host in hosts for name, value in host.env.items()}
+    return Terminal(box, env=env, rows=80)
+
+
+def approve_and_leave(shell, line):
+    shell.start(line)
+    shell.wait("[y/N]")
+    card = shell.text
+    shell.press("y")
+    assert shell.prompt() == 0, shell.text
+    shell.enter("exit")
+    assert shell.exit_status() == 0
+    return card
+
+
+def what_needs_a_person(box):
+    """The list, once there is something on it."""
+    waiting = box.start("looker", "todo", "--wait", "--json")
+    out, err = waiting.communicate(timeout=NIGHT)
+    assert waiting.returncode == 0, err
+    return json.loads(out)["items"]
+
+
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize(("writes", "reviews"), [("claude", "codex"), ("codex", "pi")])
 def test_six_tasks_are_checked_reviewed_and_landed_with_nobody_there(
-    box, make_host, writes, reviews
+    box, project, make_host, writes, reviews
 ):
-    repository.create(box.cwd, notes="start\n")
+    write(project.path, notes="staged\n")
+    project.git("add", "notes")
+    write(project.path, notes="staged\nand edited\n", bad="It would fail the check.")
+    before = project.state()
     hold = Hold(Shell(WORK["theirs"][0]))
     hosts = make_host(writes), make_host(reviews)
     hosts[0].model.script = writer(hold)
     hosts[1].model.script = reviewer
-    env = {**hosts[0].env, **hosts[1].env}
     (box.root / "plan.json").write_text(json.dumps(PLAN))
 
-    evening = Terminal(box, env=env, rows=70)
+    evening = terminal(box, *hosts)
     evening.run(f"comms task add --batch {box.root / 'plan.json'}")
-    evening.start(
+    card = approve_and_leave(
+        evening,
         f"comms task run --ready {writes}-writer --worktree --reviewer {reviews}-reviewer"
-        f" --check {shlex.quote(CHECK)} --into tonight --land --max-tokens 5M"
+        " --into tonight --land --max-tokens 5M",
     )
-    evening.wait("[y/N]"), evening.press("y")
-    assert evening.prompt() == 0
-    evening.enter("exit"), evening.exit_status()
+    terms = (CHECK, f"{reviews}-reviewer", "up to 2 times", "tonight", "5,000,000 tokens")
+    assert all(words in card for words in terms), card
 
     hold.wait()
     assert waited(box, "t-3") == "accepted"
     box.kill_broker()
     hold.release()
+    hosts[0].model.wait("Play never", timeout=NIGHT)  # with no command to bring the broker back
     for number in range(1, 6):
         assert waited(box, f"t-{number}") == "accepted", box.run("a", "task", "list").stdout
     assert waited(box, "t-6") == "failed"
@@ -93,16 +132,72 @@ def test_six_tasks_are_checked_reviewed_and_landed_with_nobody_there(
     assert [task["round"] for task in tasks] == [1, 1, 0, 1, 0, 2]
     assert [each["outcome"] for each in tasks[4]["attempts"][:2]] == ["failed", "completed"]
     assert tasks[0]["charter"]["tokens"] == sum(sum_of(task["usage"]) for task in tasks)
-    morning = Terminal(box, env=env, rows=70)
+    morning = terminal(box, *hosts)
     items = box.json("looker", "todo")["items"]
     assert [(item["kind"], item["id"]) for item in items] == [("failed", "t-6")]
     assert "Play never" in morning.run("comms todo")
-    assert git(box.cwd, "show", "tonight:notes", "tonight:c") == "start\ntheirs\nours\nsecond"
-    landed = git(box.cwd, "rev-list", "main..tonight").split()
-    assert len(landed) == 5
+    assert project.git("show", "tonight:notes", "tonight:c") == "start\ntheirs\nours\nsecond"
+    landed = project.git("rev-list", "main..tonight").split()
+    assert project.git("log", "--format=%G? %an", "main..tonight") == "\n".join(
+        ["G The Person"] * 5
+    )
+    assert project.state() == before
     for commit in landed:
-        git(box.cwd, "switch", "--detach", commit)
-        subprocess.run(["sh", "-c", CHECK], cwd=box.cwd, check=True)
+        project.git("worktree", "add", "--detach", folder := box.root / commit, commit)
+        subprocess.run(["sh", "-c", CHECK], cwd=folder, check=True)
+
+
+def test_a_worker_that_never_succeeds_stops_at_its_rounds(box, project, host):
+    def script(request):
+        if has_acted(request):
+            return Say("This time it is right.")
+        return Shell("echo again >> bad")
+
+    host.model.script = script
+    evening = terminal(box, host)
+    evening.run("comms task add 'Square the circle'")
+    run = f"comms task run --ready {host.kind}-writer --worktree --land --rounds 1"
+    assert "2 attempts" in approve_and_leave(evening, run)
+    before = project.git("rev-parse", "main")
+
+    (item,) = what_needs_a_person(box)
+    assert (item["kind"], item["id"]) == ("failed", "t-1")
+    attempts = box.json("looker", "task", "show", "t-1")["attempts"]
+    assert [attempt["check"] for attempt in attempts] == ["failed"] * 2
+    assert len(host.model.requests) == 4
+    assert host.model.count("This time it is right.", "assistant") == 1  # one conversation
+    assert project.git("rev-parse", "main") == before
+
+
+def test_a_worker_that_never_ends_stops_at_its_tokens_and_resume_goes_on(box, project, host):
+    def script(request):
+        if "You were interrupted" not in request:
+            # Each step takes a moment, as a real model's does, and differs, or hosts see a loop.
+            return Shell(f"echo {len(request.results)} >> steps; sleep 1")
+        if request.count("all-counted", "tool"):
+            return Say("It is written.")
+        return Shell("echo all-counted | tee done")
+
+    host.model.script = script
+    evening = terminal(box, host)
+    evening.run("comms task add 'Count for ever'")
+    limit = 4 * (TOKENS_IN + TOKENS_OUT)
+    run = f"comms task run --ready {host.kind}-writer --worktree --land --max-tokens {limit}"
+    approve_and_leave(evening, run)
+
+    (item,) = what_needs_a_person(box)
+    assert item["kind"] == "limit"
+    morning = terminal(box, host)
+    assert "used its tokens" in morning.run("comms task wait t-1", status=1)
+    assert 4 <= len(host.model.requests) <= 6
+    assert not (project.path / "steps").exists()
+
+    resume = re.search(r"comms task resume \S+", morning.run("comms todo"))[0]
+    approve_and_leave(morning, resume)
+    assert "t-1 is accepted" in terminal(box, host).run("comms task wait t-1")
+    assert (project.path / "steps").read_text().startswith("0\n1\n2\n")
+    assert (project.path / "done").exists()
+    assert box.json("looker", "todo")["items"] == []
 
 
 def waited(box, task):
