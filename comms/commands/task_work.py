@@ -110,7 +110,6 @@ async def fix(front: Front, args: Args) -> int:
         )
         return [worker]
 
-    front.only_looks()
     return await _attempt(front, args, start)
 
 

@@ -147,3 +147,27 @@ def test_a_wait_that_ends_with_a_question_shows_it_and_is_no_success(project, te
     assert shell.prompt() == 1
     assert "│ Which colour?" in shell.text and "comms task wait t-1" in shell.text
     assert "asks you" in shell.run("comms task list")
+
+
+def test_each_next_action_works_as_the_first_command_of_a_new_terminal(project, terminal):
+    def first(line, status=0):
+        shell = terminal(rows=60)
+        shell.start(f"comms {line}")
+        shell.wait(lambda screen: screen.endswith(("[y/N]", "]$")))
+        if shell.text.endswith("[y/N]"):
+            shell.press("y")
+        assert shell.prompt() == status, shell.text
+        shown = shell.text
+        shell.enter("exit")
+        shell.exit_status()
+        return shown
+
+    first("task add 'Break it' --description 'RUN echo bad > state'")
+    first("task run t-1 writer --worktree --rounds 0 --check 'grep good state'")
+    assert "comms task fix t-1" in first("task wait", status=1)
+    first("task fix t-1 'RUN echo worse > state'")
+    first("task wait t-1", status=1)
+    assert "t-1 is in review" in first("task fix t-1 'RUN echo good again > state' --wait")
+    first("workers t-1 --transcript")
+    assert "merged into main" in first("task accept t-1 --merge")
+    assert "Nothing needs you" in first("todo")
