@@ -25,6 +25,7 @@ _NOTES = {"release": "Sent back", "verdict changes": "Sent back", "comment": "Co
 _NOTES_CHARS = 100_000  # the latest are kept
 _RESULTS_BYTES = 256 << 10  # beyond this a result is only named, by its file
 _AGAIN = "You were interrupted. Go on with this from where you were:\n\n"
+_VERDICT = "Change nothing. Your first line is your verdict: approve, or changes."
 _MERGING = (
     "comms has begun to merge the target into your worktree, and commits the result. Edit any files"
     " that conflict, so that they keep what both sides meant and hold no conflict marker."
@@ -111,7 +112,7 @@ class Assignments:
             Part(self._assignment(self._attempts.first(work))),
             Part(f"It reported:\n{self._result(work.run, inline=True)}"),
             *_findings(work),
-            Part("Change nothing. Your first line is your verdict: approve, or changes."),
+            Part(_VERDICT),
         ]
         return joined(parts)
 
@@ -124,7 +125,8 @@ class Assignments:
 
         `unseen`: no person will read this, so a stranger's title is left out even for them.
         """
-        parts, room = [], _RESULTS_BYTES
+        parts = []
+        room = _RESULTS_BYTES
         for other in row.depends_on:
             earlier = rows.find(self._store, other)
             trusted = self._rules.trusts(me, earlier.authors)
@@ -157,11 +159,7 @@ class Assignments:
             parts.append(Part(f"Its worker reported:\n{self._result(work.run, inline=True)}"))
         if work:
             parts += _findings(work)
-        closing = (
-            "Change nothing. End your report with your verdict: approve, or what has to change."
-            f" If you can, record it too: comms task verdict {row.id} approve|changes TEXT"
-        )
-        return [*parts, Part(closing)]
+        return [*parts, Part(_VERDICT)]
 
     def _may_pass_on(self, me: Session, human: bool, run: Run) -> bool:
         """A result is mail to the worker's parent, and to nobody else but a person."""

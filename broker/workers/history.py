@@ -24,7 +24,10 @@ class WorkerHistory:
     def __init__(
         self, home: Home, store: Store, runs: Runs, on_the_board: Callable[[], set[str]]
     ) -> None:
-        self._home, self._store, self._runs, self._on_the_board = home, store, runs, on_the_board
+        self._home = home
+        self._store = store
+        self._runs = runs
+        self._on_the_board = on_the_board
 
     def prune(self, before: float) -> None:
         import shutil  # not at the top, which every broker's start pays for

@@ -22,8 +22,11 @@ class WorkerMail:
     def __init__(
         self, store: Store, directory: Directory, contacts: Contacts, mailbox: Mailbox, post: Post
     ) -> None:
-        self._store, self._directory, self._contacts = store, directory, contacts
-        self._mailbox, self._post = mailbox, post
+        self._store = store
+        self._directory = directory
+        self._contacts = contacts
+        self._mailbox = mailbox
+        self._post = post
 
     def assign(self, run: Run, text: str) -> None:
         self._post.send(self._letter(run, run.recipient, run.assignment, run.subject, text))
@@ -94,7 +97,8 @@ class WorkerMail:
             cause = f"The contact between {run.id} and {sender} was revoked."
             fix = Hint("A person runs {}.", Do("approve", run.id), person="Run {}.")
             raise CommsError("APPROVAL_REQUIRED", cause, fix)
-        sessions, draft = self._directory.sessions, Draft(to=run.id, subject=subject, text=text)
+        sessions = self._directory.sessions
+        draft = Draft(to=run.id, subject=subject, text=text)
         return Letter(message_id, sessions[sender], sessions[run.id], draft)
 
     def _assignment(self, run: Run) -> Stub | None:

@@ -103,7 +103,8 @@ class Run(Record):
 
 
 _NAMES = list(Run.__annotations__)
-_COLUMNS, _MORE = _NAMES[: _NAMES.index("plan")], _NAMES[_NAMES.index("plan") :]
+_COLUMNS = _NAMES[: _NAMES.index("plan")]
+_MORE = _NAMES[_NAMES.index("plan") :]
 _ROW = f"{', '.join(_COLUMNS)}, more"
 _SAVE = f"REPLACE INTO workers ({_ROW}) VALUES (:{', :'.join(_COLUMNS)}, :more)"
 _LATEST = "generation = (SELECT max(generation) FROM workers AS w WHERE w.id = workers.id)"
@@ -113,7 +114,8 @@ class Runs:
     """Change a run only through `save`, which can be rolled back."""
 
     def __init__(self, store: Store, changes: Changes) -> None:
-        self._store, self._changes = store, changes
+        self._store = store
+        self._changes = changes
         self.unparked: UndoableDict[str, Run] = UndoableDict()  # by worker
         for run in self._select("state != 'parked' ORDER BY seq"):
             self.unparked[run.id] = run

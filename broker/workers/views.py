@@ -21,10 +21,13 @@ _FROM_RUN = Worker._fields & Run._fields - {"plan", "subject", "result", "worktr
 class WorkerViews:
     def __init__(self, home: Home, store: Store, projection: Projection, halts: Halts) -> None:
         self._halts = halts
-        self._home, self._store, self._projection = home, store, projection
+        self._home = home
+        self._store = store
+        self._projection = projection
 
     def summary(self, viewer: Viewer, run: Run) -> Worker:
-        session, me = self._projection.directory.sessions[run.id], viewer.me
+        session = self._projection.directory.sessions[run.id]
+        me = viewer.me
         worker = Worker(
             name=viewer.label(session),
             scope=session.scope,
@@ -38,7 +41,8 @@ class WorkerViews:
             worker.worktree = run.worktree
             worker.checkout = run.terms.checkout if run.worktree else None
         if run.live and run in self._halts:
-            worker.state, worker.detail = "stopping", self._halts.detail(run)
+            worker.state = "stopping"
+            worker.detail = self._halts.detail(run)
         if not worker.withheld:
             worker.transcript = transcript_of(self._home, run.id)
             worker.tool = session.tool if run.live else None

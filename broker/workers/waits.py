@@ -52,8 +52,13 @@ class Waits:
         takers: Takers,
         runs: Runs,
     ) -> None:
-        self._store, self._cycle, self._watches = store, cycle, watches
-        self._directory, self._holds, self._mailbox, self._runs = directory, holds, mailbox, runs
+        self._store = store
+        self._cycle = cycle
+        self._watches = watches
+        self._directory = directory
+        self._holds = holds
+        self._mailbox = mailbox
+        self._runs = runs
         self.blocked: Event[Session] = Event(cycle)  # it has begun to wait for a worker
         self.asked: Event[()] = Event(cycle)  # a worker has a question
         self._takers = takers

@@ -162,3 +162,13 @@ async def test_a_worker_in_a_worktree_spawns_under_its_origins_project_file(repo
     status, child = await asyncio.to_thread(puppet.comms, *spawn, "--worktree")
     assert (status, child["plan"]["timeout"]) == (0, 70)
     assert child["worktree"]["origin"] == chief.worktree.path
+
+
+async def test_a_nested_spawn_inherits_its_cards_terms_and_can_set_no_others(repo, boss, team):
+    await boss.workers.spawn("chief", "go", worktree=True, setup="echo pinned > prepared")
+    puppet = await asyncio.to_thread(team.meet)
+    puppet.do("open('.comms.toml', 'w').write('[work]\\nsetup = \"false\"')")
+    spawn = ("spawn", "edit", "cat prepared", "--wait", "--worktree")
+    _, refusal = await asyncio.to_thread(puppet.comms, *spawn, "--setup", "true")
+    assert refusal["error"]["code"] == "NOT_ALLOWED"
+    assert (await asyncio.to_thread(puppet.comms, *spawn))[1]["result"] == "pinned\n"
