@@ -104,7 +104,8 @@ def test_doctor_tries_the_host_which_still_runs_once_comms_is_gone(box, host):
 
 @pytest.mark.parametrize("host", ["opencode", "opencode2"], indirect=True)
 def test_opencode_waits_past_a_minute_and_a_wake_keeps_its_agent(box, host, peer):
-    agent = agents.start(host, peer, args=["--agent", "plan"])
+    agent = agents.start(host, peer)
+    agent.tui.press_until("BTab", "Plan · scripted fake")
     host.model.queue(ask("peer", timeout=600), Say("got it"))
     agent.tui.submit("ask")
     question = peer.receive()
@@ -118,7 +119,7 @@ def test_opencode_waits_past_a_minute_and_a_wake_keeps_its_agent(box, host, peer
     peer.send(agent.id, "after-the-crash")
     assert peer.receive().text == "AFTER-THE-CRASH"
     agent.finish("nothing more")
-    assert "Build ·" not in agent.tui.screen()
+    assert "Build ·" not in agent.tui.screen().partition("got it")[2]
 
 
 @pytest.mark.parametrize("host", ["copilot"], indirect=True)

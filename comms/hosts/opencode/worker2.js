@@ -4,9 +4,12 @@
 import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 
+const LISTING_MS = 5000; // from a server's connecting until its tools are registered
+
 async function setup(ctx) {
   const { tools, servers, startMs, commandMs, port, password } = ctx.options;
-  const isGranted = (tool) => tools.includes(tool) || servers.some((name) => tool.startsWith(`${name.replace(/[^\w-]/g, "_")}_`));
+  const isOf = (server, tool) => tool.startsWith(`${server.replace(/[^\w-]/g, "_")}_`);
+  const isGranted = (tool) => tools.includes(tool) || servers.some((server) => isOf(server, tool));
 
   await ctx.mcp.transform((editor) => {
     for (const [name] of editor.list()) {
@@ -17,12 +20,16 @@ async function setup(ctx) {
   });
 
   // OpenCode would send a first request without the tools of a server that is still starting.
-  await ctx.session.hook("prompt", async () => {
-    const deadline = Date.now() + startMs;
-    const starting = async () => (await ctx.mcp.list()).data.some(({ status }) => status.status === "pending");
-    const listed = async () => (await ctx.tool.list()).some(({ id }) => id.startsWith("comms_"));
-    while (Date.now() < deadline && ((await starting()) || !(await listed()))) await sleep(100);
-  });
+  async function started(server) {
+    let deadline = Date.now() + startMs;
+    while (Date.now() < deadline && !(await ctx.tool.list()).some(({ id }) => isOf(server, id))) {
+      const state = (await ctx.mcp.list()).data.find(({ name }) => name === server)?.status.status ?? "pending";
+      if (state !== "pending") deadline = Math.min(deadline, Date.now() + LISTING_MS); // it may have failed, or have none
+      await sleep(100);
+    }
+  }
+  let starting;
+  await ctx.session.hook("prompt", async () => void (await (starting ??= Promise.all(servers.map(started)))));
 
   // One permission covers several tools: `edit` also removes Git worktrees.
   await ctx.session.hook("context", (request) => {

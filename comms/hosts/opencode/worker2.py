@@ -27,6 +27,7 @@ _NOT_LOGGED_IN = -32000
 
 class OpenCode2(OpenCode):
     _message = ""  # the ID of the one that the model is writing
+    _openings_left = 4
     _resets_at: float | None = None  # by the provider's last response
 
     def configure(self) -> list[str]:
@@ -67,6 +68,12 @@ class OpenCode2(OpenCode):
         }
         return {"package": folder, "options": options}
 
+    def _opened(self, result: Event) -> None:
+        """The permissions are the agent's, and a person may have changed that on its screen."""
+        opened = super()._opened
+        mode = {"sessionId": self.context or result["sessionId"], "modeId": AGENT}
+        self._request("session/set_mode", mode, lambda _: opened(result))
+
     def _prompt(self) -> None:
         self.garbled = False
         super()._prompt()
@@ -75,6 +82,10 @@ class OpenCode2(OpenCode):
         match event:
             case {"tokens": tokens}:
                 self._spent(tokens, event.get("cost"))
+            case {"error": _} if not self.ready and self._openings_left:
+                # It gives its plugins ten seconds to list the models, which a busy machine exceeds.
+                self._openings_left -= 1
+                self._initialized({})
             case {"retryAfter": seconds}:
                 self._resets_at = time.time() + seconds if seconds else None
             case _:
