@@ -10,7 +10,7 @@ from comms.hosts import registry
 from support.hosts import HOSTS, Say, Shell, processes
 from support.sandbox import Sandbox
 
-CALLS = 20
+CALLS = 15
 PROMPTS = 3
 
 
@@ -74,7 +74,8 @@ def measure_of(kind):
     async def measure():
         bare = costs(kind, with_comms=False)
         paid = costs(kind, with_comms=True)
-        title = registry.host(kind).title
+        program = HOSTS[kind].kind
+        title = f"{registry.host(program).title} {kind.removeprefix(program)}".strip()
         call = f"{paid.call * 1000:.0f} ms, {paid.call / bare.call:.2f} times"
         yield f"{title}: a short tool call", call, f"{bare.call * 1000:.0f} ms without comms"
         prompt = f"{paid.prompt * 1000:.0f} ms"
