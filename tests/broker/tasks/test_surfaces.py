@@ -52,7 +52,7 @@ def test_a_task_goes_from_add_to_accept(box):
         (["run", "t-9"], "PROFILE is missing"),
         (["run", "--ready"], "--ready PROFILE"),
         (["run", "--ready", "x", "--wait"], "does not go with"),
-        (["verdict", "t-9", "maybe"], "approve|changes"),
+        (["verdict", "t-9", "maybe"], "one of: approve, changes"),
         (["comment", "t-9"], "TEXT is missing"),
         (["accept", "t-9", "--revision", "9" * 20], "out of range"),
     ],

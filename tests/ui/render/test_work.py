@@ -1,6 +1,9 @@
-"""Patches and transcripts."""
+"""Patches, transcripts and what work has cost."""
 
-from comms.ui.render import patches, transcripts
+from types import SimpleNamespace
+
+from comms.protocol.worker_records import Usage
+from comms.ui.render import patches, task_cards, transcripts
 from comms.ui.render.text import measure, paint
 from comms.workers.transcript import Note
 from support import repository
@@ -35,3 +38,12 @@ def test_a_transcript_draws_markdown_and_folds_output_until_it_is_expanded():
     assert folded.endswith("▸ Read a.py · 1 · 2")
     expanded = transcripts.lines(notes, 40, expanded=True)
     assert "  line 0\n" in paint(expanded, False) and max(map(measure, expanded)) <= 40
+
+
+def test_a_cost_says_what_it_leaves_out():
+    writer = SimpleNamespace(usage=Usage(input_tokens=200, cost_usd=0.5))
+    task = SimpleNamespace(attempts=[writer], usage=writer.usage, started_at=None, round=0)
+    assert task_cards.cost(task) == "200 tokens in, $0.5000"
+    task.attempts.append(SimpleNamespace(usage=Usage(input_tokens=100)))
+    task.usage = Usage(input_tokens=300, cost_usd=0.5)
+    assert task_cards.cost(task) == "300 tokens in, $0.5000 plus 100 tokens with no known price"
