@@ -101,7 +101,9 @@ def _converted(command: Command, option: Argument, word: str) -> object:
 def _check_choice(command: Command, argument: Argument, word: str) -> None:
     if (choices := argument.options.get("choices")) and word not in choices:
         cause = f"{word[:40]!r} is not one of: {', '.join(choices)}."
-        raise _wrong(command, cause if argument.is_word else f"{argument.label}: {cause}")
+        if argument.is_word:
+            raise command.misuse(cause)
+        raise _wrong(command, f"{argument.label}: {cause}")
 
 
 def _wrong(command: Command, cause: str) -> CommsError:

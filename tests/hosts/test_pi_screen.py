@@ -36,7 +36,7 @@ async def test_a_card_expands_and_survives_a_resume_in_a_narrow_terminal(pi, bob
 async def test_the_person_asks_with_completion_and_the_model_sees_none_of_it(pi, bob):
     tui = pi.join()
     tui.type("/comms as")
-    tui.wait("send, and wait for the reply")
+    tui.wait("Send a message and wait for the reply")
     tui.press("Tab")
     tui.wait(lambda screen: tui.draft == "/comms ask")
     tui.type("b")
@@ -100,11 +100,11 @@ def test_setup_previews_applies_once_and_removes_leaving_other_settings(pi, box)
     pi.configure(theme="light", packages=[{"source": str(other), "skills": []}])
     settings = pi.config / "settings.json"
     before = json.loads(settings.read_text())
-    assert len(setup()) == 3
+    assert len(setup()) == 4
     assert json.loads(settings.read_text()) == before
     assert not (pi.config / "comms").exists()
 
-    assert len(setup("--apply")) == 3
+    assert len(setup("--apply")) == 4
     assert setup("--apply") == []
     pi.headless("Hello")
     offered = [name for name in pi.model.latest.tools if name.startswith("comms")]
