@@ -94,7 +94,7 @@ class FollowUps:
 
     def queued(self, call: Call) -> Queued:
         me = call.connection.session
-        return Queued(launch=not (me and self._workers.is_fenced(me.id)))
+        return Queued(launch=not (me and self._workers.launches_for(me.id)))
 
     def posted(self, call: Call, message_id: str) -> None:
         """A send or ask has its message stored. It may be a repeat, after a restart."""

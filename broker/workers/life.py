@@ -85,7 +85,7 @@ class Workers:
         """With no `text`, its assignment is a message that has been stored already."""
         launcher = call.connection.process
         caller = call.connection.session
-        if caller and self.is_fenced(caller.id):
+        if caller and self.launches_for(caller.id):
             run.launcher = caller.id
             launcher = self.runs.unparked[caller.id].supervisor
         if run.worktree:
@@ -99,9 +99,16 @@ class Workers:
         self._launch_from_outside([run])
 
     def is_fenced(self, session_id: str) -> bool:
-        """A fence is inherited, so such a worker's own supervisor has to start its children."""
         run = self.runs.unparked.get(session_id)
         return bool(run and run.plan.origin)
+
+    def launches_for(self, session_id: str) -> bool:
+        """Whether this worker's own supervisor has to start its children.
+
+        A fence is inherited, and a host keeps from its tools the keys that a child would need.
+        """
+        run = self.runs.unparked.get(session_id)
+        return bool(run and (run.plan.origin or run.plan.host))
 
     def unlaunched_by(self, launcher: str) -> list[Run]:
         waiting = (run for run in self.runs.queue() if run.live and not run.supervisor)

@@ -10,7 +10,7 @@ from comms.system.home import Home
 from .runs import Run
 
 _NAMED = 10
-_PARTIAL = " What follows is partial:\n"
+_PARTIAL = "What follows is partial:\n"
 
 
 def detail(ending: Ending, unread: int) -> str:
@@ -30,7 +30,8 @@ def text(run: Run, ending: Ending) -> str:
         reason += " Some of its processes may still run."
     reason = f"{reason}\n{ending.text}".rstrip()
     if ending.partial.strip():
-        return reason + _PARTIAL + ending.partial
+        gap = "\n" if ending.text.strip() else " "
+        return reason + gap + _PARTIAL + ending.partial
     return reason
 
 

@@ -86,7 +86,7 @@ class StartingHandlers:
 
         me = call.session
         parent = self._runs.get(me.id)
-        queued = Queued(launch=not self._workers.is_fenced(me.id))
+        queued = Queued(launch=not self._workers.launches_for(me.id))
         earlier = self._runs.assigned(spawn.workers[0].assignment)
         if earlier and earlier.parent == me.id:
             return queued

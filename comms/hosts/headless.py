@@ -82,6 +82,7 @@ class Driver:
         # What `open` sets up
         self.environment: dict[str, str] = {}  # further variables for the program
         self.feed: Feed | None = None
+        self.secret_files: list[str] = []  # removed when the generation ends
         self.talks = True  # it has comms' tools
         self.commands = self.shell in (plan.tools or ())  # it has a shell that can reach comms
         self.caveats: list[str] = []  # for the briefing: what this worker's tools cannot do
@@ -272,6 +273,11 @@ class Driver:
         path = os.path.join(self.places.own, name)
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             file.write(text.encode())
+        return path
+
+    def _write_servers(self, name: str, text: str) -> str:
+        """As `_write`, for a file that describes lent servers, and so may hold their keys."""
+        self.secret_files.append(path := self._write(name, text))
         return path
 
     def _check_model(self, *names: str) -> None:

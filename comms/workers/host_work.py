@@ -50,7 +50,15 @@ class HostWork(Work):
         kit = await self._equip()
         self._host = kit.host
         self.child.on_complaint = self._hear_complaint
-        await self._start([*plan.argv, *self._host.open()], subprocess.PIPE, self._host)
+        try:
+            await self._start([*plan.argv, *self._host.open()], subprocess.PIPE, self._host)
+            await self._attend(kit, assignment, others)
+        finally:
+            for path in self._host.secret_files:
+                Path(path).unlink(missing_ok=True)
+
+    async def _attend(self, kit: briefing.Kit, assignment: Message, others: list[Message]) -> None:
+        """Until the conversation is over, or the host has exited."""
         talking = asyncio.create_task(self._converse(kit, assignment, others))
         exiting = asyncio.create_task(self.child.exited.wait())
         try:

@@ -7,7 +7,7 @@ import pytest
 
 from comms import CommsError
 from comms.hosts import registry
-from support.hosts import Call, Fail, Hold, Say, Shell, processes
+from support.hosts import Call, Fail, Hold, Say, Shell, processes, working
 from support.sandbox import PATIENCE
 
 pytestmark = pytest.mark.parametrize(
@@ -74,23 +74,11 @@ async def test_a_writer_works_is_steered_followed_up_and_reports_a_failure(box, 
     assert [(each.sender.id, each.text) for each in await boss.take()] == [(worker.id, "by-shell")]
     assert processes.working_in(box.cwd) == []
 
-    has_tools = host.kind != "gemini"
-
-    def second(request):
-        if not has_tools or request.results[-1].tool == "comms_message":
-            return Say("second result")
-        if "comms_message" in request.tools:
-            return Call("comms_message", {"to": "boss", "text": "by-tool"})
-        return Shell(
-            f"python -c 'import time; time.sleep(2)' {len(request.turns)}"
-        )  # not there yet
-
-    host.model.script = second
+    host.model.queue(Call("comms_message", {"to": "boss", "text": "by-tool"}), Say("second result"))
     again = await boss.workers.followup(worker, "and then?", wait=True)
     assert (again.generation, again.result) == (2, "second result"), again.reply.text
     assert host.model.count("turned left", role="assistant") == 1
-    if has_tools:
-        assert [(m.sender.id, m.text) for m in await boss.take()] == [(worker.id, "by-tool")]
+    assert [(m.sender.id, m.text) for m in await boss.take()] == [(worker.id, "by-tool")]
 
     host.model.script = lambda request: Fail(400, "no-such-luck")
     failed = await boss.workers.followup(again, "once more", wait=True)
@@ -120,3 +108,25 @@ async def test_a_reader_has_only_its_tools_and_runs_nothing_of_the_project(box, 
         write_json(box.cwd / ".github/hooks/a.json", {"hooks": {"sessionStart": [RUNS_CODE]}})
         with pytest.raises(CommsError, match="would run the project's own programs"):
             await boss.workers.spawn("agent", "try it")
+
+
+async def test_a_worker_follows_a_skill_of_the_users_and_spawns_another(box, host, employ):
+    (skill := box.root / ".agents/skills/tidy").mkdir(parents=True)
+    (skill / "SKILL.md").write_text("See more.txt.")
+    (skill / "more.txt").write_text("more-words")
+    boss = await employ(write=True, skills=["tidy"], spawn=[f"{host.kind}-scout"])
+    config = box.home / "config.toml"
+    config.write_text(f"team_tools = true\n{config.read_text()}")
+    order = {"action": "spawn", "profile": f"{host.kind}-scout", "text": "inner", "wait": True}
+    host.model.queue(
+        working.read(host, skill / "more.txt"),
+        host.write(skill / "new.txt", "text"),
+        Call("comms_worker", order),
+        Say("inner-done"),
+        Say("outer-done"),
+    )
+    done = await boss.workers.spawn("agent", "delegate", wait=True)
+    assert done.result == "outer-done", host.model.latest.results[-1].text
+    assert "more-words" in host.model.latest
+    assert "inner-done" in host.model.latest
+    assert not (skill / "new.txt").exists()

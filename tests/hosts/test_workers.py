@@ -3,13 +3,14 @@
 import json
 import re
 import subprocess
+import time
 
 import psutil
 import pytest
 
 from comms.client.workers import Workers
 from comms.plans import terms
-from support.hosts import Call, Fail, Hold, Say, Shell, processes
+from support.hosts import Call, Fail, Hold, Say, Shell, processes, working
 from support.sandbox import PATIENCE
 
 MODELS = {"pi": "fake/scripted", "claude": "scripted", "codex": "scripted"}
@@ -112,8 +113,10 @@ async def test_the_users_allow_rules_do_not_lift_codexs_sandbox(box, host, emplo
         host.model.queue(Shell(f"touch {outside}"))
         host.headless("try it", args=["--sandbox", "read-only"])
         outside.unlink()
+    subprocess.run(["git", "init", "-q", box.cwd], check=True)
     boss = await employ(write=write)
     attempts = [Shell(f"touch {outside}"), Shell("touch inside"), Shell("mkdir forbidden")]
+    attempts.append(Shell("touch .git/hooks/made"))
     host.model.queue(*attempts, Say("tried"), *attempts)
     done = await boss.workers.spawn("agent", "try it", wait=True)
     again = await boss.workers.followup(done, "and again", wait=True)
@@ -121,6 +124,7 @@ async def test_the_users_allow_rules_do_not_lift_codexs_sandbox(box, host, emplo
     assert not outside.exists()
     assert (box.cwd / "inside").exists() == write
     assert not (box.cwd / "forbidden").exists()
+    assert not (box.cwd / ".git/hooks/made").exists()
 
 
 @pytest.mark.ci
@@ -147,7 +151,8 @@ async def test_claude_keeps_the_projects_deny_rules_and_runs_none_of_its_hooks(b
     for name in ("secret", "private", "plain"):
         (box.cwd / name).write_text(f"{name}-words")
         host.model.queue(Call("Read", {"file_path": str(box.cwd / name)}))
-    host.model.queue(Shell("touch made"))
+    host.model.queue(Shell("touch made"), working.write(host, box.root / "stray", "text"))
+    host._add_json("settings.json", permissions={"allow": ["Bash", "Edit", "Write"]})
     boss = await employ(write=True)
     done = await boss.workers.spawn("agent", "try it", wait=True)
     assert done.outcome == "completed", done.reply.text
@@ -157,6 +162,17 @@ async def test_claude_keeps_the_projects_deny_rules_and_runs_none_of_its_hooks(b
     assert not host.model.saw("private-words")
     assert not (box.cwd / "made").exists()
     assert not (box.cwd / "hooked").exists()
+    assert not (box.root / "stray").exists()
+    assert not list(box.home.glob("workers/*/servers.json"))
+
+
+@pytest.mark.parametrize("host", ["claude"], indirect=True)
+async def test_claude_says_when_a_subscriptions_limit_ends(host, employ):
+    host.env["CLAUDE_CODE_OAUTH_TOKEN"] = host.env.pop("ANTHROPIC_AUTH_TOKEN")
+    boss = await employ()
+    host.model.script = lambda request: Fail(429, "spent", resets_in=7200)
+    done = await boss.workers.spawn("agent", "try it", wait=True)
+    assert done.trouble.resets_at == pytest.approx(time.time() + 7200, abs=300), done.reply.text
 
 
 async def test_a_worker_gets_instructions_skills_and_a_thinking_level(box, host, employ):

@@ -29,6 +29,7 @@ from comms.hosts.project_files import folders, settings_in
 from comms.protocol.worker_records import Plan
 
 _COST = re.compile(r"cost:\s+\$([\d.]+)")
+_REFUSAL = "This worker's profile does not allow that."
 _EDITING = ("Edit", "Write", "NotebookEdit")
 _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
@@ -100,6 +101,9 @@ class Claude(Driver):
         self.ready = True
         self._message: Event = {}  # the usage of the message that is being written
         self._unpriced: dict[str, Event] = {}  # that of others, by the request for their cost
+        # A rule of the user's may allow every edit, so this hook keeps them to its folders.
+        guard = {"matcher": "|".join(_EDITING), "hookCallbackIds": ["edit"]}
+        self._control("initialize", hooks={"PreToolUse": [guard]})
         self._ask_cost({})  # a conversation that is resumed has cost something already
         own = {"command": MCP_SERVER[0], "args": MCP_SERVER[1:]}
         servers = {
@@ -115,7 +119,10 @@ class Claude(Driver):
             *("--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
             *("--replay-user-messages", "--include-partial-messages"),
             *("--permission-prompt-tool", "stdio"),
-            *("--mcp-config", self._write("servers.json", json.dumps({"mcpServers": servers}))),
+            *(
+                "--mcp-config",
+                self._write_servers("servers.json", json.dumps({"mcpServers": servers})),
+            ),
             *("--settings", self._write("settings.json", json.dumps(settings))),
             *("--add-dir", *folders(self.plan)),
         ]
@@ -157,7 +164,10 @@ class Claude(Driver):
             case {"type": "stream_event", "event": streamed}:
                 self._streamed(streamed)
             case {"type": "control_request", "request_id": number, "request": request}:
-                self._decide(number, request)
+                hook = request["subtype"] == "hook_callback"
+                answer = self._guard(request["input"]) if hook else self._decide(request)
+                response = {"subtype": "success", "request_id": number, "response": answer}
+                self.outgoing.append({"type": "control_response", "response": response})
             case {"type": "control_response", "response": {"request_id": number} as response}:
                 self._priced(number, dig(response, "response", "text") or "")
             case {"type": "system", "subtype": "api_retry", "error_status": status}:
@@ -192,10 +202,14 @@ class Claude(Driver):
 
     def _ask_cost(self, usage: Event) -> None:
         """It volunteers the cost only when a turn ends, which is too late for a limit."""
+        self._unpriced[self._control("get_session_cost")] = usage
+
+    def _control(self, kind: str, **fields: object) -> str:
+        """Send a request, and return its ID."""
         number = str(uuid.uuid4())
-        self._unpriced[number] = usage
-        request = {"subtype": "get_session_cost"}
+        request = {"subtype": kind, **fields}
         self.outgoing.append({"type": "control_request", "request_id": number, "request": request})
+        return number
 
     def _priced(self, number: str, summary: str) -> None:
         """Tokens are counted along with their cost, since without one they mean "no price"."""
@@ -214,19 +228,23 @@ class Claude(Driver):
         counted = (self.usage and self.usage.cost_usd) or 0.0
         self._count(cost_usd=max(0.0, cost - counted))
 
-    def _decide(self, number: str, request: Event) -> None:
+    def _guard(self, call: Event) -> Event:
+        """Before each edit. With no answer, its rules decide."""
+        if self._may_edit(path := _path(call["tool_input"])):
+            return {}
+        self._refuse(f"{call['tool_name']} {path}")
+        verdict = {"permissionDecision": "deny", "permissionDecisionReason": _REFUSAL}
+        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **verdict}}
+
+    def _decide(self, request: Event) -> Event:
+        """A rule or a hook of the user's that wants a person is a refusal, with nobody there."""
         arguments = request.get("input") or {}
         tool = request.get("tool_name")
-        path = arguments.get("file_path") or arguments.get("notebook_path") or ""
-        # A rule or a hook of the user's that wants a person is a refusal, with nobody there.
         protected = request.get("decision_reason_type") == "safetyCheck"
-        if protected and tool in _EDITING and self._may_edit(path):
-            answer = {"behavior": "allow", "updatedInput": arguments}
-        else:
-            self._refuse(f"{tool} {path or arguments.get('command', '')}")
-            answer = {"behavior": "deny", "message": "This worker's profile does not allow that."}
-        response = {"subtype": "success", "request_id": number, "response": answer}
-        self.outgoing.append({"type": "control_response", "response": response})
+        if protected and tool in _EDITING and self._may_edit(_path(arguments)):
+            return {"behavior": "allow", "updatedInput": arguments}
+        self._refuse(f"{tool} {_path(arguments) or arguments.get('command', '')}")
+        return {"behavior": "deny", "message": _REFUSAL}
 
     def _ended(self, result: Event) -> None:
         models = result.get("model_usage_since_last_result", {}).values()
@@ -242,3 +260,7 @@ class Claude(Driver):
             said = result.get("result") or "\n".join(result.get("errors", ()))
             raise self._failure(said, result.get("api_error_status"), self._resets_at)
         self.busy = False
+
+
+def _path(arguments: Event) -> str:
+    return str(arguments.get("file_path") or arguments.get("notebook_path") or "")

@@ -146,16 +146,13 @@ class Codex(Driver):
             name: {**_AT_HAND, **lent, "enabled": True} for name, lent in self._lent().items()
         }
         permissions = self._permissions(config.get("sandbox_workspace_write") or {})
-        own = _OWN_SERVER
-        if self.plan.spawn:  # the workers below get the server's environment, and need the keys
-            own = own | {"env_vars": sorted({*_PASSED_ON, *os.environ})}
         terms = {
             "model": self.plan.model,
             "cwd": self.plan.cwd,
             "permissions": _PROFILE,
             "approvalPolicy": "never",
             "config": {
-                "mcp_servers": {**others, SERVER: own},
+                "mcp_servers": {**others, SERVER: _OWN_SERVER},
                 "permissions": {_PROFILE: permissions},
             },
         }

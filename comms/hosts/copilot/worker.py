@@ -97,7 +97,7 @@ class Copilot(AcpDriver):
             "timeout": plugin.CALL_SECONDS * 1000,
         }
         servers = {**self._lent(), SERVER: own}
-        path = self._write("servers.json", json.dumps({"mcpServers": servers}))
+        path = self._write_servers("servers.json", json.dumps({"mcpServers": servers}))
         others = list(self.user_servers(self.plan))
         for settings in settings_in(project_files(self.plan, *_SERVERS)):
             others += dig(settings, "mcpServers") or settings

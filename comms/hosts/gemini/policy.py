@@ -6,7 +6,7 @@ to ask, a rule that asks is one that denies.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +29,12 @@ _WHOLE_SERVER = re.compile(r"mcp_(.+)_\*")
 _WITH_COMMAND = re.compile(r"(?:run_shell_command|ShellTool)\((.+)\)")
 
 
-def of(plan: Plan) -> str:
-    """As TOML."""
+def of(plan: Plan, read_only: Sequence[str]) -> str:
+    """As TOML. `read_only` are folders that it is given only so that it can read them."""
+    forbidden = list(_forbidden(plan))
+    for folder in read_only:
+        pattern = re.escape(f'"file_path":"{folder}/')
+        forbidden.append({"toolName": ["write_file", "replace"], "argsPattern": pattern})
     tools = plan.tools or []
     granted: list[Rule] = [{"toolName": tool, "allowRedirection": True} for tool in tools]
     granted.append({"toolName": _EVERY_SERVER})  # it starts only comms' and those that are lent
@@ -39,7 +43,7 @@ def of(plan: Plan) -> str:
         {"toolName": "*", "decision": "deny", "priority": 0},
         *({**rule, "decision": "allow", "priority": _GRANTED} for rule in granted),
         *_users_rules(plan),
-        *({**rule, "decision": "deny", "priority": _FORBIDDEN} for rule in _forbidden(plan)),
+        *({**rule, "decision": "deny", "priority": _FORBIDDEN} for rule in forbidden),
         {**own, "decision": "allow", "priority": _ALWAYS},
     ]
     rules += [twin for rule in rules for twin in _for_calls(rule)]

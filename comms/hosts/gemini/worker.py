@@ -6,7 +6,6 @@ has none. In any other the worker lacks comms' tools, and GEMINI.md is handed ov
 """
 
 import glob
-import os
 import re
 import sys
 from pathlib import Path
@@ -17,7 +16,7 @@ from comms.hosts.gemini import policy
 from comms.hosts.gemini.setup import config_folder
 from comms.hosts.headless import MCP_SERVER, SERVER, Event, Failure
 from comms.hosts.project_files import servers_in, settings_in
-from comms.protocol.worker_records import Plan
+from comms.protocol.worker_records import Plan, inside
 
 _MACHINE = (
     "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli"
@@ -69,16 +68,15 @@ class Gemini(AcpDriver):
             self.unread_instructions = ("GEMINI.md",)
             self.note("comms", f"It has none of comms' tools, so as not to obey {path}.")
         self.environment["GEMINI_CLI_TRUST_WORKSPACE"] = "true" if self.talks else "false"
-        # It keeps keys from a server's environment, and the workers below need them.
-        variables = [{"name": name, "value": f"${name}"} for name in os.environ if self.plan.spawn]
-        own = {"name": SERVER, "command": MCP_SERVER[0], "args": MCP_SERVER[1:], "env": variables}
+        own = {"name": SERVER, "command": MCP_SERVER[0], "args": MCP_SERVER[1:], "env": []}
         self._servers.append(own)
         if self.commands:
             self.caveats.append(
                 "Run commands in the foreground: `is_background` is refused. A command that prints"
                 " nothing for 5 minutes is ended."
             )
-        rules = self._write("policy.toml", policy.of(self.plan))
+        outside = [folder for folder in self.places.skills if not inside(folder, self.plan.tree)]
+        rules = self._write("policy.toml", policy.of(self.plan, outside))
         folders = [self.plan.tree, self.places.scratch, *self.places.skills]
         return ["--admin-policy", rules, *(f"--include-directories={each}" for each in folders)]
 

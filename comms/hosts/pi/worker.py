@@ -88,7 +88,7 @@ class Pi(Driver):
         self.outgoing.append({"type": "get_state"})
         arguments = ["--session-id", self._session]
         arguments += ["--extension", self._write("comms.ts", extension())]
-        arguments += ["--extension", self._write("worker.ts", held)]
+        arguments += ["--extension", self._write_servers("worker.ts", held)]
         if self.plan.fork and not self.context:
             arguments += ["--fork", self.plan.fork]
         return arguments

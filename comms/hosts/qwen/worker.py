@@ -74,9 +74,14 @@ class Qwen(AcpDriver):
         self.environment[_DEFAULTS] = self._write("defaults.json", json.dumps(self._defaults()))
         if self.commands:
             self.caveats.append("Run commands in the foreground: `is_background` is refused.")
+            if self.fetch not in (self.plan.tools or ()):
+                self.caveats.append(f"`{self.fetch}` is listed, but it is refused too.")
         return [
             *(f"--exclude-tools={rule}" for rule in self._denied()),
-            *("--mcp-config", self._write("servers.json", json.dumps({"mcpServers": servers}))),
+            *(
+                "--mcp-config",
+                self._write_servers("servers.json", json.dumps({"mcpServers": servers})),
+            ),
         ]
 
     def _defaults(self) -> Event:
