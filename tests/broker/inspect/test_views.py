@@ -6,7 +6,7 @@ import sqlite3
 import pytest
 
 from comms import Draft
-from comms.agent import wording
+from comms.agent import bearings, history, wording
 from support.clients import arrival, read, refused
 
 SECRET = "xyzzy"
@@ -17,7 +17,9 @@ async def everything_an_agent_sees(session, sent):
     views += [{"id": sent.id}, {"id": sent.exchange}, {"search": SECRET}, {"search": "-"}]
     seen = [await session.inspect(**view) for view in views]
     others = [await session.requests(), await session.status(), await session.take()]
-    return repr([seen, [wording.view(view) for view in seen], others])
+    worded = [history.view(view, wording.BUDGET, 0) for view in seen]
+    worded.append((await bearings.take(session)).text(str))
+    return repr([seen, worded, others])
 
 
 @pytest.mark.parametrize("why", ["held", "revoked", "paused", "asking", "cancelled", "private"])

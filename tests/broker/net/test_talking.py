@@ -223,6 +223,6 @@ async def test_held_mail_needs_only_the_person_whose_machine_holds_it(machine):
     await laptop.sees("reviewer@box")
     assert (await planner.ask("reviewer@box", "Safe to merge?")).outcome == "held"
     here, there = Terminal(laptop, "hub"), Terminal(box, "hub")
-    there.wait("Needs you")
+    there.wait("planner@laptop")
     here.wait("Safe to merge?")
-    assert "Needs you" not in here.text
+    assert ("Nothing just now" in here.text, "Nothing just now" in there.text) == (True, False)

@@ -256,7 +256,7 @@ def test_join_keeps_the_terminals_session_and_another_terminal_can_resume_it(ter
     b.approve(session).send(session, "while away")
     join("--resume", session, session=None).wait("│ while away")
     assert "no session typo" in shell.run("comms join --resume typo", status=5)
-    assert "TERM is dumb" in shell.run("TERM=dumb comms join", status=2)
+    assert "can move its cursor (see TERM)" in shell.run("TERM=dumb comms join", status=2)
 
 
 def test_it_goes_on_after_a_broker_restart(box, join, b):
