@@ -188,8 +188,8 @@ def test_a_backup_from_before_an_upgrade_is_known_as_this_stores_own(box, sent):
 
 
 def test_a_released_migration_is_frozen():
-    sums = [hashlib.sha256(script.encode()).hexdigest()[:16] for script in MIGRATIONS[:3]]
-    assert sums == ["5b3e11b31b607b98", "7d275f869eca25ce", "2dbb0270a8db0967"]
+    sums = [hashlib.sha256(script.encode()).hexdigest()[:16] for script in MIGRATIONS[:4]]
+    assert sums == ["5b3e11b31b607b98", "7d275f869eca25ce", "2dbb0270a8db0967", "dc7f355560e31bbf"]
 
 
 def test_a_migrated_store_has_the_same_tables_as_a_new_one(box, sent):
