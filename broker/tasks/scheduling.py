@@ -7,12 +7,12 @@ a Yes fits no other. `Schedule` keeps what was approved.
 import textwrap
 from collections.abc import Sequence
 
+from comms.protocol import amounts
 from comms.protocol.errors import CommsError
 from comms.protocol.hints import Do, Hint
 from comms.protocol.operations.tasks import ResumeRun, Scheduled, ScheduleTasks, Unschedule
 from comms.protocol.records import Card
 from comms.protocol.task_records import SCHEDULED, authorship
-from comms.protocol.worker_records import Terms
 from comms.system.config import ConfigFile
 
 from ..consent.requests import preview
@@ -232,11 +232,11 @@ def _check_can_leave_work(call: Call) -> None:
 
 
 def _card_again(charter: StoredCharter, pending: Sequence[Row]) -> Card:
-    from ..workers.spawn_card import amounts
-
     facts = [("Stopped", charter.stopped)]
-    if spent := amounts(Terms(max_tokens=charter.tokens, max_cost=charter.cost_usd)):
-        facts.append(("Spent", spent.replace(" or ", " and ")))
+    tokens = f"{charter.tokens:,} tokens" if charter.tokens else ""
+    cost = amounts.dollars(charter.cost_usd, charter.unpriced_tokens)
+    if spent := ", ".join(filter(None, [tokens, cost])):
+        facts.append(("Spent", spent))
     yes = "It goes on where it stopped, under the same terms."
     if charter.halt == "unpriced":
         yes = "It goes on where it stopped, with no limit on its cost."

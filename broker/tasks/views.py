@@ -231,7 +231,9 @@ def _add_work(task: Task, work: Tried, tried: Sequence[Tried]) -> None:
     """What anyone in the scope may know of it."""
     runs = list({each.run.seq: each.run for each in tried}.values())
     task.check = _check_of(work)
-    task.usage = _total([run.usage for run in runs if run.usage])
+    usages = [run.usage for run in runs if run.usage]
+    task.usage = _total(usages)
+    task.unpriced_tokens = sum(usage.unpriced_tokens for usage in usages)
     task.started_at = runs[0].started_at
     task.ended_at = None if task.state == "running" else runs[-1].ended_at
     if work.problem and task.state != "cancelled":

@@ -104,7 +104,7 @@ class StoredCharter(Charter):
         return Hint(first + "To go on, under a new card: {}", Do("task resume", self.id))
 
 
-_MORE = ("terms", "card", "human", "order", "host", "key", "pauses", "halted_by")
+_MORE = ("terms", "card", "human", "order", "host", "key", "pauses", "halted_by", "unpriced_tokens")
 _COLUMNS = [name for name in StoredCharter._types if name not in (*_MORE, "paused_until")]
 _ROW = f"{', '.join(_COLUMNS)}, more"
 
@@ -204,6 +204,7 @@ class Charters:
         before = before or Usage()
         charter.tokens += now.tokens - before.tokens
         charter.cost_usd += (now.cost_usd or 0) - (before.cost_usd or 0)
+        charter.unpriced_tokens += now.unpriced_tokens - before.unpriced_tokens
         self.save(charter)
         if charter.max_tokens and charter.tokens >= charter.max_tokens:
             self.halt(charter, "tokens")
@@ -213,7 +214,7 @@ class Charters:
     def check_priced(self, charter_id: str | None, usage: Usage | None) -> None:
         """At a generation's end, since some hosts name a cost only then."""
         charter = self.get(charter_id)
-        if charter and charter.max_cost and usage and usage.tokens and not usage.cost_usd:
+        if charter and charter.max_cost and usage and usage.unpriced_tokens:
             self.halt(charter, "unpriced")
 
     # Usage limits

@@ -148,7 +148,7 @@ def _most(run: Run, tasks: int) -> tuple[str, str]:
 
 
 def _limits(runs: Sequence[Run]) -> str:
-    if not (said := amounts(runs[0].terms)):
+    if not (said := _amounts(runs[0].terms)):
         return ""
     hosts = dict.fromkeys(plan.host for run in runs for plan in run.plans if plan.host)
     late = [host.title for host in map(registry.host, hosts) if host.usage == "turn"]
@@ -157,7 +157,7 @@ def _limits(runs: Sequence[Run]) -> str:
     return f"{said} in all"
 
 
-def amounts(limits: Terms) -> str:
+def _amounts(limits: Terms) -> str:
     said = []
     if limits.max_tokens:
         said.append(f"{limits.max_tokens:,} tokens")

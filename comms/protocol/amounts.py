@@ -1,4 +1,4 @@
-"""Amounts of tokens, as people write them."""
+"""Amounts of tokens and of money, as people write them."""
 
 import re
 
@@ -24,3 +24,15 @@ def spell(amount: int) -> str:
         if amount >= size * 0.9995:
             return f"{amount / size:.3g}{unit}"
     return str(amount)
+
+
+def dollars(spent: float, unpriced_tokens: int, limit: float | None = None, places: int = 2) -> str:
+    """What work has cost, and what that figure leaves out. Empty if there is no figure to give."""
+    if not (spent or limit):
+        return ""
+    said = f"${spent:,.{places}f}"
+    if limit:
+        said += f" of ${limit:,.{places}f}"
+    if unpriced_tokens:
+        said += f" plus {unpriced_tokens:,} tokens with no known price"
+    return said

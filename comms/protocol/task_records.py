@@ -147,6 +147,7 @@ class Task(Record):
     unmerged: bool = False  # it is accepted, and the target is not known to have its change
     dependents: Sequence[str] = ()
     usage: Usage | None = None  # of all its attempts and reviews
+    unpriced_tokens: int = 0  # those of `usage` that its cost leaves out
     started_at: float | None = None
     ended_at: float | None = None  # of the last of them, unless one is at work
     terms: Terms | None = None

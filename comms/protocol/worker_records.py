@@ -83,6 +83,11 @@ class Usage(Record):
     def tokens(self) -> int:
         return (self.input_tokens or 0) + (self.output_tokens or 0)
 
+    @property
+    def unpriced_tokens(self) -> int:
+        """A host prices all of a generation or none of it, so this does not hold for a sum."""
+        return 0 if self.cost_usd else self.tokens
+
 
 class Trouble(Record):
     """What keeps a host from its model.
@@ -114,6 +119,7 @@ class Charter(Record):
     id: str
     tokens: int = 0
     cost_usd: float = 0.0
+    unpriced_tokens: int = 0  # those of `tokens` that `cost_usd` leaves out
     max_tokens: int | None = None  # each `task resume` at a limit allows the card's amount again
     max_cost: float | None = None
     halt: Halt | None = None  # why it starts nothing more until a person approves it again

@@ -290,12 +290,7 @@ def outcome(command: Command) -> str:
 
 def cost(task: Task) -> str:
     """Of all its attempts and reviews."""
-    spent = worker_lines.usage(task.usage)
-    usages = [attempt.usage for attempt in task.attempts if attempt.usage]
-    unpriced = sum(usage.tokens for usage in usages if not usage.cost_usd)
-    if unpriced and task.usage and task.usage.cost_usd:
-        spent += f" plus {unpriced:,} tokens with no known price"
-    parts = [spent]
+    parts = [worker_lines.usage(task.usage, task.unpriced_tokens)]
     if task.started_at and task.ended_at:
         parts.append(durations.spell(round(task.ended_at - task.started_at)))
     if task.round and task.terms:

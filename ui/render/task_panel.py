@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterator, Sequence
 
+from comms.protocol import amounts
 from comms.protocol.task_records import FINISHED, Attempt, Task
 from comms.protocol.worker_records import Charter, Usage
 
@@ -56,8 +57,10 @@ def tokens(usage: Usage | None) -> str:
     return amount(tokens_of(usage)) if tokens_of(usage) else ""
 
 
-def cost(usage: Usage | None) -> str:
-    return f"${usage.cost_usd:,.2f}" if usage and usage.cost_usd else ""
+def _cost_cell(task: Task) -> str:
+    """A column has room only for a sign that the figure leaves something out."""
+    figure = amounts.dollars(task.usage.cost_usd or 0, 0) if task.usage else ""
+    return f"{figure}+" if figure and task.unpriced_tokens else figure
 
 
 def _took(task: Task) -> str:
@@ -85,7 +88,7 @@ def rows(tasks: Sequence[Task], width: int) -> list[Line]:
                 [("", _took(task))],
                 [("", tokens(task.usage))],
                 [("warn", "" if finished else _round(task))],
-                [("", cost(task.usage))],
+                [("", _cost_cell(task))],
                 [("name", holder)],
                 [("dim", f"{place} [{task.scope}]" if task.scope else place)],
             ]
@@ -105,7 +108,8 @@ def totals(tasks: Sequence[Task], width: int) -> list[Line]:
     if used and sum(len(own) for _, own in several[-3:]) < sum(bool(t.usage) for t in tasks):
         spent = sum(task.usage.cost_usd or 0 for task in tasks if task.usage)
         usage = Usage(input_tokens=used, cost_usd=spent)
-        drawn += flow([("dim", "In all "), *_dotted(_spending(usage))], width)
+        unpriced_tokens = sum(task.unpriced_tokens for task in tasks)
+        drawn += flow([("dim", "In all "), *_dotted(_spending(usage, unpriced_tokens))], width)
     return drawn
 
 
@@ -118,14 +122,11 @@ def _run(charter: Charter, tasks: list[Task], width: int) -> list[Line]:
     used = amount(charter.tokens) if charter.tokens or charter.max_tokens else ""
     if charter.max_tokens:
         used += f" of {amount(charter.max_tokens)}"
-    spent = f"${charter.cost_usd:,.2f}" if charter.cost_usd or charter.max_cost else ""
-    if charter.max_cost:
-        spent += f" of ${charter.max_cost:,.2f}"
     facts = [
         ("bold", f"{done} of {len(tasks)} done"),
         ("key", f"on {target}" if target else ""),
         ("", used and f"{used} tokens"),
-        ("", spent),
+        ("", amounts.dollars(charter.cost_usd, charter.unpriced_tokens, charter.max_cost)),
     ]
     if charter.halt:
         facts.append(("bad", f"halted: {charter.halt.replace('_', ' ')}"))
@@ -135,8 +136,9 @@ def _run(charter: Charter, tasks: list[Task], width: int) -> list[Line]:
     return flow(_dotted(facts), width, bar if width > 3 * _BAR_CELLS else [])
 
 
-def _spending(usage: Usage | None) -> list[Span]:
-    return [("", tokens(usage) and f"{tokens(usage)} tokens"), ("", cost(usage))]
+def _spending(usage: Usage | None, unpriced_tokens: int) -> list[Span]:
+    cost = amounts.dollars(usage.cost_usd or 0, unpriced_tokens) if usage else ""
+    return [("", tokens(usage) and f"{tokens(usage)} tokens"), ("", cost)]
 
 
 def _dotted(spans: Sequence[Span]) -> Line:
@@ -153,7 +155,7 @@ def headline(task: Task, width: int) -> list[Line]:
         facts.append((check_style, "" if words == "check failed" else said))
     if task.verdict and words != "changes asked":
         facts.append(_VERDICTS[task.verdict])
-    facts += [("", _took(task)), *_spending(task.usage)]
+    facts += [("", _took(task)), *_spending(task.usage, task.unpriced_tokens)]
     title = flow([("bold", task.title), ("dim", f"  {task.id}")], width)
     return title + flow(_dotted(facts), width)
 

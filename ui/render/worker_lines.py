@@ -48,13 +48,13 @@ def elapsed(worker: Worker) -> str:
     return f"{minutes}:{seconds:02}"
 
 
-def usage(record: Usage | None) -> str:
+def usage(record: Usage | None, unpriced_tokens: int = 0) -> str:
     if not record:
         return ""
     parts = (
         record.input_tokens and f"{record.input_tokens:,} tokens in",
         record.output_tokens and f"{record.output_tokens:,} out",
-        record.cost_usd and f"${record.cost_usd:.4f}",
+        amounts.dollars(record.cost_usd or 0, unpriced_tokens, places=4),
     )
     return ", ".join(part for part in parts if part)
 

@@ -1,9 +1,8 @@
 """Patches, transcripts and what work has cost."""
 
-from types import SimpleNamespace
-
-from comms.protocol.worker_records import Usage
-from comms.ui.render import patches, task_cards, transcripts
+from comms.protocol.task_records import Task
+from comms.protocol.worker_records import Charter, Usage
+from comms.ui.render import patches, task_cards, task_panel, transcripts
 from comms.ui.render.text import measure, paint
 from comms.workers.transcript import Note
 from support import repository
@@ -41,9 +40,15 @@ def test_a_transcript_draws_markdown_and_folds_output_until_it_is_expanded():
 
 
 def test_a_cost_says_what_it_leaves_out():
-    writer = SimpleNamespace(usage=Usage(input_tokens=200, cost_usd=0.5))
-    task = SimpleNamespace(attempts=[writer], usage=writer.usage, started_at=None, round=0)
-    assert task_cards.cost(task) == "200 tokens in, $0.5000"
-    task.attempts.append(SimpleNamespace(usage=Usage(input_tokens=100)))
-    task.usage = Usage(input_tokens=300, cost_usd=0.5)
-    assert task_cards.cost(task) == "300 tokens in, $0.5000 plus 100 tokens with no known price"
+    task = Task(
+        id="t-1", state="accepted", assignee=None, usage=Usage(input_tokens=300, cost_usd=0.5)
+    )
+    assert task_cards.cost(task) == "300 tokens in, $0.5000"
+    task.unpriced_tokens = 100
+    left_out = "plus 100 tokens with no known price"
+    assert task_cards.cost(task) == f"300 tokens in, $0.5000 {left_out}"
+    assert "$0.50+" in paint(task_panel.rows([task], 100), False)
+    assert f"$0.50 {left_out}" in paint(task_panel.headline(task, 100), False)
+    assert f"$0.50 {left_out}" in paint(task_panel.totals([task], 100), False)
+    task.charter = Charter(id="run-1", tokens=300, cost_usd=0.5, unpriced_tokens=100, halt="login")
+    assert f"$0.50 {left_out}" in paint(task_panel.totals([task], 120), False)
