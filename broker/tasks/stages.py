@@ -11,7 +11,7 @@
     stuck     it is a person's turn, because of a problem
 
 A task with no worker, or a finished one, has no stage. `prepare` is only how the start of `work`
-is shown.
+is shown. A stage that is due is shown as `paused` while its run is halted.
 
 A stage is stored before anything is done for it. Whoever is there to do it then finds it due, so a
 kill anywhere resumes at the same stage.

@@ -22,6 +22,7 @@ from .places import Place
 from .rows import Row
 from .rules import Rules
 from .schedule import Schedule
+from .stages import DUE
 
 if TYPE_CHECKING:
     from comms.protocol.task_records import Checked
@@ -99,7 +100,10 @@ class TaskViews:
             round=row.round,
             unmerged=row.unmerged,
         )
-        if row.stage != "paused" and self._needs.is_moving(row):
+        moving = self._needs.is_moving(row)
+        if row.stage in DUE and not moving:
+            task.stage = "paused"  # its run has halted, and the stored stage is where it goes on
+        if task.stage != "paused" and moving:
             task.state = "running"
         elif task.blocked_by and row.state in ("open", "claimed"):
             task.state = "blocked"

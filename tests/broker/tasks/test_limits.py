@@ -19,6 +19,7 @@ async def test_a_worker_that_never_succeeds_stops_at_its_tokens(plays, join):
     task = await a.tasks.get("t-1")
     assert (task.need.reason, task.charter.halt, task.round) == ("unscheduled", "tokens", 1)
     assert (task.usage.tokens, task.charter.tokens, await kinds(a)) == (2000, 2000, ["limit"])
+    assert (task.stage, task.charter.unpriced_tokens, task.unpriced_tokens) == ("paused", 0, 0)
     with refused("NOT_ALLOWED", "used its tokens"):
         await a.workers.followup("t-1", "Go on regardless")
     await a.tasks.resume()
