@@ -4,6 +4,7 @@ The broker runs nothing itself. Some process always answers for a live run: firs
 spawned it, then its supervisor. If that process dies, the broker ends whatever it left behind.
 """
 
+import os
 import time
 from collections.abc import Sequence
 
@@ -245,6 +246,8 @@ class Workers:
             ending.detail = why or run.detail
             ending.text = ""
             ending.trouble = None
+        # A set-up that fails takes the worktree away again.
+        prepared = bool(run.worktree and not run.preparing and os.path.isdir(run.worktree.path))
         self.runs.save(
             run,
             state="unconfirmed" if ending.leftover else "parked",
@@ -263,7 +266,7 @@ class Workers:
         if run.outcome == "completed":
             self.charters.check_priced(run.charter, run.usage)
         text = reports.text(run, ending)
-        refs = reports.refs(self._home, run, ending)
+        refs = reports.refs(self._home, run, ending, prepared)
         self.runs.save(run, result=self._mail.answer(run, text, refs, self._is_quiet(run)).id)
         self.waits.reserve(run)
         self._mind_leftover(run)

@@ -40,11 +40,12 @@ def partial(result_text: str) -> str | None:
     return result_text.partition(_PARTIAL)[2] or None
 
 
-def refs(home: Home, run: Run, ending: Ending) -> list[str]:
+def refs(home: Home, run: Run, ending: Ending, prepared: bool) -> list[str]:
+    """`prepared`: its worktree was made whole, which is when it gets its branch."""
     found = []
     if ending.cut:
         found.append(file_of(home, run.id, run.generation, "result"))
-    if (worktree := run.worktree) and (run.outcome == "completed" or run.supervisor):
+    if (worktree := run.worktree) and prepared and run.supervisor:
         unchanged = "" if run.has_change else ", with no change"
         found.append(f"branch {worktree.branch} in {worktree.path}{unchanged}")
     if snapshot := ending.snapshot:

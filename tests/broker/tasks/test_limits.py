@@ -108,3 +108,10 @@ async def test_what_a_person_leaves_in_a_workers_place_is_the_next_attempt(plays
     worker = await a.workers.spawn("writer", "Play stuck", wait=True)
     with refused("WORKER_STATE", "is a command"):
         await person.attach(worker).__aenter__()
+
+
+async def test_a_result_names_no_branch_after_a_failed_set_up(plays, join):
+    a = await join("a")
+    worker = await a.workers.spawn("writer", "Never begun", setup="false", wait=True)
+    assert (worker.outcome, worker.reply.refs) == ("failed", [])
+    assert "Set-up" in worker.reply.text
