@@ -82,6 +82,7 @@ class Mailbox(Undoable):
             held=held,
             ready=0 if hold else ready,
             waking=0 if hold else waking,
+            task_results=self._task_results(session),
             hold=hold,
             batches=session.batches,
             topic=session.topic or None,
@@ -117,6 +118,19 @@ class Mailbox(Undoable):
             id=session.id,
         )
         return sum(seq not in self.reserved for (seq,) in seqs)
+
+    def _task_results(self, session: Session) -> int:
+        """How many of a person's unread messages are the results of attempts at tasks."""
+        if not (session.waiting and session.is_persons):
+            return 0
+        found = self._store.one(
+            "SELECT count(*) FROM messages INDEXED BY waiting"
+            f" WHERE recipient = :id AND state = 'stored' AND automatic AND {WAITING} AND EXISTS ("
+            "SELECT 1 FROM workers JOIN attempts ON run = workers.seq"
+            " WHERE workers.id = sender AND result = messages.id)",
+            id=session.id,
+        )
+        return int(found[0])
 
     def sleeps_on(self, session: Session) -> bool:
         """Whether it is an agent with mail ready, all of which is quiet."""

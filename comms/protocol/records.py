@@ -247,6 +247,7 @@ class SessionState(Record):
     hold: str | None
     batches: int
     waking: int = 0  # those of `ready` that are not quiet, and so may wake a model
+    task_results: int = 0  # those of a person's `waiting` that the board holds too
     topic: str | None = None
     continuing: Who | None = None  # the session before /clear, until its card is answered
     continuing_mail: int = 0  # what waits with that one

@@ -185,11 +185,14 @@ class Invocation:
     def mention_mail(self) -> None:
         self.reminds = False
         session = self.request(GetStatus()).session
-        if not session or not session.waiting:
+        if not session:
+            return
+        session.waiting -= session.task_results  # `todo` lists their tasks
+        if not session.waiting:
             return
         if session.hold:
             way = "resume"
-        elif session.ready:
+        elif session.ready > session.task_results:
             way = "inbox"
         else:
             way = "inspect --waiting"
