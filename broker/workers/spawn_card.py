@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from comms.hosts import registry
 from comms.plans import terms
+from comms.protocol import durations
 from comms.protocol.inert import tail
 from comms.protocol.records import Card
 from comms.protocol.worker_records import Terms
@@ -86,7 +87,9 @@ def _gist(run: Run, work: str) -> list[str]:
     rights = f"Runs: {shlex.join(plan.argv)}"
     if plan.host:
         may = "may edit files and run commands" if plan.write else "may only read"
-        rights = f"{registry.host(plan.host).title} {may}, for up to {terms.length(plan.timeout)}"
+        rights = (
+            f"{registry.host(plan.host).title} {may}, for up to {durations.as_limit(plan.timeout)}"
+        )
     return [work, f"{place} {tail(plan.cwd, _PLACE_CHARS)}", rights]
 
 
@@ -130,16 +133,18 @@ def _course(run: Run) -> Facts:
         when = "if it passes, without asking you" if run.terms.land else "when you accept it"
         facts.append(("Target", f"work starts from {checkout.target}, and lands there {when}"))
     if any(plan.host for plan in run.plans):
-        facts.append(("Waits", f"up to {terms.length(PATIENCE_SECONDS)} for a usage limit to pass"))
+        facts.append(
+            ("Waits", f"up to {durations.as_limit(PATIENCE_SECONDS)} for a usage limit to pass")
+        )
     return facts
 
 
 def _most(run: Run, tasks: int) -> tuple[str, str]:
     count = tasks * (run.terms.rounds + 1)
     most = "1 attempt" if count == 1 else f"{count} attempts"
-    most += f" of {terms.length(run.plan.timeout)}"
+    most += f" of {durations.as_limit(run.plan.timeout)}"
     if run.reviewer:
-        most += f", each with a review of {terms.length(run.reviewer.timeout)}"
+        most += f", each with a review of {durations.as_limit(run.reviewer.timeout)}"
     if limits := _limits([run]):
         most = f"{limits}; {most}"
     elif any(plan.host for plan in run.plans):

@@ -67,7 +67,7 @@ class Driver:
     allowed: ClassVar[Mapping[str, str | None]] = {}
     aliases: ClassVar[tuple[str, ...]] = ()  # model names that stand for some other model
     own_sandbox: ClassVar[bool] = False  # it confines its commands itself, so it gets no fence
-    writes: ClassVar[str] = "can edit files in this folder, and run commands"
+    writes: ClassVar[str] = "can edit files in its folder, and run commands"
     forks: ClassVar[bool] = False  # whether `open` can start from a copy of `plan.fork`
     project_skills: ClassVar[tuple[str, ...]] = ()  # where a project keeps its skills
     project_settings: ClassVar[str] = ".git"  # a folder whose files the host obeys

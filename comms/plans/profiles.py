@@ -14,6 +14,7 @@ from comms.hosts.registry import drivers
 from comms.plans import definitions, terms
 from comms.plans.definitions import Effort, Profile, ProjectFile
 from comms.plans.definitions import Limits as Limits
+from comms.protocol import durations
 from comms.protocol.errors import CommsError
 from comms.protocol.hints import Do, Hint
 from comms.protocol.worker_records import EFFORTS, INHERIT, Plan
@@ -210,7 +211,7 @@ def _may_use(ceiling: Plan, model: str | None) -> bool:
 def _excess(plan: Plan, limits: Limits) -> str | None:
     name, host = plan.profile, drivers().get(plan.host or "")
     if limits.timeout and limits.timeout > plan.timeout:
-        return f"asks for more time than the {terms.length(plan.timeout)} that {name} has"
+        return f"asks for more time than the {durations.as_limit(plan.timeout)} that {name} has"
     if limits.write and not plan.write:
         return f"asks to write, which {name} may not"
     if limits.write is False and plan.write and not host:

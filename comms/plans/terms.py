@@ -7,6 +7,7 @@ from comms.hosts import registry
 from comms.hosts.headless import Driver, Failure
 from comms.hosts.registry import drivers
 from comms.plans import skills
+from comms.protocol import durations
 from comms.protocol.errors import CommsError
 from comms.protocol.worker_records import Plan
 
@@ -76,13 +77,6 @@ def uncounted(plan: Plan, tokens: bool, cost: bool) -> str | None:
     return None
 
 
-def length(seconds: float) -> str:
-    for unit, size in (("h", 3600), ("min", 60)):
-        if seconds % size == 0:
-            return f"{seconds / size:g} {unit}"
-    return f"{seconds:g} s"
-
-
 def models(plan: Plan) -> str:
     """The models that a spawn can pick from."""
     if plan.models is None and plan.model is None:
@@ -111,7 +105,7 @@ def authority(plan: Plan, as_profile: bool = False) -> str:
         parts.append(f"skills {', '.join(plan.skills)}")
     if plan.worktree:
         parts.append("in its own worktree")
-    parts.append(f"up to {length(plan.timeout)}")
+    parts.append(f"up to {durations.as_limit(plan.timeout)}")
     parts.append(f"may spawn {', '.join(plan.spawn)}" if plan.spawn else "spawns nothing")
     return "; ".join(parts)
 

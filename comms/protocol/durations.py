@@ -43,3 +43,11 @@ def spell(length: float) -> str:
 def in_prose(length: float) -> str:
     """For a sentence: `60 s`, and as `spell` once that is too many to picture."""
     return f"{length:g} s" if length <= 600 else spell(length)
+
+
+def as_limit(length: float) -> str:
+    """As cards and briefings state a limit: `1 h`, `30 min`, `45 s`."""
+    for unit, size in (("h", 3600), ("min", 60)):
+        if length % size == 0:
+            return f"{length / size:g} {unit}"
+    return f"{length:g} s"

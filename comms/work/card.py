@@ -32,5 +32,5 @@ def _rights(checkout: Checkout, confine: bool) -> str:
     if warning(checkout, confine):
         rights = "all your rights"
     where = f" in {checkout.folder}/" if checkout.folder else ""
-    limit = durations.spell(checkout.seconds)
+    limit = durations.as_limit(checkout.seconds)
     return f"These run the worker's code{where}, for up to {limit} each, with {rights}."

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from comms.hosts.headless import Driver
-from comms.plans import terms
+from comms.protocol import durations
 from comms.protocol.records import Message
 from comms.protocol.worker_records import Job
 from comms.workers.change import Change, is_reviewer
@@ -51,7 +51,7 @@ def assignment(job: Job, message: Message, kit: Kit, missed: Sequence[str] = ())
         f"[{message.respond_to}] You are a worker, and nobody watches your screen. This assignment"
         f" is from {source}. Your final message is sent to it as the result.",
         *_form(job),
-        f"You have {terms.length(job.plan.timeout)}.",
+        f"You have {durations.as_limit(job.plan.timeout)}.",
         *_company(job, kit),
     ]
     if introduce:
@@ -146,7 +146,7 @@ def correction(mark: str, fault: str) -> str:
 
 def time_warning(mark: str, seconds: float) -> str:
     return (
-        f"{mark} You will be stopped in {terms.length(round(seconds))}. Start nothing new. Send"
+        f"{mark} You will be stopped in {durations.as_limit(round(seconds))}. Start nothing new. Send"
         " your whole final message now, and say in it what is unfinished."
     )
 

@@ -17,7 +17,7 @@ from typing import Any
 
 from comms.client.session import Session, attach
 from comms.hosts.headless import Failure
-from comms.plans import terms
+from comms.protocol import durations
 from comms.protocol.errors import CommsError
 from comms.protocol.operations import Operation
 from comms.protocol.operations.mail import Admit
@@ -135,7 +135,9 @@ class Supervisor:
         if running in done:
             return running.result()
         if seconds and not done:
-            return Ending(outcome="timeout", detail=f"It ran out of its {terms.length(seconds)}.")
+            return Ending(
+                outcome="timeout", detail=f"It ran out of its {durations.as_limit(seconds)}."
+            )
         if ordered in done:
             return Ending(outcome="stopped")  # the broker knows who stopped it
         return Ending(outcome="stopped", detail="Its supervisor was told to exit.")

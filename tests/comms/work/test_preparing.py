@@ -30,7 +30,7 @@ def test_the_card_shows_what_the_persons_checkout_says_and_a_workers_edit_change
     *named, (_, rights) = card.facts(work.checkout, True)
     commands = [("Set-up", "true"), ("Check", "exit 3"), ("Check", "true")]
     assert named == [*commands, ("Copies", ".env"), ("Hooks", "commit-msg")]
-    assert "the worker's code, for up to 5m each" in rights
+    assert "the worker's code, for up to 5 min each" in rights
     assert card.warning(work.checkout, False).startswith("No fence.")
     assert [(each.line, each.status) for each in work.do("check").commands] == [("exit 3", 3)]
     assert project.plan(checks=[""], setup=["make"]).checkout.checks == []
