@@ -47,6 +47,10 @@ class Surroundings:
         env["COMMS_WORKTREE_NUMBER"] = str(self._number)
         if self.fenced:
             env[identity.FENCED] = self._home
+            if not _has_global_config():
+                # The fence passes over a missing file, so Git is sent where it cannot make one.
+                # With /dev/null, a Git that runs as root would replace the device.
+                env["GIT_CONFIG_GLOBAL"] = f"{self._home}/no-gitconfig"
         return env
 
     def _moved(self, place: str) -> str:
@@ -97,7 +101,7 @@ class Surroundings:
             self._home,
             f"{self._home}/config.toml",  # which may be a link
             *self._settings,
-            *_global_config(),
+            *(path for path in _global_config() if path != os.devnull),
         ]
         own = [self._path, f"{common}/worktrees/{os.path.basename(self._path)}"]
         return Fence(read_only, own + stores).wrap(argv)
@@ -120,4 +124,11 @@ def _global_config() -> list[str]:
     """Where `git config --global` writes, even if nothing is set there yet."""
     configs = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     named = os.environ.get("GIT_CONFIG_GLOBAL") or os.path.expanduser("~/.gitconfig")
-    return [path for path in (named, f"{configs}/git") if path != os.devnull]
+    return [named, f"{configs}/git"]
+
+
+def _has_global_config() -> bool:
+    named, folder = _global_config()
+    if os.environ.get("GIT_CONFIG_GLOBAL"):  # then Git reads no other
+        return os.path.exists(named)
+    return os.path.exists(named) or os.path.exists(f"{folder}/config")

@@ -182,6 +182,13 @@ def test_a_check_can_change_nothing_of_the_persons_and_can_commit_in_its_own_wor
 
 
 @fenced
+def test_a_check_cannot_give_a_person_their_first_global_git_config(project):
+    checks = ["git status", "! git config --global user.name Worker"]
+    project.attempt({"checks": checks}, made="x").done("check")
+    assert not (project.root / ".gitconfig").exists()
+
+
+@fenced
 def test_the_fence_rises_though_other_worktrees_go_just_before_it(project):
     other = project.start()
     work = project.start()
