@@ -1,7 +1,7 @@
 """`python -m comms.broker.restoring BACKUP PRESENT WHOLE`: make the store that a restore installs.
 
 BACKUP and PRESENT are copies of the two stores, and PRESENT may be missing or damaged. WHOLE is
-`no` if a broker has refused it. It prints a `Merged` or `{"error": ...}`, in msgpack.
+`no` if a broker has refused it. It prints a `StoreMerge` or `{"error": ...}`, in msgpack.
 
 A restore must reverse no later decision, and repeat no work unmarked. So if the backup was made
 from the present store, that store stays, and only gets back what was pruned from it. Otherwise the
@@ -16,7 +16,7 @@ import sys
 from comms.net.sequence import CEILING
 from comms.protocol import wire
 from comms.protocol.errors import CommsError
-from comms.upkeep.merged import Merged
+from comms.upkeep.merged import StoreMerge
 
 from .inspect.indexer import EXCHANGES, INDEXED
 from .store.database import Store
@@ -72,7 +72,7 @@ _OPEN_CONTACTS = """
 """
 
 
-def merge(backup: str, present: str, whole: bool) -> Merged:
+def merge(backup: str, present: str, whole: bool) -> StoreMerge:
     """Changes one of the two copies, and says which."""
     Store(backup).close()  # which migrates it
     if _migrates_whole(present) and whole and _descends(present, backup):
@@ -107,7 +107,7 @@ def _descends(present: str, backup: str) -> bool:
         return bool(same) and not db.execute(unknown).fetchone()
 
 
-def _bring_back(db: sqlite3.Connection) -> Merged:
+def _bring_back(db: sqlite3.Connection) -> StoreMerge:
     names = db.execute("SELECT name FROM pragma_table_info('workers') WHERE NOT pk")
     worker = ", ".join(f'"{name}"' for (name,) in names)
     db.executescript(f"""
@@ -135,16 +135,16 @@ def _bring_back(db: sqlite3.Connection) -> Merged:
         {UNSCHEDULE}
         COMMIT;
     """)
-    return Merged(store_stays=True, returned=_count(db, "back"))
+    return StoreMerge(store_stays=True, returned=_count(db, "back"))
 
 
-def _take_over(db: sqlite3.Connection) -> Merged:
+def _take_over(db: sqlite3.Connection) -> StoreMerge:
     db.executescript(_DISTRUST + UNSCHEDULE)
     for statement in _CARRIED:
         with contextlib.suppress(sqlite3.Error):  # it is damaged there
             db.execute(statement)
     db.executescript(_CONSEQUENCES)
-    merged = Merged(store_stays=False, waiting=_count(db, "messages WHERE ended_at IS NULL"))
+    merged = StoreMerge(store_stays=False, waiting=_count(db, "messages WHERE ended_at IS NULL"))
     merged.contacts = db.execute(_OPEN_CONTACTS).fetchall()
     paired = db.execute("SELECT label FROM machines WHERE NOT removed")
     merged.machines = [label for (label,) in paired]

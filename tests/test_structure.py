@@ -89,6 +89,21 @@ def test_no_packages_import_each_other_in_a_circle():
     graphlib.TopologicalSorter(graph).prepare()
 
 
+def test_no_two_records_share_a_name():
+    """A record finds the loader of a nested one by its name alone."""
+    bases = [
+        (node.name, {ast.unparse(base).partition("[")[0] for base in node.bases})
+        for path in FILES.values()
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.ClassDef)
+    ]
+    records = []
+    while (found := [name for name, own in bases if own & {"Record", *records}]) != records:
+        records = found
+    assert {"Message", "StoredCharter"} <= set(records)
+    assert {name for name in records if records.count(name) > 1} == set()
+
+
 def test_the_public_names_import():
     released = "AskResult Card CommsError Draft Message Peer Receipt Session Status View connect"
     assert set(released.split()) <= set(comms.__all__)

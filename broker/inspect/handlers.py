@@ -16,7 +16,7 @@ from . import log
 from .history import History
 from .indexer import Indexer
 from .search import Search
-from .views import END, LINE_CHARS, PAGE, Views
+from .views import END, LINE_CHARS, PAGE, InspectViews
 
 
 class InspectHandlers:
@@ -43,7 +43,9 @@ class InspectHandlers:
 
     def _view(self, call: Call, request: Inspect) -> object:
         viewer, directory = self._projection.of(call), self._projection.directory
-        views = Views(self._home, self._store, directory, self._mailbox, viewer, request.page)
+        views = InspectViews(
+            self._home, self._store, directory, self._mailbox, viewer, request.page
+        )
         if request.id is not None:
             return views.by_id(request.id)
         if request.peer is not None:

@@ -50,7 +50,7 @@ _RECENT_ASKS = f"""
 """
 
 
-class Views:
+class InspectViews:
     def __init__(
         self,
         home: Home,

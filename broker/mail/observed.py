@@ -10,7 +10,7 @@ at which this broker heard of each, by its own clock.
 """
 
 from comms.protocol.errors import CommsError
-from comms.protocol.records import Step
+from comms.protocol.records import Transition
 
 from ..store.database import Store
 from .rows import Row
@@ -42,13 +42,13 @@ def record(
     )
 
 
-def steps(store: Store, row: Row) -> list[Step]:
-    found = [Step(state="queued", at=row.stored_at, by="broker")]
+def steps(store: Store, row: Row) -> list[Transition]:
+    found = [Transition(state="queued", at=row.stored_at, by="broker")]
     query = "SELECT state, at, observer, reason FROM observed WHERE message = :seq ORDER BY at"
     for state, at, by, reason in store.read(query, seq=row.seq):
         if state == "refused":
             by = f"{by}: {_REASONS.get(reason, _OTHERWISE)}"
-        found.append(Step(state=state, at=at, by=by))
+        found.append(Transition(state=state, at=at, by=by))
     return found
 
 

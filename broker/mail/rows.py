@@ -13,7 +13,7 @@ import random
 from dataclasses import dataclass, fields, replace
 from typing import NamedTuple
 
-from comms.protocol.records import Message, Step, Who
+from comms.protocol.records import Message, Transition, Who
 
 from ..store.database import Store, Table, unpack_words
 
@@ -110,7 +110,7 @@ class Row:
         message.failed, message.quiet = bool(self.failed), bool(self.quiet)
         return message
 
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[Transition]:
         taker = self.taken_by or "broker"
         steps = [
             ("stored", self.stored_at, "broker"),
@@ -118,7 +118,7 @@ class Row:
             ("offered", self.offered_at, taker),
             (self.state, self.ended_at, "sender" if self.state == "cancelled" else taker),
         ]
-        return [Step(state=state, at=at, by=by) for state, at, by in steps if at is not None]
+        return [Transition(state=state, at=at, by=by) for state, at, by in steps if at is not None]
 
 
 class Stub(NamedTuple):

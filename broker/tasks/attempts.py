@@ -13,7 +13,7 @@ import msgpack
 from comms.protocol import wire
 from comms.protocol.records import Record
 from comms.protocol.task_records import Merged, Problem
-from comms.protocol.work_records import Command, Snapshot
+from comms.protocol.work_records import Execution, Snapshot
 
 from ..store.database import Store
 from ..workers.runs import Run, Runs
@@ -50,7 +50,7 @@ class Tried(Record):
     snapshot: Snapshot | None = None
     subject: str | None = None  # the one that its worker proposed for the commit
     check: Checked | None = None
-    commands: Sequence[Command] = ()
+    commands: Sequence[Execution] = ()
     verdict: Verdict | None = None
     verdict_note: str = ""
     verdict_by: str | None = None  # None for a person

@@ -55,7 +55,7 @@ HALTS: dict[Halt, str] = {
 SPENT = ("tokens", "cost", "unpriced")  # these stop the workers too
 
 
-class Pause(Record):
+class HostPause(Record):
     """The wait for one host's usage limit."""
 
     host: str
@@ -79,7 +79,7 @@ class StoredCharter(Charter):
     order: Order | None = None  # the worker that each scheduled task gets
     host: str | None = None  # that worker's
     key: str = ""  # stands for that worker as the card showed it
-    pauses: list[Pause]
+    pauses: list[HostPause]
     halted_by: str | None = None  # the host that the halt is about
 
     def public(self) -> Charter:
@@ -228,7 +228,7 @@ class Charters:
         if until - since > PATIENCE_SECONDS:
             return self.halt(charter, "usage_limit", host)
         others = [pause for pause in charter.pauses if pause.host != host]
-        self.save(charter, pauses=[*others, Pause(host=host, since=since, until=until)])
+        self.save(charter, pauses=[*others, HostPause(host=host, since=since, until=until)])
         self._wake_at(until)
 
     def succeeded(self, charter: StoredCharter, host: str | None) -> None:

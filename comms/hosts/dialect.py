@@ -13,7 +13,7 @@ import time
 
 from comms.hosts import events
 from comms.hosts.description import Description
-from comms.hosts.events import Answer, Event
+from comms.hosts.events import Event, HookAnswer
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Record
 
@@ -134,7 +134,7 @@ class Dialect:
         """The files that the hook's tool changes, absolute or from the session's folder."""
         return []
 
-    def write(self, event: Event, answer: Answer) -> dict[str, Any]:
+    def write(self, event: Event, answer: HookAnswer) -> dict[str, Any]:
         """The hook's output. Nothing is printed for an empty one."""
         output: dict[str, Any] = {}
         specific = {}
@@ -151,7 +151,7 @@ class Dialect:
         return output
 
     def shows(self, event: str) -> bool:
-        """Whether its screen shows `Answer.shown` for this event. If not, that waits for one."""
+        """Whether its screen shows `HookAnswer.shown` for this event. If not, that waits for one."""
         return True
 
     def mark_shell(self, variable: str, session: str) -> None:

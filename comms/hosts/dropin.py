@@ -14,7 +14,7 @@ from pathlib import Path
 from comms.hosts import registry, steps
 from comms.hosts.description import Description
 from comms.hosts.setting import Setting
-from comms.hosts.steps import Finding, Step
+from comms.hosts.steps import Finding, SetupStep
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class DropIn:
     files: dict[str, str]  # comms' files: their paths from `root`, and their texts
     settings: Sequence[Setting] = ()
 
-    def plan(self, remove: bool) -> list[Step]:
+    def plan(self, remove: bool) -> list[SetupStep]:
         paths = {self.root / name: text for name, text in self.files.items()}
         if not remove:
             steps.program(self.host)
@@ -33,7 +33,7 @@ class DropIn:
         changes = [step for setting in self.settings for step in setting.removing()]
         for path in (*paths, *(setting.receipt for setting in self.settings)):
             if os.path.lexists(path) and not self._is_shared(path):
-                changes.append(Step(f"Delete {path}", functools.partial(self._delete, path)))
+                changes.append(SetupStep(f"Delete {path}", functools.partial(self._delete, path)))
         return changes
 
     def standing(self) -> Finding:

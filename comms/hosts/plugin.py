@@ -16,7 +16,7 @@ from typing import Any
 from comms import __version__
 from comms.hosts.description import Description
 from comms.hosts.due import unless_due
-from comms.hosts.steps import Step, holds, run_host, skills
+from comms.hosts.steps import SetupStep, holds, run_host, skills
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
 from comms.system import durable, interpreter
@@ -89,7 +89,7 @@ class Plugin:
         self._files = {f"{NAME}/{name}": text for name, text in inside.items()}
         self._files[".claude-plugin/marketplace.json"] = _json(market)
 
-    def writing(self) -> list[Step]:
+    def writing(self) -> list[SetupStep]:
         def write() -> None:
             self._home.prepare()
             for name, text in self._files.items():
@@ -97,18 +97,18 @@ class Plugin:
 
         if all(holds(self.folder / name, text) for name, text in self._files.items()):
             return []
-        return [Step(f"Write the plugin (MCP server, hooks, skills) to {self.folder}", write)]
+        return [SetupStep(f"Write the plugin (MCP server, hooks, skills) to {self.folder}", write)]
 
-    def deleting(self) -> list[Step]:
-        step = Step(f"Delete {self.folder}", lambda: shutil.rmtree(self.folder))
+    def deleting(self) -> list[SetupStep]:
+        step = SetupStep(f"Delete {self.folder}", lambda: shutil.rmtree(self.folder))
         return [step] if os.path.isdir(self.folder) else []
 
-    def installer(self, *args: str) -> Step:
+    def installer(self, *args: str) -> SetupStep:
         """A step of the host's own installer."""
         line = shlex.join([self.host.program, "plugin", *args])
-        return Step(f"Run {line}", lambda: run_host(self.host, "plugin", *args))
+        return SetupStep(f"Run {line}", lambda: run_host(self.host, "plugin", *args))
 
-    def registering(self, source: object, remove: bool) -> list[Step]:
+    def registering(self, source: object, remove: bool) -> list[SetupStep]:
         """`source` is the folder of the marketplace that the host knows by our name, if any."""
         ours = not remove and source == str(self.folder)
         steps = []
@@ -119,7 +119,7 @@ class Plugin:
         return steps
 
 
-def changing(settings: Path, by_hand: str, steps: list[Step]) -> list[Step]:
+def changing(settings: Path, by_hand: str, steps: list[SetupStep]) -> list[SetupStep]:
     """These steps, marked as changes to the user's settings."""
     return [dataclasses.replace(step, settings=settings, by_hand=by_hand) for step in steps]
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from comms.hosts import jsonc, plugin
-from comms.hosts.steps import Step
+from comms.hosts.steps import SetupStep
 from comms.system import durable
 
 _EMPTY = "\n{}\n"  # stands in for the object that a blank or missing file lacks
@@ -25,22 +25,22 @@ class Setting:
     receipt: Path
     in_list: bool = False  # the value is one item of the list at `keys`
 
-    def adding(self) -> list[Step]:
+    def adding(self) -> list[SetupStep]:
         if self._is_set():
             return []
         order = f"Set {self._name} to {json.dumps(self.value)}"
         if self.in_list:
             order = f"Add {json.dumps(self.value)} to the list {self._name}"
-        return [Step(f"{order} in {self.path}", self._add, self.path, f"{order}.")]
+        return [SetupStep(f"{order} in {self.path}", self._add, self.path, f"{order}.")]
 
-    def removing(self) -> list[Step]:
+    def removing(self) -> list[SetupStep]:
         """A switch with no receipt is the user's own. An item that names comms' file never is."""
         if not self._is_set() or not (self.in_list or self.receipt.exists()):
             return []
         order = f"Put {self._name} back as it was"
         if self.in_list:
             order = f"Take {json.dumps(self.value)} out of the list {self._name}"
-        return [Step(f"{order} in {self.path}", self._remove, self.path, f"{order}.")]
+        return [SetupStep(f"{order} in {self.path}", self._remove, self.path, f"{order}.")]
 
     @property
     def _name(self) -> str:

@@ -26,7 +26,7 @@ _PATIENCE = 120
 
 
 @dataclass(frozen=True)
-class Step:
+class SetupStep:
     """One change. `says` is an order, such as "Write /a/b": it reads well before and after."""
 
     says: str
@@ -47,7 +47,7 @@ class Finding:
 class Setup(Protocol):
     """A host's setup.py. Neither function changes anything."""
 
-    def plan(self, home: Home, remove: bool) -> list[Step]:
+    def plan(self, home: Home, remove: bool) -> list[SetupStep]:
         """Empty if nothing would change."""
 
     def check(self, home: Home) -> list[Finding]:
@@ -59,7 +59,7 @@ def setup_of(host: str) -> Setup:
     return found
 
 
-def take(step: Step, plan: list[Step]) -> None:
+def take(step: SetupStep, plan: list[SetupStep]) -> None:
     """Do one step of a plan. Settings are checked first: some installers only warn about them."""
     if step.settings and not _writable(step.settings):
         remaining = plan[plan.index(step) :]
@@ -102,11 +102,12 @@ def holds(path: Path, text: str) -> bool:
     return os.access(path, os.R_OK) and path.read_bytes() == text.encode()
 
 
-def writing(files: dict[Path, str]) -> list[Step]:
+def writing(files: dict[Path, str]) -> list[SetupStep]:
     """A step for each of comms' own files that is missing or different."""
     stale = {path: text for path, text in files.items() if not holds(path, text)}
     return [
-        Step(f"Write {path}", functools.partial(_write, path, text)) for path, text in stale.items()
+        SetupStep(f"Write {path}", functools.partial(_write, path, text))
+        for path, text in stale.items()
     ]
 
 
@@ -115,7 +116,7 @@ def _write(path: Path, text: str) -> None:
     durable.write(path, text.encode(), 0o644)
 
 
-def standing(host: Description, installed: bool, missing: list[Step]) -> Finding:
+def standing(host: Description, installed: bool, missing: list[SetupStep]) -> Finding:
     """A host that was never set up is no failure. One that was half set up is."""
     version, apply = version_of(host), f"comms setup {host.name} --apply"
     if not installed:

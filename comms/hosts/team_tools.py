@@ -5,7 +5,7 @@ import re
 import tomllib
 from pathlib import Path
 
-from comms.hosts.steps import Step
+from comms.hosts.steps import SetupStep
 from comms.protocol.errors import CommsError
 from comms.system import config, durable
 from comms.system.home import CONFIG, Home
@@ -19,12 +19,12 @@ def decided(home: Home) -> bool:
     return "team_tools" in _settings(home)
 
 
-def plan(home: Home) -> list[Step]:
+def plan(home: Home) -> list[SetupStep]:
     if _settings(home).get("team_tools") is True:
         return []
     path = Path(home / CONFIG)
     by_hand = f"Put {SETTING} above its first table."
-    return [Step(f"Set {SETTING} in {path}", lambda: _turn_on(home), path, by_hand)]
+    return [SetupStep(f"Set {SETTING} in {path}", lambda: _turn_on(home), path, by_hand)]
 
 
 def _settings(home: Home) -> dict[str, object]:

@@ -277,7 +277,7 @@ class Welcome(Record):
     status: Status
 
 
-class Step(Record):
+class Transition(Record):
     state: str
     at: float
     by: str
@@ -291,7 +291,7 @@ class Entry(Record):
     sender: Who
     recipient: Who
     state: str
-    states: list[Step]
+    states: list[Transition]
     withheld: str | None = None
     message: Message | None = None
     cut: bool = False  # lists carry only a part of a long text

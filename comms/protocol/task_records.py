@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from comms.protocol.hints import Hint
 from comms.protocol.records import Message, Record, Who
-from comms.protocol.work_records import Command, Snapshot, Worktree
+from comms.protocol.work_records import Execution, Snapshot, Worktree
 from comms.protocol.worker_records import Charter, Removal, Terms, Trouble, Usage, Worker
 
 TYPE_CHECKING = False
@@ -91,7 +91,7 @@ class Attempt(Record):
     verdict: Verdict | None = None
     # Left out if the task is withheld:
     snapshot: Snapshot | None = None  # its commit and diffstat
-    commands: Sequence[Command] = ()  # those of its latest check or landing
+    commands: Sequence[Execution] = ()  # those of its latest check or landing
     verdict_note: str = ""
     problem: Problem | None = None
     merged: Merged | None = None

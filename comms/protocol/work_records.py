@@ -52,7 +52,7 @@ class Checkout(Record):
     unfenced: str = ""  # why no fence works on this machine, if none does
 
 
-class Command(Record):
+class Execution(Record):
     """One shell line that comms ran, or the commit with its hooks."""
 
     line: str
@@ -121,7 +121,7 @@ class Facts(Record):
     detail: str = ""  # unless it is done: what happened and what state is left. It may name files.
     code: str = ""  # then also the code of an error that says so,
     next_action: str = ""  # and, if it is stuck, what to do
-    commands: Sequence[Command] = ()
+    commands: Sequence[Execution] = ()
     snapshot: Snapshot | None = None
     holdings: Holdings | None = None
     files: Sequence[str] = ()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from comms.protocol.records import Record
 
 
-class Merged(Record):
+class StoreMerge(Record):
     store_stays: bool  # the backup was made from the present store, which is whole
     returned: int = 0  # if it stays: the pruned messages that come back
     # If the backup takes its place:

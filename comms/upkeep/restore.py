@@ -45,7 +45,7 @@ from comms.system.home import (
 
 from . import archive, moves
 from .archive import NET, WORKERS
-from .merged import Merged
+from .merged import StoreMerge
 from .moves import Move
 
 _RESTORE_LOCK = "restore.lock"
@@ -59,7 +59,7 @@ class Staged(NamedTuple):
 
 
 class Outlook(NamedTuple):
-    merged: Merged
+    merged: StoreMerge
     settings: list[str]  # those of config.toml that change
     store_opens: bool  # no broker has refused the present one as damaged
 
@@ -150,7 +150,7 @@ def _check_idle(home: Home) -> bool:
     return True
 
 
-def _merge(home: Home, backup: Staged, store_opens: bool) -> tuple[Merged, Path]:
+def _merge(home: Home, backup: Staged, store_opens: bool) -> tuple[StoreMerge, Path]:
     """Make the store to install, from copies of the two. Only the broker knows their tables."""
     work = Path(home / RESTORING, "stores")
     shutil.rmtree(work, ignore_errors=True)
@@ -170,7 +170,7 @@ def _merge(home: Home, backup: Staged, store_opens: bool) -> tuple[Merged, Path]
     verdict = msgpack.unpackb(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     if "error" in verdict:
         raise _refusal(CommsError.load(verdict["error"]))
-    merged = Merged.load(verdict)
+    merged = StoreMerge.load(verdict)
     return merged, ours if merged.store_stays else theirs
 
 

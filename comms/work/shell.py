@@ -11,7 +11,7 @@ from typing import IO
 from comms.protocol import durations
 from comms.protocol.errors import CommsError
 from comms.protocol.inert import one_line
-from comms.protocol.work_records import Command, Facts, Step
+from comms.protocol.work_records import Execution, Facts, Step
 from comms.system import folders, identity
 from comms.system.processes.family import Family
 from comms.work.git import MARK
@@ -45,7 +45,7 @@ def unwritable(error: OSError) -> CommsError:
     )
 
 
-def failed(what: str, commands: Sequence[Command]) -> Facts:
+def failed(what: str, commands: Sequence[Execution]) -> Facts:
     """The facts of a step whose last command failed. `what` starts the sentence."""
     last = commands[-1]
     fate = f"exited with status {last.status}"
@@ -64,7 +64,7 @@ class Shell:
         self._around = Surroundings(
             site.path, step.checkout, home_of(step), step.number, step.confine
         )
-        self.commands: list[Command] = []
+        self.commands: list[Execution] = []
 
     def run_all(self, name: str, lines: Sequence[str]) -> bool:
         """Run the shell lines in order, until one fails. Whether all of them passed."""
@@ -105,7 +105,7 @@ class Shell:
         seconds = round(time.monotonic() - began, 2)
         tail = "" if status == 0 else log.tail
         self.commands.append(
-            Command(line=line, status=status, seconds=seconds, log=log.path, tail=tail)
+            Execution(line=line, status=status, seconds=seconds, log=log.path, tail=tail)
         )
         return status == 0
 

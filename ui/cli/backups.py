@@ -15,7 +15,7 @@ from comms.system import folders, identity
 from comms.system.home import CONFIG, REPLACED, Home
 from comms.upkeep import archive
 from comms.upkeep import restore as restoring
-from comms.upkeep.merged import Merged
+from comms.upkeep.merged import StoreMerge
 
 from ..render.text import clock, count, folder
 from .run import Invocation
@@ -121,7 +121,7 @@ def _card(
     )
 
 
-def _brought_back(merged: Merged, contacts: list[str]) -> Iterator[tuple[str, str]]:
+def _brought_back(merged: StoreMerge, contacts: list[str]) -> Iterator[tuple[str, str]]:
     if contacts:
         yield "Talk", f"These can talk, even if revoked since the backup: {', '.join(contacts)}."
     if merged.machines:

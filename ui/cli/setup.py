@@ -5,7 +5,7 @@ from __future__ import annotations
 from comms.commands.declaring import Args, arg, command, flag
 from comms.hosts import checks, registry, steps, team_tools
 from comms.hosts.description import Description
-from comms.hosts.steps import Step, setup_of
+from comms.hosts.steps import SetupStep, setup_of
 from comms.protocol.errors import CommsError
 from comms.protocol.records import Card
 from comms.system.home import Home
@@ -61,7 +61,7 @@ def _every_host(run: Invocation, args: Args, home: Home) -> int:
     offering = run.on_screen and not acting
     reports = [_one_of_many(run, host, home, args.remove, acting, offering) for host in hosts]
 
-    changes: list[Step] = []
+    changes: list[SetupStep] = []
     if args.team_tools:
         changes = team_tools.plan(home)
         _go_through(run, changes, acting or (offering and bool(changes) and _wants_team_tools()))
@@ -103,7 +103,7 @@ def _one_of_many(
     return _report(host, plan, acting)
 
 
-def _go_through(run: Invocation, plan: list[Step], acting: bool) -> None:
+def _go_through(run: Invocation, plan: list[SetupStep], acting: bool) -> None:
     style, mark = ("ok", "✓") if acting else ("", "·")
     for step in plan:
         if acting:
@@ -112,7 +112,7 @@ def _go_through(run: Invocation, plan: list[Step], acting: bool) -> None:
             run.out(cards.note(step.says, run.width, style, mark))
 
 
-def _outcome(host: Description, plan: list[Step], remove: bool) -> str:
+def _outcome(host: Description, plan: list[SetupStep], remove: bool) -> str:
     if plan and not remove and checks.version_faults(host):
         return f"comms' files are in {host.title}, which may not load them."
     if not plan:
@@ -120,7 +120,7 @@ def _outcome(host: Description, plan: list[Step], remove: bool) -> str:
     return f"comms is {'out of' if remove else 'in'} {host.title} from its next start."
 
 
-def _report(host: Description, plan: list[Step], applied: bool) -> dict[str, object]:
+def _report(host: Description, plan: list[SetupStep], applied: bool) -> dict[str, object]:
     return {"host": host.name, "changes": [step.says for step in plan], "applied": applied}
 
 
@@ -135,7 +135,7 @@ def _mention_team_tools(run: Invocation, home: Home, again: str) -> None:
         run.hint(f"To let agents {_TEAM_TOOLS} too: {again} --apply --team-tools")
 
 
-def _wants(host: Description, plan: list[Step]) -> bool:
+def _wants(host: Description, plan: list[SetupStep]) -> bool:
     card = Card(
         id=host.name,
         title=f"Put comms into {host.title}?",

@@ -5,7 +5,7 @@ from typing import Any
 
 from comms.agent.tools import ToolResult
 from comms.protocol.inert import one_line
-from comms.protocol.records import Card, Message, SessionState, Step
+from comms.protocol.records import Card, Message, SessionState, Transition
 
 from ..render import cards, lists
 from ..render.host_mail import ageless
@@ -43,7 +43,7 @@ def batch(messages: Sequence[Message], width: int) -> dict[str, Any]:
 
 
 def _expanded(record: Message, width: int) -> list[Line]:
-    states = [Step(state="stored", at=record.sent_at, by="broker")]
+    states = [Transition(state="stored", at=record.sent_at, by="broker")]
     return cards.message(record, width, HOW, expanded=True, states=states, fold=_EXPANDED)
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from comms.protocol import intake
 from comms.protocol.errors import CommsError
-from comms.protocol.records import AskResult, Card, Message, Peer, Receipt, Step
+from comms.protocol.records import AskResult, Card, Message, Peer, Receipt, Transition
 
 from . import body
 from .text import UNLIMITED, Line, ago, clip, clock, flow, folder, measure, quote, spread
@@ -77,7 +77,7 @@ def message(
     how: str = "",
     *,
     expanded: bool = False,
-    states: Sequence[Step] = (),
+    states: Sequence[Transition] = (),
     fold: int | None = None,
     unfold: str = "",
 ) -> list[Line]:
@@ -142,7 +142,7 @@ def ref_label(record: Message) -> str:
     return f"ref on {record.machine}" if record.machine else "ref"
 
 
-def _step(step: Step, record: Message) -> Line:
+def _step(step: Transition, record: Message) -> Line:
     """A state, and the side that brought it about. `by` names only the program that saw it."""
     recipient = record.recipient.name
     if step.by not in ("", "broker"):

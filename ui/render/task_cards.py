@@ -13,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping, Sequence
 
-    from comms.protocol.work_records import Command, Snapshot
+    from comms.protocol.work_records import Execution, Snapshot
 
     Words = Callable[[Hint | str], str]  # how the front end words a hint
 
@@ -279,7 +279,7 @@ def _snapshot(task: Task, snapshot: Snapshot, width: int) -> Iterator[Line]:
         yield from _field("ignored", [("warn", ", ".join(snapshot.ignored))], width)
 
 
-def outcome(command: Command) -> str:
+def outcome(command: Execution) -> str:
     length = durations.spell(round(command.seconds, 1))
     if command.status is None:
         return f"{command.line} ran out of time after {length}"

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from comms.hosts.dialect import Json
-    from comms.hosts.events import Answer, Event
+    from comms.hosts.events import Event, HookAnswer
 
 
 class BridgeDialect(Dialect):
@@ -32,5 +32,5 @@ class BridgeDialect(Dialect):
     def attended(self, payload: Json) -> bool:
         return payload.get("attended") is True
 
-    def write(self, event: Event, answer: Answer) -> dict[str, Any]:
+    def write(self, event: Event, answer: HookAnswer) -> dict[str, Any]:
         return answer.dump()

@@ -12,7 +12,7 @@ from comms.hosts.claude.dialect import EDITORS
 from comms.hosts.dialect import dig
 from comms.hosts.due import unless_due
 from comms.hosts.plugin import ID, NAME, Plugin
-from comms.hosts.steps import Finding, Step, program, standing
+from comms.hosts.steps import Finding, SetupStep, program, standing
 from comms.system import durable
 from comms.system.home import Home
 
@@ -58,7 +58,7 @@ def _plugin(home: Home) -> Plugin:
     return Plugin(home, HOST, server, hooks)
 
 
-def plan(home: Home, remove: bool) -> list[Step]:
+def plan(home: Home, remove: bool) -> list[SetupStep]:
     ours, settings = _plugin(home), _settings()
     source = dig(settings, "extraKnownMarketplaces", NAME, "source", "path")
     enabled = dig(settings, "enabledPlugins", ID)
@@ -67,7 +67,7 @@ def plan(home: Home, remove: bool) -> list[Step]:
         steps = [] if enabled is None else [ours.installer("uninstall", ID)]
         steps += ours.registering(source, remove)
         if allowed:
-            steps.append(Step(f"Take {RULE} out of {_path()}", lambda: _allow(False)))
+            steps.append(SetupStep(f"Take {RULE} out of {_path()}", lambda: _allow(False)))
         by_hand = f"Take {ID}, the marketplace {NAME} and the rule {RULE} out of it."
         return plugin.changing(_path(), by_hand, steps) + ours.deleting()
 
@@ -78,7 +78,7 @@ def plan(home: Home, remove: bool) -> list[Step]:
     elif enabled is False:
         steps.append(ours.installer("enable", ID))
     if not allowed:
-        steps.append(Step(f"Allow the tools ({RULE}) in {_path()}", lambda: _allow(True)))
+        steps.append(SetupStep(f"Allow the tools ({RULE}) in {_path()}", lambda: _allow(True)))
     if writing and enabled is not None and source == str(ours.folder):
         writing.append(ours.installer("update", ID))
     return writing + plugin.changing(_path(), _by_hand(ours), steps)

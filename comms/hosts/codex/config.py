@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from comms.hosts import plugin
-from comms.hosts.steps import Step
+from comms.hosts.steps import SetupStep
 from comms.system import durable
 
 DELAY = "thread_unload_delay_secs"
@@ -37,18 +37,18 @@ def ends_left_threads() -> bool:
     return bool(load().get(DELAY) == 0)
 
 
-def adding() -> list[Step]:
+def adding() -> list[SetupStep]:
     """A delay that the user has chosen stays."""
     if DELAY in load():
         return []
     by_hand = f"Put this above its first table:\n{DELAY} = 0"
-    return [Step(f"Set {DELAY} = 0 in {path()}", _add, path(), by_hand)]
+    return [SetupStep(f"Set {DELAY} = 0 in {path()}", _add, path(), by_hand)]
 
 
-def removing() -> list[Step]:
+def removing() -> list[SetupStep]:
     if _LINE not in plugin.read(path()):
         return []
-    return [Step(f"Take {DELAY} out of {path()}", _remove, path(), f"Take {DELAY} out of it.")]
+    return [SetupStep(f"Take {DELAY} out of {path()}", _remove, path(), f"Take {DELAY} out of it.")]
 
 
 def _add() -> None:

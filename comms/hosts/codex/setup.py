@@ -7,7 +7,7 @@ from comms.hosts.codex import HOST, config, launcher
 from comms.hosts.dialect import dig
 from comms.hosts.events import HOOK_TOOL, WORKER
 from comms.hosts.plugin import ID, NAME, Plugin
-from comms.hosts.steps import Finding, Step, program, standing
+from comms.hosts.steps import Finding, SetupStep, program, standing
 from comms.protocol.errors import CommsError
 from comms.system import durable, interpreter
 from comms.system.home import Home
@@ -62,7 +62,7 @@ def _keys() -> list[str]:
     return sorted(names)
 
 
-def plan(home: Home, remove: bool) -> list[Step]:
+def plan(home: Home, remove: bool) -> list[SetupStep]:
     ours = _plugin(home)
     settings = config.load()
     source = dig(settings, "marketplaces", NAME, "source")
@@ -77,7 +77,7 @@ def plan(home: Home, remove: bool) -> list[Step]:
     steps = []
     if not config.folder().is_dir():
         steps.append(
-            Step(f"Create {config.folder()}", lambda: durable.make_folder(config.folder()))
+            SetupStep(f"Create {config.folder()}", lambda: durable.make_folder(config.folder()))
         )
     steps += ours.writing()
     steps += plugin.changing(config.path(), _by_hand(ours), ours.registering(source, remove))
@@ -92,7 +92,7 @@ def _copied(ours: Plugin) -> bool:
     return (config.folder() / "plugins" / "cache" / NAME / NAME / ours.version).is_dir()
 
 
-def _copying(ours: Plugin) -> Step:
+def _copying(ours: Plugin) -> SetupStep:
     """For a plugin that is enabled already."""
     add = ours.installer("add", ID)
 
@@ -104,7 +104,7 @@ def _copying(ours: Plugin) -> Step:
             if not _copied(ours):
                 raise
 
-    return Step(add.says, copy)
+    return SetupStep(add.says, copy)
 
 
 def _by_hand(ours: Plugin) -> str:

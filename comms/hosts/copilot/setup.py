@@ -8,17 +8,17 @@ from comms.hosts.bridge.script import script
 from comms.hosts.copilot import HOST
 from comms.hosts.dropin import DropIn
 from comms.hosts.setting import Setting
-from comms.hosts.steps import Finding, Step, shipped, skills
+from comms.hosts.steps import Finding, SetupStep, shipped, skills
 from comms.system.home import Home
 
 _OURS = "extensions/comms"
 
 
-def plan(home: Home, remove: bool) -> list[Step]:
+def plan(home: Home, remove: bool) -> list[SetupStep]:
     steps = drop_in().plan(remove)
     notes = config_folder() / _OURS / "left"  # see extension.mjs
     if remove and notes.is_dir():
-        steps.insert(0, Step(f"Delete {notes}", lambda: shutil.rmtree(notes)))
+        steps.insert(0, SetupStep(f"Delete {notes}", lambda: shutil.rmtree(notes)))
     return steps
 
 

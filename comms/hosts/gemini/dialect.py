@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from comms.hosts.dialect import Json
-    from comms.hosts.events import Answer, Event
+    from comms.hosts.events import Event, HookAnswer
 
 EVENTS = {
     "SessionStart": events.STARTED,
@@ -43,7 +43,7 @@ class GeminiDialect(Dialect):
             return [whole_text(payload, "tool_input", "file_path")]
         return []
 
-    def write(self, event: Event, answer: Answer) -> dict[str, Any]:
+    def write(self, event: Event, answer: HookAnswer) -> dict[str, Any]:
         output: dict[str, Any] = {}
         if answer.context:
             output["hookSpecificOutput"] = {"additionalContext": answer.context}

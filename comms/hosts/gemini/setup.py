@@ -10,7 +10,7 @@ from comms.hosts.dialect import dig
 from comms.hosts.dropin import DropIn, as_json
 from comms.hosts.gemini import HOST
 from comms.hosts.gemini.dialect import DELEGATOR, EDITORS, EVENTS
-from comms.hosts.steps import Finding, Step, skills
+from comms.hosts.steps import Finding, SetupStep, skills
 from comms.system.home import Home
 
 # An extension may not allow its own tools, so this lies among the user's policies.
@@ -24,7 +24,7 @@ priority = 1
 """
 
 
-def plan(home: Home, remove: bool) -> list[Step]:
+def plan(home: Home, remove: bool) -> list[SetupStep]:
     return drop_in().plan(remove)
 
 

@@ -18,7 +18,7 @@ from comms.hosts import events
 from comms.hosts.description import Description
 from comms.hosts.dialect import Dialect
 from comms.hosts.due import Due
-from comms.hosts.events import Answer, Event
+from comms.hosts.events import Event, HookAnswer
 from comms.hosts.mcp import notices
 from comms.hosts.mcp.any_client import ANY_CLIENT
 from comms.hosts.mcp.calls import NOT_FOR_SUBAGENTS, Calls
@@ -87,16 +87,16 @@ class Conversation:
         if self.calls.hooked and not self.calls.in_background(job):
             self._interrupted()
 
-    async def wait(self, event: Event) -> Answer:
+    async def wait(self, event: Event) -> HookAnswer:
         """Hold the waiting hook."""
         if not self._receiver:
-            return Answer()
+            return HookAnswer()
         if not self.calls.hooked:  # the start's other hook ran before this server was up
             self.session.pulse(False)
             await self._take_name(event.title)
-        return Answer(wake=await self._waker.hold_hook())
+        return HookAnswer(wake=await self._waker.hold_hook())
 
-    async def on_event(self, event: Event) -> Answer:
+    async def on_event(self, event: Event) -> HookAnswer:
         self.calls.hooked = True
         self.calls.attended = event.attended
         try:
@@ -104,7 +104,7 @@ class Conversation:
         finally:
             self._mark_due()
 
-    async def _answer(self, event: Event) -> Answer:
+    async def _answer(self, event: Event) -> HookAnswer:
         if self._is_of_subagent(event):
             return await self._of_subagent(event)
         await self._take_name(event.title)
@@ -112,7 +112,7 @@ class Conversation:
             self.session.workers.model = event.model
         match event.name:
             case events.STARTED if event.compacted:
-                return Answer(context=await bearings.after_compaction(self.session))
+                return HookAnswer(context=await bearings.after_compaction(self.session))
             case events.COMPACTED:
                 self._compacted = True
             case events.STARTED if self._host.listed_from_start and not self.in_turn:
@@ -136,7 +136,7 @@ class Conversation:
                 self._interrupted()
                 if event.name == events.IDLE:
                     self._rest()
-        return Answer()
+        return HookAnswer()
 
     def _is_unseen(self) -> bool:
         """Its window has closed during this turn, which goes on. Then mail waits for a resume."""
@@ -163,18 +163,18 @@ class Conversation:
             return False
         return event.child or self._delegations > 0
 
-    async def _of_subagent(self, event: Event) -> Answer:
+    async def _of_subagent(self, event: Event) -> HookAnswer:
         """It shares the session, but its steps are not the main agent's."""
         if event.name != events.BEFORE_TOOL:
-            return Answer()
+            return HookAnswer()
         if event.tool == INBOX.name and self._dialect.calls_by_name:  # not told from the main one
-            return Answer(block=NOT_FOR_SUBAGENTS)
+            return HookAnswer(block=NOT_FOR_SUBAGENTS)
         if event.tool.startswith("comms_"):
             self.calls.subagent_calls(event.call)
         return await self._before_writing(event)
 
-    async def _before_writing(self, event: Event) -> Answer:
-        return Answer(block=await edits.warning(self.session, event.writes))
+    async def _before_writing(self, event: Event) -> HookAnswer:
+        return HookAnswer(block=await edits.warning(self.session, event.writes))
 
     async def _take_name(self, title: str) -> None:
         if title.strip() and title != self._title and self._receiver:
@@ -182,7 +182,7 @@ class Conversation:
             with contextlib.suppress(CommsError):  # a title need not be fit for a name
                 await self.session.rename(title)
 
-    async def _prompted(self, prompt: str) -> Answer:
+    async def _prompted(self, prompt: str) -> HookAnswer:
         """Wakes come as prompts too, and are no sign of a person."""
         if self._dialect.abandons_calls:
             self.calls.abandoned()
@@ -201,22 +201,22 @@ class Conversation:
         if is_notice and not state.waking:
             # A host keeps a wake queued, while the mail may be taken, cancelled or paused.
             self._waker.idle = True
-            return Answer(block="comms: that mail no longer waits.")
+            return HookAnswer(block="comms: that mail no longer waits.")
         self._working()
         return await self._in_passing(state, events.PROMPTED)
 
-    async def _in_passing(self, state: SessionState, event: str) -> Answer:
+    async def _in_passing(self, state: SessionState, event: str) -> HookAnswer:
         """The answer in a turn that runs anyway."""
         if self._is_unseen():
-            return Answer()
+            return HookAnswer()
         shown = await self._news(state) if self._dialect.shows(event) else ""
         words = [self._notices.notice(state)]
         if self._compacted:
             self._compacted = False
             words.append(await bearings.after_compaction(self.session))
-        return Answer(context="\n".join(filter(None, words)), shown=shown)
+        return HookAnswer(context="\n".join(filter(None, words)), shown=shown)
 
-    async def _stopping(self) -> Answer:
+    async def _stopping(self) -> HookAnswer:
         """The model goes on if there is new mail, or else an ask that it has not answered."""
         self.calls.model_acted()
         self.calls.turn_over()
@@ -225,16 +225,16 @@ class Conversation:
         blocks = self._receiver and self._dialect.may_block_stop(self.calls.attended)
         blocks = blocks and not self._is_unseen()
         if blocks and (words := self._notices.wake(state)):
-            return Answer(block=words, shown=shown)
+            return HookAnswer(block=words, shown=shown)
         # No hook waits in a run that has no person.
         wakes = self._by_request or (self._host.wake == "hook" and self.calls.attended)
         reminder = await self._end_turn(can_remind=blocks or wakes)
         if reminder and blocks:
-            return Answer(block=reminder, shown=shown)
+            return HookAnswer(block=reminder, shown=shown)
         self.in_turn = False
         self._waker.reminder = reminder or ""
         self._rest()
-        return Answer(shown=shown)
+        return HookAnswer(shown=shown)
 
     async def _end_turn(self, can_remind: bool) -> str | None:
         if not self._receiver:

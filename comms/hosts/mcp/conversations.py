@@ -15,7 +15,7 @@ from comms.hosts import events
 from comms.hosts.description import Description
 from comms.hosts.dialect import Dialect, Window
 from comms.hosts.due import Due
-from comms.hosts.events import Answer, Event
+from comms.hosts.events import Event, HookAnswer
 from comms.hosts.mcp.any_client import ANY_CLIENT
 from comms.hosts.mcp.conversation import Conversation
 from comms.hosts.mcp.listing import Listing
@@ -71,18 +71,18 @@ class Conversations:
             for native in list(self._open):
                 await self._close(native)
 
-    async def on_event(self, event: Event) -> Answer:
+    async def on_event(self, event: Event) -> HookAnswer:
         """A failure never stops the host. Its person hears of it once."""
         if event.name == events.ENDED:
             async with self._changing:
                 if (ended := self._open.get(event.session)) and ended.window:
                     self._left[ended.window] = event.session
                 await self._close(event.session)
-            return Answer()
+            return HookAnswer()
         if event.name == events.PROMPTED:
             await self.listing.wait()
         if not self._host.many_sessions and not await self._switch(event):
-            return Answer()
+            return HookAnswer()
         try:
             conversation = await self.get(event.session, event)
             if event.name == events.WAIT:
@@ -91,9 +91,9 @@ class Conversations:
                 answer = await conversation.on_event(event)
         except CommsError as error:
             if event.name == events.WAIT or self._complaint == str(error):
-                return Answer()
+                return HookAnswer()
             self._complaint = str(error)
-            return Answer(shown=f"comms: {error}")
+            return HookAnswer(shown=f"comms: {error}")
         self._complaint = ""
         return answer
 

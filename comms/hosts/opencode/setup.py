@@ -10,7 +10,7 @@ from comms.hosts.bridge.script import script
 from comms.hosts.dropin import DropIn
 from comms.hosts.opencode import HOST
 from comms.hosts.setting import Setting
-from comms.hosts.steps import Finding, Step, shipped, skills
+from comms.hosts.steps import Finding, SetupStep, shipped, skills
 from comms.system.home import Home
 
 _SCREEN = "./comms/screen.js"
@@ -23,7 +23,7 @@ _SECOND = {
 }
 
 
-def plan(home: Home, remove: bool) -> list[Step]:
+def plan(home: Home, remove: bool) -> list[SetupStep]:
     """Each version complains of the other's plugin, so an upgrade of OpenCode takes that out."""
     if remove:
         return drop_in().plan(remove=True)

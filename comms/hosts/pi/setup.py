@@ -6,7 +6,16 @@ import shutil
 from pathlib import Path
 
 from comms.hosts.pi import HOST
-from comms.hosts.steps import Finding, Step, program, run_host, shipped, skills, standing, writing
+from comms.hosts.steps import (
+    Finding,
+    SetupStep,
+    program,
+    run_host,
+    shipped,
+    skills,
+    standing,
+    writing,
+)
 from comms.protocol.errors import CommsError
 from comms.system import interpreter
 from comms.system.home import Home
@@ -20,14 +29,14 @@ def extension() -> str:
     return shipped("pi/pi.ts").replace(_COMMAND, f"const COMMAND = {command};", 1)
 
 
-def plan(home: Home, remove: bool) -> list[Step]:
+def plan(home: Home, remove: bool) -> list[SetupStep]:
     package, registered = _package(), _registered()
     steps = []
     if remove:
         if registered:
             steps.append(_pi("remove", f'Take {package} out of its "packages".'))
         if any(path.exists() for path in _files()):
-            steps.append(Step(f"Delete {package}", lambda: shutil.rmtree(package)))
+            steps.append(SetupStep(f"Delete {package}", lambda: shutil.rmtree(package)))
         return steps
     program(HOST)
     steps = writing(_files())
@@ -54,14 +63,14 @@ def _files() -> dict[Path, str]:
     return {_package() / name: text for name, text in files.items()}
 
 
-def _pi(verb: str, by_hand: str) -> Step:
+def _pi(verb: str, by_hand: str) -> SetupStep:
     def do() -> None:
         run_host(HOST, verb, str(_package()))
         # Pi reports success even when it could not save its settings.
         if _registered() != (verb == "install"):
             raise CommsError("SETUP_FAILED", f"pi {verb} did not change {_settings()}.", by_hand)
 
-    return Step(f"Run pi {verb} {_package()}", do, _settings(), by_hand)
+    return SetupStep(f"Run pi {verb} {_package()}", do, _settings(), by_hand)
 
 
 def _registered() -> bool:

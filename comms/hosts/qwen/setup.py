@@ -9,7 +9,7 @@ from comms.hosts.dialect import dig
 from comms.hosts.dropin import DropIn, as_json
 from comms.hosts.qwen import HOST
 from comms.hosts.qwen.dialect import EDITORS
-from comms.hosts.steps import Finding, Step, skills
+from comms.hosts.steps import Finding, SetupStep, skills
 from comms.system.home import Home
 
 # A failed turn is followed by the idle notification, and its own hook runs detached from the host.
@@ -18,7 +18,7 @@ _EVENTS = ("SessionStart", "SessionEnd", "Stop")
 _UNLESS_EMPTY = """event=$(cat); case $event in *'"prompt":""'*) exit 0 ;; esac; """
 
 
-def plan(home: Home, remove: bool) -> list[Step]:
+def plan(home: Home, remove: bool) -> list[SetupStep]:
     return drop_in().plan(remove)
 
 

@@ -10,7 +10,7 @@ from wcwidth import wcswidth
 
 from comms.protocol import durations
 from comms.protocol.errors import CODES, CommsError
-from comms.protocol.records import AskResult, Card, Message, Peer, Step, Who
+from comms.protocol.records import AskResult, Card, Message, Peer, Transition, Who
 from comms.ui.render import cards, lists, text
 
 PIECES = [*"ab \n\t\r漢🙂é╭╰\x1b\x07\x00\x9b\u202e\u2028", "e\u0301", "\x1b[2J", "long" * 9]
@@ -53,7 +53,7 @@ def test_a_correction_lost_context_and_redelivery_are_labelled():
 
 
 def test_expanding_adds_ids_times_and_states():
-    states = [Step(state="stored", at=time.time(), by="broker")]
+    states = [Transition(state="stored", at=time.time(), by="broker")]
     assert "m-1" not in plain(cards.message(message(), 80))
     drawn = plain(cards.message(message(), 80, expanded=True, states=states))
     assert re.search(r"m-1 · x-1\n├ stored .*\d\d:\d\d:\d\d by broker", drawn)
@@ -95,7 +95,7 @@ def test_a_heading_adds_only_what_the_text_does_not_say():
 
 def test_each_state_is_credited_to_the_side_that_brought_it_about():
     seen = {"held": "broker", "offered": "pi", "admitted": "pi", "cancelled": "sender"}
-    states = [Step(state=state, at=0, by=by) for state, by in seen.items()]
+    states = [Transition(state=state, at=0, by=by) for state, by in seen.items()]
     sides = re.findall(r":\d\d (.*)", plain(cards.message(message(), 80, states=states)))
     assert sides == ["until b approves", "to b (pi)", "by b (pi)", "by a"]
 
