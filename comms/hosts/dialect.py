@@ -151,7 +151,7 @@ class Dialect:
         return output
 
     def shows(self, event: str) -> bool:
-        """Whether its screen shows `HookAnswer.shown` for this event. If not, that waits for one."""
+        """Whether its screen shows `HookAnswer.shown` for this event. If not, that waits."""
         return True
 
     def mark_shell(self, variable: str, session: str) -> None:

@@ -146,8 +146,8 @@ def correction(mark: str, fault: str) -> str:
 
 def time_warning(mark: str, seconds: float) -> str:
     return (
-        f"{mark} You will be stopped in {durations.as_limit(round(seconds))}. Start nothing new. Send"
-        " your whole final message now, and say in it what is unfinished."
+        f"{mark} You will be stopped in {durations.as_limit(round(seconds))}. Start nothing new."
+        " Send your whole final message now, and say in it what is unfinished."
     )
 
 

@@ -135,9 +135,8 @@ class Supervisor:
         if running in done:
             return running.result()
         if seconds and not done:
-            return Ending(
-                outcome="timeout", detail=f"It ran out of its {durations.as_limit(seconds)}."
-            )
+            detail = f"It ran out of its {durations.as_limit(seconds)}."
+            return Ending(outcome="timeout", detail=detail)
         if ordered in done:
             return Ending(outcome="stopped")  # the broker knows who stopped it
         return Ending(outcome="stopped", detail="Its supervisor was told to exit.")
