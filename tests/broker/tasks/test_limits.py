@@ -2,10 +2,11 @@
 
 import asyncio
 
+import comms
 from comms.client.tasks import Tasks
 from comms.client.workers import Workers
 from comms.protocol.operations.todo import ListTodo
-from support.clients import refused
+from support.clients import Person, refused, yes
 
 
 async def kinds(session):
@@ -26,6 +27,28 @@ async def test_a_worker_that_never_succeeds_stops_at_its_tokens(plays, join):
     await a.tasks.wait("t-1")
     task = await a.tasks.get("t-1")
     assert (task.charter.tokens, task.charter.max_tokens) == (4000, 4000)
+
+
+async def test_a_run_counts_the_tokens_of_a_reviewer_that_has_no_price(box, plays):
+    program = plays.folder / "unpriced"
+    program.write_text((plays.folder / "host").read_text().replace('"costUSD": 0.5', ""))
+    program.chmod(0o755)
+    with open(box.home / "config.toml", "a") as config:
+        config.write(f'[profiles.unpriced]\nhost = "claude"\nprogram = "{program}"\n')
+    async with comms.connect(session_id="a", approve=yes) as a:
+        await a.tasks.add(plays.write("read", "test -e a || touch a; echo approve"))
+        terms = {"check": "true", "reviewer": "unpriced", "land": True}
+        await a.tasks.run("t-1", "host", **terms, max_tokens=2000, wait=True)
+        task = await a.tasks.get("t-1")
+        assert (task.stage, task.unpriced_tokens) == ("paused", 1000)
+
+    person = Person()
+    async with comms.connect(session_id="a", approve=person) as a:
+        resuming = asyncio.create_task(a.tasks.resume())
+        facts = dict((await person.answer(True)).facts)
+        await resuming
+    assert facts["Spent"] == "2,000 tokens, $0.50 plus 1,000 tokens with no known price"
+    assert "in its folder" in facts["May"]
 
 
 async def test_a_limit_on_cost_parks_every_worker_of_its_card(plays, join):

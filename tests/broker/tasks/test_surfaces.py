@@ -79,6 +79,21 @@ def test_a_person_runs_a_task_from_a_shell(box, profiles):
     assert box.json("stranger", "task", "show", "t-1")["title"] == "make it loud"
 
 
+async def test_a_terminal_is_reminded_of_quiet_mail_but_not_of_a_tasks_result(box, profiles, join):
+    peer = await join("peer")
+    shell = Terminal(box, session="me")
+    shell.run("comms task add 'make it loud'")
+    for line in ("comms task run t-1 upper", "comms approve peer"):
+        shell.start(line)
+        shell.wait("[y/N]"), shell.press("y")
+        assert shell.prompt() == 0
+    await peer.tasks.wait("t-1")
+    assert "waiting" not in shell.run("comms task list")
+    await peer.send("me", "No hurry", quiet=True)
+    assert "1 message waiting: comms inbox" in shell.run("comms task list")
+    assert "MAKE IT LOUD" in shell.run("comms inbox")
+
+
 def test_the_hub_adds_finds_runs_and_accepts(box, profiles):
     box.run("agent", "task", "add", "By an agent")
     hub = Terminal(box, "hub")

@@ -41,7 +41,11 @@ def test_a_transcript_draws_markdown_and_folds_output_until_it_is_expanded():
 
 def test_a_cost_says_what_it_leaves_out():
     task = Task(
-        id="t-1", state="accepted", assignee=None, usage=Usage(input_tokens=300, cost_usd=0.5)
+        id="t-1",
+        scope="",
+        state="accepted",
+        assignee=None,
+        usage=Usage(input_tokens=300, cost_usd=0.5),
     )
     assert task_cards.cost(task) == "300 tokens in, $0.5000"
     task.unpriced_tokens = 100
