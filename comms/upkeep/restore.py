@@ -105,7 +105,7 @@ def _scratch(home: Home) -> Iterator[Path]:
 def foresee(home: Home, backup: Staged) -> Outlook:
     store_opens = _check_idle(home)
     merged, _ = _merge(home, backup, store_opens)
-    return Outlook(merged, _changed_settings(home, backup), store_opens)
+    return Outlook(merged, _changed_settings(home, backup, merged.store_stays), store_opens)
 
 
 def install(home: Home, backup: Staged, shown: Outlook) -> Path:
@@ -181,12 +181,23 @@ def _refusal(error: CommsError) -> CommsError:
     return CommsError(error.code, cause, error.hint)
 
 
-def _changed_settings(home: Home, backup: Staged) -> list[str]:
-    if not (backup.folder / CONFIG).exists():
+def _changed_settings(home: Home, backup: Staged, store_stays: bool) -> list[str]:
+    if not _replaces_config(Path(home.path), backup.folder, store_stays):
         return []
     present = _settings(Path(home / CONFIG))
     incoming = _settings(backup.folder / CONFIG)
     return [name for name in sorted(present | incoming) if present.get(name) != incoming.get(name)]
+
+
+def _replaces_config(root: Path, incoming: Path, store_stays: bool) -> bool:
+    """Settings are decisions too, so a store that stays keeps its own, unless they are damaged."""
+    if not (incoming / CONFIG).exists() or _is_link_to_the_same(root / CONFIG, incoming / CONFIG):
+        return False
+    try:
+        config.read(str(root / CONFIG))
+    except CommsError:
+        return True
+    return not store_stays
 
 
 def _settings(path: Path) -> dict[str, object]:
@@ -211,7 +222,7 @@ def _place_for_replaced(home: Home) -> Path:
 def _renames(root: Path, incoming: Path, kept: Path, store_stays: bool) -> list[Move]:
     """A store that stays keeps the files that go with it, and gets those that it has lost."""
     replaced = [*_JOURNALS, STORE]
-    if (incoming / CONFIG).exists() and not _is_link_to_the_same(root / CONFIG, incoming / CONFIG):
+    if _replaces_config(root, incoming, store_stays):
         replaced.append(CONFIG)
     if not (store_stays and _keys_are_whole(root)) and (incoming / NET).exists():
         replaced.append(NET)

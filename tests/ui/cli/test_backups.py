@@ -87,15 +87,15 @@ def test_a_restore_brings_back_what_was_lost_and_keeps_all_that_came_later(box, 
     b.call("revoke", peer="a")
     b.call("pause")
     box.run("a", "task", "cancel", "t-1")
-    put(box.home, {"config.toml": "", "workers/w-1/notes": "new"})
+    put(box.home, {"config.toml": "loop_limit = 9\n", "workers/w-1/notes": "new"})
     shutil.rmtree(box.home / "workers/w-2")
 
     assert box.json("a", "restore", "saved.tgz", status=3)["error"]["code"] == "HUMAN_REQUIRED"
     shell = terminal(columns=200)
     shell.start("comms restore saved.tgz")
-    shell.wait(re.compile(r"back 1 pruned message.*changes loop_limit.*Restore\? \[y/N\]", re.S))
+    shell.wait(re.compile(r"back 1 pruned message.*Restore\? \[y/N\]", re.S))
     shell.press("enter")
-    assert shell.prompt() == 3 and (box.home / "config.toml").read_text() == ""
+    assert shell.prompt() == 3 and not (box.home / "workers/w-2").exists()
 
     undo = re.search(r"comms restore (/\S+)", restored(shell, "saved.tgz"))[1]
     assert not b.listed("a")["approved"]  # its connection came back by itself
@@ -105,10 +105,15 @@ def test_a_restore_brings_back_what_was_lost_and_keeps_all_that_came_later(box, 
     (found,) = box.json("a", "inspect", "--search", "aardvark")["messages"]
     assert found["state"] == "admitted"
     files = ("config.toml", "workers/w-1/notes", "workers/w-2/notes")
-    assert [(box.home / name).read_text() for name in files] == ["loop_limit = 7\n", "new", "old"]
+    assert [(box.home / name).read_text() for name in files] == ["loop_limit = 9\n", "new", "old"]
 
+    (box.home / "config.toml").unlink()
+    shell.start("comms restore saved.tgz")
+    shell.wait(re.compile(r"changes loop_limit.*Restore\? \[y/N\]", re.S))
+    shell.press("enter")
+    shell.prompt()
     restored(shell, undo)
-    assert (box.home / "config.toml").read_text() == ""
+    assert inbox(box, "a") == []
     assert not (box.home / "restoring").exists()
 
 
@@ -161,6 +166,7 @@ def test_a_restore_that_is_killed_says_so_and_a_second_one_finishes(box, b, rena
     put(box.home, {"config.toml": "loop_limit = 7\n"})
     box.run("a", "backup", "saved.tgz")
     b.call("revoke", peer="a")
+    put(box.home, {"config.toml": "[damaged"})
     assert box.spawn(box.python, "-P", "-c", KILLED, str(renames)).wait() == -signal.SIGKILL
     for command in (["status"], ["backup", "other.tgz"]):
         error = box.json("a", *command, status=1)["error"]
