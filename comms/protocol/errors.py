@@ -124,7 +124,7 @@ CODES: dict[str, tuple[int, str | None, Hint | str]] = {
     "NO_CHANGE": (1, None, Hint("Run {} to see its attempts.", Do("task show", "TASK"))),
     "DIRTY_TREE": (1, None, "Commit or stash the changes, then accept again."),
     "CHECK_FAILED": (1, None, Hint("Send it back to its worker: {}", Do("task fix", "ID"))),
-    "MERGE_CONFLICT": (1, None, "Run the task again from today's HEAD, or merge by hand."),
+    "MERGE_CONFLICT": (1, None, Hint("Have its worker resolve it: {}", Do("task fix", "TASK"))),
     # Broker
     "HOME_UNUSABLE": (1, None, "Fix that, or set COMMS_HOME to a folder that you can write to."),
     "SANDBOXED": (1, None, "Run comms outside the sandbox, or allow it that socket."),
