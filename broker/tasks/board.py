@@ -146,14 +146,18 @@ class Board:
         """Only the card's reviewer starts anything by a verdict, and that is not this one."""
         row = move.row
         move.action = f"verdict {verdict}"
-        row.verdict = verdict
+        work = self._attempts.work(row)
         by_a_session = row.assignee and not self._attempts.parent_of(row.assignee)
+        refused = work and work.commit and work.verdict == "changes" and not work.verdict_by
+        if refused and not (by_a_session or move.human):
+            return  # a person sent this commit back, so another's verdict is only history
+        row.verdict = verdict
         if verdict == "changes" and by_a_session:
             row.state = "claimed"  # it goes on with it
         elif verdict == "changes":
             row.state = "open"
             row.assignee = None
-        if by_a_session or not (work := self._attempts.work(row)):
+        if by_a_session or not work:
             return
         work.verdict = verdict
         work.verdict_note = move.note

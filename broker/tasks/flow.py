@@ -76,6 +76,8 @@ class Flow:
         return Move(row, action, work.run.parent, unattended=True, by_comms=True)
 
     def _situation(self, row: Row, work: Tried) -> stages.Situation:
+        if work.run.task != row.id:  # its worker claimed it, so no card provides for it
+            return stages.Situation()
         terms = work.run.terms
         charter = self._charters.get(work.run.charter)
         rejected = work.verdict == "changes" and not work.verdict_by_card
@@ -86,7 +88,8 @@ class Flow:
             lands=terms.land
             and work.run.outcome == "completed"
             and work.has_change
-            and not rejected,
+            and not rejected
+            and self._attempts.first(work).task == row.id,
             rounds_left=bool(can_go_back) and row.round < terms.rounds,
         )
 
@@ -214,6 +217,9 @@ class Flow:
     def _take(self, work: Tried, snapshot: Snapshot | None) -> None:
         """A verdict is about a commit, so `changes` holds for as long as the commit is the same."""
         work.snapshot = snapshot
+        if snapshot and work.verdict == "approve":  # it was given before there was this commit
+            work.verdict = None
+            work.verdict_note = ""
         if not (before := self._attempts.before(work)):
             return
         work.subject = before.subject

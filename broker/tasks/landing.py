@@ -171,7 +171,7 @@ class Landings:
             wish=wish,
             charter=None if wish else work.run.charter,
         )
-        if work.built and not (wish and (wish.message or wish.keep_commits)):
+        if work.built and _is_as_wished(work, wish or Wish()):
             self._advance(errand, work, work.built)  # it may have been cut short halfway
         else:
             self._build(errand, row, work)
@@ -237,7 +237,8 @@ class Landings:
         detail = "Its landing was cut short before it made a commit. Nothing has landed."
         if work.built:
             detail = f"Its landing was cut short while it moved {work.built.target}."
-        repeat = Hint("To finish it: {}", Do("task accept", row.id, merge=True))
+        again = Do("task accept", row.id, merge=True, anyway=errand.wish.anyway)
+        repeat = Hint("To finish it: {}", again)
         problem = Problem(kind="refused", detail=detail, code="INTERRUPTED", hint=repeat)
         self._flow.advance(
             self._move(errand, row, work, "landing cut short"), work, "objected", problem
@@ -308,6 +309,13 @@ def objection(work: Tried) -> str | None:
     if work.snapshot and work.snapshot.faults:
         return " ".join(work.snapshot.faults)
     return None
+
+
+def _is_as_wished(work: Tried, wish: Wish) -> bool:
+    """Whether the commit that an earlier landing built will do. That one may have had --anyway."""
+    if wish.message or wish.keep_commits:
+        return False
+    return wish.anyway or all(command.status == 0 for command in work.commands)
 
 
 def _checkout(work: Tried) -> Checkout:

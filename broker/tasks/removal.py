@@ -30,6 +30,7 @@ from .board import Board, Move
 from .rows import HELD, Row
 
 _IN_USE = "A process works in its folder, or its branch is checked out."
+_CHANGED = "It has changed since its card was drawn, so it was not removed."
 
 
 class Removals:
@@ -139,8 +140,8 @@ class Removals:
                 call, key, card, request.approval, lambda: self.discard(call, request)
             )
             return None
-        errand = self._errands.begin(request.id, "remove", run, call.connection.process)
-        self._errands.hand_out(errand, run, "remove", commit=holdings.commit, discard=True)
+        errand = self._errands.begin(request.id, "discard", run, call.connection.process)
+        self._errands.hand_out(errand, run, "inspect")  # its card may have been up for long
         return Next(errand=errand.public())
 
     def _find(self, call: Call, named: NamedWorker) -> Run:
@@ -180,6 +181,13 @@ class Removals:
             return self._end(errand, _removal(run, facts.detail))
         if not facts.holdings:
             return self._end(errand, self._removed(run, facts))
+        if errand.purpose == "discard":
+            if facts.holdings != run.holdings:
+                return self._end(errand, _removal(run, _CHANGED))
+            self._errands.hand_out(
+                errand, run, "remove", commit=facts.holdings.commit, discard=True
+            )
+            return None
         self._inspected(run, facts.holdings)
         if errand.purpose == "look":
             return self._end(errand, None)

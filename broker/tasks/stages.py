@@ -70,7 +70,7 @@ TABLE: dict[Stage | None, dict[Event, tuple[Stage | None, ...]]] = {
     None: {"asked": ("land",)},
     "work": {"committed": _ONWARD, "faulted": _BACK, "interrupted": ("paused",)},
     "check": {"passed": _ONWARD[1:], "faulted": _BACK, "edited": ("ready",), "asked": ("land",)},
-    "review": {"approved": _ONWARD[2:], "faulted": _BACK, "asked": ("land",)},
+    "review": {"approved": _ONWARD[2:], "faulted": _BACK, "edited": ("ready",), "asked": ("land",)},
     "land": {"committed": _ONWARD, "faulted": _BACK, "edited": ("ready",), "asked": ("land",)},
     "fix": {"asked": ("land",)},
     "paused": {"asked": ("land",)},

@@ -28,7 +28,7 @@ from ..store.undo import UndoableDict
 from . import numbers
 from .runs import Run
 
-Purpose = Literal["look", "check", "land", "remove", "attach"]
+Purpose = Literal["look", "check", "land", "remove", "discard", "attach"]
 StepKind = Literal["prepare", "record", "check", "build", "advance", "inspect", "remove"]
 _PREPARING = ("prepare", "check")
 

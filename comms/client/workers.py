@@ -259,7 +259,7 @@ class Workers:
         performed = await errands.follow(self._link, await self.session._approved(request))
         performed.raise_if_stuck()
         if not (performed.removal and performed.removal.removed):
-            cause = performed.facts.detail if performed.facts else ""
+            cause = performed.removal.reason if performed.removal else ""
             again = Hint("To look again: {}", Do("workers", named["worker"], discard=True))
             raise CommsError("STALE", cause or "Whether it was removed is not known.", again)
         return performed.removal

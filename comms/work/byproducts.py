@@ -1,14 +1,42 @@
 """Telling what checks leave in a worktree from what its worker made there."""
 
+import contextlib
 import os
+import threading
+import time
+from collections.abc import Iterator
 
 from comms.protocol.work_records import Step
 from comms.work.git import literal
 from comms.work.site import Site, Stamps, Status
 
+_PULSE_SECONDS = 2.0
 
-def before_checks(site: Site, status: Status) -> None:
+
+@contextlib.contextmanager
+def checking(site: Site, status: Status) -> Iterator[None]:
+    """The note's time says when the checks ended. It is kept a little ahead, in case of a kill.
+
+    If they are cut short, the next step may come days later, after a person has worked there.
+    """
     site.write("checking", {"work": list(site.work(status)), "all": list(status.paths)})
+    over = threading.Event()
+
+    def keep_ahead() -> None:
+        with contextlib.suppress(OSError):
+            while not over.is_set():
+                ahead = time.time() + 2 * _PULSE_SECONDS
+                os.utime(_note(site), (ahead, ahead))
+                over.wait(_PULSE_SECONDS)
+
+    pulse = threading.Thread(target=keep_ahead, daemon=True)
+    pulse.start()
+    try:
+        yield
+    finally:
+        over.set()
+        pulse.join()
+        os.utime(_note(site))
 
 
 def after_checks(site: Site, step: Step) -> None:
@@ -18,7 +46,10 @@ def after_checks(site: Site, step: Step) -> None:
     """
     if not (before := site.read("checking")):
         return
-    paths = site.status().paths
+    ended = os.stat(_note(site)).st_mtime_ns
+    paths = {
+        path: kind for path, kind in site.status().paths.items() if _changed_at(site, path) <= ended
+    }
     earlier = set(before["all"])
     tracked = [
         path
@@ -37,3 +68,15 @@ def after_checks(site: Site, step: Step) -> None:
     if byproducts:
         site.write("byproducts", byproducts)
     site.drop("checking")
+
+
+def _note(site: Site) -> str:
+    return f"{site.notes}/checking"
+
+
+def _changed_at(site: Site, path: str) -> int:
+    """Not its mtime, which a file that is moved in brings along."""
+    try:
+        return os.lstat(os.path.join(site.path, path)).st_ctime_ns
+    except (FileNotFoundError, NotADirectoryError):
+        return 0

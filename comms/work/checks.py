@@ -13,9 +13,9 @@ def check(site: Site, step: Step) -> Facts:
     if found.status.head != step.commit or found.changed:
         detail = "Its worktree has changed since this attempt, so no check was run."
         return Facts(outcome="moved", code="STALE", detail=detail)
-    byproducts.before_checks(site, found.status)
     commands = Shell(site, step)
-    passed = commands.run_all("check", step.checkout.checks)
+    with byproducts.checking(site, found.status):
+        passed = commands.run_all("check", step.checkout.checks)
     attempts.settle(site, step)
     if not passed:
         return shell.failed("The check", commands.commands)

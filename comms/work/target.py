@@ -173,6 +173,8 @@ class _Checkout:
                 raise _in_the_middle(self._tree, _UNDER_WAY[name])
         if os.path.isdir(f"{self._private}/rebase-apply"):
             raise _in_the_middle(self._tree, "git am")
+        if self._git("ls-files", "--unmerged"):  # as `git stash pop` can leave them
+            raise _in_the_middle(self._tree, "resolving conflicts")
         if self._git.ask("symbolic-ref", "--quiet", "HEAD") != move.ref:
             raise CommsError(
                 "DIRTY_TREE", f"{self._tree} has just left {move.target}.", "Try again."
