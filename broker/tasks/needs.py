@@ -43,6 +43,8 @@ _CANDIDATES = """id IN (
     UNION SELECT task FROM pins WHERE charter IS NULL
     UNION SELECT task FROM dependencies JOIN tasks ON id = needed
         WHERE unmerged OR state = 'cancelled'
+    UNION SELECT task FROM pins CROSS JOIN dependencies USING (task) CROSS JOIN tasks ON id = needed
+        WHERE state = 'open' AND needed NOT IN (SELECT task FROM pins)
 ) AND state NOT IN ('accepted', 'cancelled') ORDER BY id"""
 _UNREAD_QUESTIONS = (
     f"{messages.select(4_000)} INDEXED BY waiting WHERE recipient = :asked"
@@ -155,7 +157,15 @@ class Needs:
             detail = f"waits for {unmerged}, which is accepted but not merged."
             fix = Hint("To merge it: {}", Do("task accept", unmerged, merge=True))
             return _need(row, "unmerged", detail, fix)
+        for other in rows.unmet(self._store, row):
+            if self._is_untouched(rows.find(self._store, other)):
+                fix = Hint("To start that one: {}", Do("task run", other, "PROFILE"))
+                return _need(row, "blocked", f"waits for {other}, which nobody has.", fix)
         return None
+
+    def _is_untouched(self, row: Row) -> bool:
+        """Whether it is open with nothing of its own on the list, and will not start by itself."""
+        return row.state == "open" and not (row.stage or self._schedule.pin(row.number))
 
     def _words_asked(self, viewer: Viewer, row: Row) -> str:
         work = self._attempts.work(row)

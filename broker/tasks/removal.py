@@ -12,7 +12,7 @@ from comms.protocol.operations.errands import DiscardWorktree, Next, RemoveWorkt
 from comms.protocol.operations.workers import NamedWorker
 from comms.protocol.records import Card
 from comms.protocol.task_records import FINISHED
-from comms.protocol.work_records import Facts, Holdings
+from comms.protocol.work_records import NAMED, Facts, Holdings
 from comms.protocol.worker_records import Removal
 
 from ..server.connection import Call
@@ -250,7 +250,11 @@ def _card(run: Run, holdings: Holdings) -> Card:
         "Ignored": holdings.ignored,
         "Kept": [*holdings.kept, *holdings.kept_files],
     }
-    facts += [(label, ", ".join(files)) for label, files in named.items() if files]
+    for label, files in named.items():
+        if len(files) >= NAMED:  # a list of facts goes no further
+            facts.append((label, f"{', '.join(files)}, and any others of this kind"))
+        elif files:
+            facts.append((label, ", ".join(files)))
     return Card(
         id="",
         title=f"discard the work of {run.id}",

@@ -147,3 +147,14 @@ async def test_a_persons_edit_that_finds_a_review_due_does_not_land_by_itself(pl
     await a.tasks.resume("t-1")
     (need,) = await a.tasks.wait("t-1")
     assert (need.reason, plays.log()) == ("review", [])
+
+
+async def test_a_task_scheduled_behind_one_that_nobody_has_needs_a_person(box, plays, join):
+    a = await join("a")
+    await a.tasks.add(plays.write("one", "touch a"))
+    await a.tasks.add(plays.write("two", "touch b"), depends_on=["t-1"])
+    await a.tasks.run_ready("writer", ["t-2"])
+    (item,) = box.json("a", "todo")["items"]
+    assert (item["id"], item["summary"]) == ("t-2", "t-2 waits for t-1, which nobody has.")
+    await a.tasks.claim("t-1")
+    assert box.json("a", "todo")["items"] == []
