@@ -78,7 +78,7 @@ def _gist(run: Run, work: str) -> list[str]:
     """The card in three lines, or nothing if a person has to see more than they would hold."""
     plan = run.plan
     checkout = run.terms.checkout
-    more = [run.shown, run.reviewer, run.siblings, plan.fork, plan.warnings, plan.servers]
+    more = [run.shown, run.reviewer, run.siblings, plan.warnings, plan.servers]
     if checkout:
         more += [checkout.setup, checkout.checks, checkout.included, _warning(run)]
     if any(more):
@@ -87,9 +87,8 @@ def _gist(run: Run, work: str) -> list[str]:
     rights = f"Runs: {shlex.join(plan.argv)}"
     if plan.host:
         may = "may edit files and run commands" if plan.write else "may only read"
-        rights = (
-            f"{registry.host(plan.host).title} {may}, for up to {durations.as_limit(plan.timeout)}"
-        )
+        who = "A fork of this chat" if plan.fork else registry.host(plan.host).title
+        rights = f"{who} {may}, for up to {durations.as_limit(plan.timeout)}"
     return [work, f"{place} {tail(plan.cwd, _PLACE_CHARS)}", rights]
 
 

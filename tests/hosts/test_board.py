@@ -37,7 +37,7 @@ def test_three_tasks_land_with_one_card_through_a_broker_kill_and_a_conflict(box
     first = Terminal(box, env=host.env, rows=60)
     first.run("comms task add 'Append alpha'; comms task add 'Append beta'")
     first.run("comms task add 'Join the lines' --depends-on t-1,t-2")
-    first.start(f"comms task run --ready {profile} --worktree")
+    first.start(f"comms task run --ready {profile} --worktree --rounds 0")
     first.wait("[y/N]"), first.press("y")
     assert first.prompt() == 0
     first.enter("exit")
@@ -63,6 +63,7 @@ def test_three_tasks_land_with_one_card_through_a_broker_kill_and_a_conflict(box
     git(worktree, "merge", "--strategy=ours", "main")
     shell.run(f"printf 'start\\nalpha\\nbeta\\n' > {worktree}/notes")
     git(worktree, "commit", "--all", "-m", "Keep both")
+    assert "+beta" in shell.run("comms task diff t-2")
     shell.run("comms task accept t-2 --merge")
 
     shell.run("comms task wait t-3 && comms task accept t-3 --merge")
@@ -70,7 +71,9 @@ def test_three_tasks_land_with_one_card_through_a_broker_kill_and_a_conflict(box
     assert git(box.cwd, "branch", "--format=%(refname:short)") == "main"
     assert b"[y/N]" not in shell.raw
     tasks = box.json("looker", "task", "list", "--all")["tasks"]
-    assert [(task["state"], len(task["attempts"])) for task in tasks] == [("accepted", 1)] * 3
+    made_by = [[attempt["made_by"] for attempt in task["attempts"]] for task in tasks]
+    assert made_by == [["worker"], ["worker", "person"], ["worker"]]
+    assert {task["state"] for task in tasks} == {"accepted"}
 
 
 def test_pi_shows_its_team_live_and_keeps_the_board_behind_a_slash(box, pi):
