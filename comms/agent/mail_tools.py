@@ -123,6 +123,9 @@ async def _ask(box: ToolContext, args: _Ask) -> ToolResult:
     timeout = args.timeout or _usual_timeout(args)
     if args.wait_for and args.requests:
         raise CommsError("BAD_INPUT", "Give `requests` or `wait_for`.", "Make two calls.")
+    if not (args.wait_for or args.requests):
+        fix = "Give each with `to` and `text`, or else give `wait_for`."
+        raise CommsError("BAD_INPUT", "requests: missing.", fix)
     if args.wait_for:
         return await waiting.first_of(box, args.wait_for, timeout)
     drafts = [Draft(**request.model_dump()) for request in args.requests]

@@ -71,7 +71,7 @@ def test_a_fresh_session_after_clear_has_no_contacts_and_no_mail(agent, peer, bo
     new = agent.host.session_id("end of look")
     assert new != agent.id
     assert f"(id {new})." in results[0].text.partition("You are")[2].splitlines()[0]
-    assert "peer (id peer): python, online, needs approval" in results[0].text
+    assert "peer (id peer): python, online, your first message needs approval" in results[0].text
     assert results[1].text.endswith("No messages.")
     assert peer.state(sent) == "stored"
 

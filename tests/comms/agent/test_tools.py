@@ -43,6 +43,7 @@ async def test_a_message_adds_at_most_100_characters(pair):
         ("comms_message", {"respond_to": "h-abcd", "text": "hi", "also": ["b"]}, "one peer"),
         ("comms_ask", {"requests": [{"to": "b", "text": "?"}], "text": "!"}, "not a known key"),
         ("comms_ask", {"requests": [{"to": "b", "text": "?"}], "timeout": "soon"}, "`timeout`"),
+        ("comms_ask", {"timeout": 5}, "requests: missing"),
         ("comms_inspect", {"id": "m-1", "peer": "b"}, "separate views"),
         ("comms_worker", {}, "no tool"),
     ],
