@@ -222,11 +222,14 @@ class Claude(Driver):
         if self._cost_before is None:
             self._cost_before = float(match[1])
         elif "unknown models" not in summary:
-            self._cost_reaches(float(match[1]) - self._cost_before)
+            self._cost_is(max(self._cost, float(match[1]) - self._cost_before))
 
-    def _cost_reaches(self, cost: float) -> None:
-        counted = (self.usage and self.usage.cost_usd) or 0.0
-        self._count(cost_usd=max(0.0, cost - counted))
+    @property
+    def _cost(self) -> float:
+        return (self.usage and self.usage.cost_usd) or 0.0
+
+    def _cost_is(self, cost: float) -> None:
+        self._count(cost_usd=cost - self._cost)
 
     def _guard(self, call: Event) -> Event:
         """Before each edit. With no answer, its rules decide."""
@@ -249,9 +252,9 @@ class Claude(Driver):
     def _ended(self, result: Event) -> None:
         models = result.get("model_usage_since_last_result", {}).values()
         # For a model that it does not know, it guesses a price.
-        if all(model.get("costBasis") != "unknown" for model in models):
+        if models and all(model.get("costBasis") != "unknown" for model in models):
             self._cost_of_turns += sum(model.get("costUSD", 0) for model in models)
-            self._cost_reaches(self._cost_of_turns)
+            self._cost_is(self._cost_of_turns)  # exact, where the summaries so far were rounded
         for number in list(self._unpriced):
             self._priced(number, "")
         if self._was_cut or result.get("stop_reason") == "refusal":
