@@ -32,7 +32,11 @@ class Gemini(Host):
     def send_draft(self, tui):
         """It takes an Enter that closely follows other keys for a line break in a paste."""
         time.sleep(0.3)
-        tui.press_until("Enter", lambda screen: not tui.draft or not tui.running)
+        for _ in range(2):  # a screen that is caught in a redraw shows no draft either
+            tui.press_until("Enter", lambda screen: not tui.draft or not tui.running)
+            time.sleep(0.3)
+            if not (tui.running and tui.draft):
+                return
 
     def composer(self, lines):
         edges = [index for index, line in enumerate(lines) if line.startswith(("▄▄", "▀▀"))]
