@@ -195,6 +195,9 @@ class _Connection:
         _heed_cancel()
 
     async def _echo(self) -> None:
+        # nats-py writes a ping ahead of whatever it has buffered, and the answer would then say
+        # nothing of this burst. One turn of the loop lets it write the burst first.
+        await asyncio.sleep(0)
         await self._client.flush(_ECHO_SECONDS)
         _heed_cancel()
 
