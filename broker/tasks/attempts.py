@@ -37,6 +37,7 @@ class Built(Record):
     target: str
     tip: str
     commit: str
+    overruled: bool = False  # a check or a hook failed, and it was made with --anyway
 
 
 class Tried(Record):

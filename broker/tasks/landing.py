@@ -171,7 +171,7 @@ class Landings:
             wish=wish,
             charter=None if wish else work.run.charter,
         )
-        if work.built and _is_as_wished(work, wish or Wish()):
+        if work.built and _is_as_wished(work.built, wish or Wish()):
             self._advance(errand, work, work.built)  # it may have been cut short halfway
         else:
             self._build(errand, row, work)
@@ -206,9 +206,9 @@ class Landings:
             work.commands = facts.commands
         if building and facts.outcome == "done":
             assert facts.tip and facts.commit
-            return self._advance(
-                errand, work, Built(target=target, tip=facts.tip, commit=facts.commit)
-            )
+            overruled = any(command.status != 0 for command in facts.commands)
+            built = Built(target=target, tip=facts.tip, commit=facts.commit, overruled=overruled)
+            return self._advance(errand, work, built)
         if facts.outcome in ("done", "merged"):
             merged = Merged(
                 tree=facts.tree or origin_of(work.run),
@@ -311,11 +311,11 @@ def objection(work: Tried) -> str | None:
     return None
 
 
-def _is_as_wished(work: Tried, wish: Wish) -> bool:
-    """Whether the commit that an earlier landing built will do. That one may have had --anyway."""
+def _is_as_wished(built: Built, wish: Wish) -> bool:
+    """Whether the commit that an earlier landing built will do."""
     if wish.message or wish.keep_commits:
         return False
-    return wish.anyway or all(command.status == 0 for command in work.commands)
+    return wish.anyway or not built.overruled
 
 
 def _checkout(work: Tried) -> Checkout:

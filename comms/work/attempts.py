@@ -21,7 +21,7 @@ def record(site: Site, step: Step) -> Snapshot:
     branch_tip, tip = site.origin.resolve(branch, target_of(step.checkout))
     if not site.whole:
         commit = branch_tip or worktree.head or worktree.base
-        start = merging.start_of(site.origin, worktree.base, commit, tip)
+        start = merging.start_of(site.origin, site.base_of(worktree, [commit]), commit, tip)
         found = faults.of(site, site.origin.differences(start, commit), commit)
         return _snapshot(site.origin, start, commit, found)
 
@@ -35,6 +35,8 @@ def record(site: Site, step: Step) -> Snapshot:
     # If a person has the branch checked out, moving it would look like edits of theirs.
     if branch_tip != commit and not layout.holder(site.origin, worktree.branch):
         move_branch(site, branch, commit, branch_tip)
+    if staged.start not in (commit, site.read("taken") or worktree.base):
+        site.write("taken", staged.start)
 
     found = [*staged.refused.values(), *faults.of(site, staged.changed, staged.tree)]
     if any(os.path.isdir(f"{site.private}/{name}") for name in ("rebase-merge", "rebase-apply")):
@@ -53,7 +55,7 @@ def merge(site: Site, step: Step) -> Facts:
         return Facts(outcome="done", files=faults.shown(files), tip=other)
     snapshot = record(site, step)
     (tip,) = site.origin.resolve(target_of(step.checkout))
-    if tip and not site.git.contains(snapshot.commit, tip):
+    if tip and tip not in (snapshot.start, snapshot.commit):
         combined = merging.combine(site.origin, snapshot.start, snapshot.commit, tip)
         staging.note_conflicts(site, combined.conflicts)
         switch(site, combined.tree, snapshot.commit, other=tip, stages=combined.stages)
@@ -113,6 +115,7 @@ def _finish_switch(site: Site) -> None:
     if note["other"]:
         with open(f"{site.private}/MERGE_HEAD", "w") as file:
             file.write(f"{note['other']}\n")
+        site.write("taken", note["other"])
     site.drop("switching")
 
 

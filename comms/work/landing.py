@@ -56,7 +56,7 @@ class _Landing:
         self._hooks = hooks.of(self._origin)
 
     def build(self) -> Facts:
-        base = self._step.worktree.base
+        base = self._source.base_of(self._step.worktree, [self._attempt])
         start = merging.start_of(self._origin, base, self._attempt, self._tip)
         combined = merging.combine(self._origin, start, self._tip, self._attempt)
         nothing_new = self._origin.resolve(f"{self._tip}^{{tree}}") == [combined.tree]

@@ -46,7 +46,8 @@ def _resumed_at(site: Site, worktree: Worktree, target_tip: str | None) -> str:
     """With no branch. Work that goes on from what has landed would conflict with its own copy."""
     if worktree.head is None or worktree.head == worktree.base:
         return worktree.base
-    if target_tip and merging.is_merged(site.origin, worktree.base, worktree.head, target_tip):
+    base = site.base_of(worktree, [worktree.head])
+    if target_tip and merging.is_merged(site.origin, base, worktree.head, target_tip):
         return target_tip
     return worktree.head
 

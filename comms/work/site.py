@@ -8,17 +8,19 @@ that it announces, and dropped after it:
     checking     checks are running, and this is what it held before them
 
 The others last: `byproducts` (what set-up and checks left), `submodules` (those that comms made),
-`conflicts` (files that may hold conflict markers), `recorded` (where comms put the branch) and
-`kept` (where a removal moves its worker's ignored files).
+`conflicts` (files that may hold conflict markers), `recorded` (where comms put the branch), `taken`
+(the latest commit of the target that was merged in) and `kept` (where a removal moves its worker's
+ignored files).
 """
 
 import json
 import os
 import shutil
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from comms.protocol.errors import CommsError
-from comms.protocol.work_records import Checkout
+from comms.protocol.work_records import Checkout, Worktree
 from comms.system import durable, folders
 from comms.work import layout, submodules
 from comms.work.git import Crew, Git
@@ -31,6 +33,7 @@ Note = Literal[
     "submodules",
     "conflicts",
     "recorded",
+    "taken",
     "kept",
 ]
 Kind = Literal["changed", "deleted", "unmerged", "untracked", "ignored", "in submodule"]
@@ -95,6 +98,15 @@ class Site:
 
     def drop(self, note: Note) -> None:
         layout.remove(f"{self.notes}/{note}")
+
+    def base_of(self, worktree: Worktree, commits: Sequence[str]) -> str:
+        """The last that these took from the target. It is not their work, even if the target has
+        dropped it since.
+        """
+        taken: str | None = self.read("taken")
+        if taken and any(self.origin.contains(commit, taken) for commit in commits):
+            return taken
+        return worktree.base
 
     def make(self, commit: str) -> None:
         """Make it afresh, on a detached HEAD. It is `unfinished` until the caller drops that."""

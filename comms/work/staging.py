@@ -32,6 +32,7 @@ class Unrecorded(NamedTuple):
     changed: list[str]
     refused: list[str]
     ignored: list[str]
+    litter: list[str]  # what appeared during set-up or a check, and Git does not ignore
 
 
 def stage(site: Site, git: Git, worktree: Worktree, tip: str | None) -> Staged:
@@ -67,10 +68,11 @@ def stage(site: Site, git: Git, worktree: Worktree, tip: str | None) -> Staged:
 
     tree = git("write-tree")
     parents = [status.head, *filter(None, [merged_in(site)])]
+    base = site.base_of(worktree, parents)
     if parents == [worktree.head] and not (written or deleted or status.staged):
-        start = merging.start_of(git, worktree.base, status.head, tip)
+        start = merging.start_of(git, base, status.head, tip)
     else:
-        start = merging.start_after(git, worktree.base, parents, tip)
+        start = merging.start_after(git, base, parents, tip)
     changed = git.differences(start, tree)
     if dissolved := faults.dissolved(site, changed):
         git.words("update-index", "--force-remove", "-z", "--stdin", given=dissolved)
@@ -95,11 +97,18 @@ def unrecorded(site: Site, worktree: Worktree, tip: str | None) -> Unrecorded:
     with looking(site) as git:
         status = _fresh_status(site, git)
         work = site.work(status)
+        litter = [
+            path
+            for path, kind in status.paths.items()
+            if kind == "untracked"
+            and path not in work
+            and not includes.covers(site.checkout.included, path)
+        ]
         if not status.staged and all(kind == "ignored" for kind in work.values()):
-            return Unrecorded(status, [], [], list(work))
+            return Unrecorded(status, [], [], list(work), litter)
         staged = stage(site, git, worktree, tip)
     changed = [each.path for each in site.git.differences(status.head, staged.tree)]
-    return Unrecorded(status, changed, list(staged.refused), staged.ignored)
+    return Unrecorded(status, changed, list(staged.refused), staged.ignored, litter)
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from comms.client.tasks import Tasks
+from comms.client.workers import Workers
 from support.clients import Person, refused
 from support.repository import commit, git
 
@@ -52,6 +53,23 @@ async def test_a_commit_that_was_built_anyway_does_not_land_without_that(plays, 
     with refused("CHECK_FAILED"):
         await a.tasks.merge("t-1")
     assert plays.log() == ["b"]
+
+
+async def test_a_commit_that_was_built_anyway_does_not_land_by_itself_later(plays, join):
+    a = await join("a")
+    await a.tasks.add(plays.write("one", "touch a"))
+    (plays.repo / "a").write_text("in the way")
+    await a.tasks.run("t-1", "host", check="test ! -e b", rounds=0, land=True, wait=True)
+    (plays.repo / "a").unlink()
+    commit(plays.repo, b="breaks the check")
+    (plays.repo / "a").write_text("in the way")
+    with refused("DIRTY_TREE"):
+        await Tasks(a, human=True).merge("t-1", anyway=True)
+    (plays.repo / "a").unlink()
+    async with Workers(a, human=True).attach("t-1"):
+        pass  # which has it checked again, where that passes
+    (need,) = await a.tasks.wait("t-1")
+    assert (need.reason, plays.log()[-1]) == ("failed", "b")
 
 
 async def test_only_a_person_takes_back_a_persons_changes(plays, join):

@@ -53,6 +53,43 @@ def test_the_check_runs_again_on_the_tip_without_what_the_worker_left_lying_abou
     assert (project.path / "caller").exists()
 
 
+@pytest.mark.parametrize("merged_by", ["comms", "its worker"])
+def test_a_commit_that_the_person_dropped_does_not_return_through_a_merge(project, merged_by):
+    work = project.attempt(made="x")
+    project.commit(secret="committed by mistake")
+    if merged_by == "comms":
+        work.done("merge")
+    else:
+        work.sh("git merge -q --no-edit main")
+        work.record()
+    project.git("reset", "--hard", "HEAD^")
+    assert work.record().files == 1
+    work.land()
+    assert project.git("diff", "--name-only", work.worktree.base, "main") == "made"
+    assert work.holdings().merged
+
+
+def test_work_that_conflicts_with_the_dropping_of_a_commit_can_be_mended(project):
+    project.commit(shared="dropped\n")
+    work = project.attempt(shared="dropped and more\n")
+    project.git("reset", "--hard", "HEAD^")
+    assert work.do("build").outcome == "conflict"
+    assert work.done("merge").files == ["shared"]
+    write(work.path, shared="one and more\n")
+    work.record()
+    work.land()
+    assert (project.path / "shared").read_text() == "one and more\n"
+
+
+def test_a_file_that_was_saved_during_a_check_outlasts_the_worktree(project):
+    write(project.path, dot_env="KEY=1", dot_worktreeinclude=".env")
+    work = project.attempt({"checks": ["mkdir mine; echo idea > mine/note; touch a.out"]}, made="")
+    work.done("check")
+    work.land()
+    assert work.remove().kept is None
+    assert files_of(work.folder / "logs/left-by-checks") == {"mine/note": "idea\n"}
+
+
 def test_what_a_check_does_to_the_files_does_not_land(project):
     work = project.attempt({"checks": ["echo no > made; git commit -qam No; touch no"]}, made="x")
     work.land()
