@@ -16,6 +16,7 @@ from ..sessions.directory import Directory
 from ..store.database import Store
 from ..workers.charters import StoredCharter
 from ..workers.life import Workers
+from ..workers.runs import Run
 from ..workers.silences import SILENT_SECONDS, Silences
 from . import rows, shown
 from .attempts import Attempts, Tried
@@ -200,6 +201,9 @@ class Needs:
         for charter in self._schedule.halted(self._workers.charters):
             if viewer.sees(charter.session):
                 yield _halted(charter)
+        for run in self._workers.runs.unparked.values():
+            if run.state == "unconfirmed" and viewer.sees(run.id):
+                yield _unconfirmed(run)
         for run, since in self._silences.silent():
             if viewer.sees(run.id):
                 yield Item(
@@ -222,6 +226,18 @@ def _halted(charter: StoredCharter) -> Item:
     since = charter.halted_at or charter.approved_at
     return Item(
         kind=kind, id=charter.id, summary=charter.stopped, hint=charter.resuming, since=since
+    )
+
+
+def _unconfirmed(run: Run) -> Item:
+    return Item(
+        kind="unconfirmed",
+        id=run.id,
+        summary=f"{run.id} has left processes that comms could not end, and its work waits.",
+        hint=Hint("To see which: {}", Do("workers", run.id)),
+        since=run.ended_at or run.queued_at,
+        task=run.task,
+        worker=run.id,
     )
 
 

@@ -113,6 +113,7 @@ class TaskParts:
         board.moved.in_transaction(waits.something_changed)
         schedule.changed.in_transaction(waits.something_changed)
         workers.ended.in_transaction(waits.something_changed)
+        workers.confirmed.in_transaction(waits.something_changed)
         workers.waits.asked.in_transaction(waits.something_changed)
         workers.charters.changed.in_transaction(waits.something_changed)
         workers.errands.ended.in_transaction(waits.something_changed)

@@ -147,7 +147,7 @@ class WorkerHandlers:
         )
         self._silences.heard(run)
         if usage and usage != before:
-            self._workers.charters.spend(run.charter, before, usage)
+            self._workers.spend(run, before, usage)
         return Done()
 
     @handles(ops.WaitForChildren)

@@ -5,12 +5,13 @@ spawned it, then its supervisor. If that process dies, the broker ends whatever 
 """
 
 import os
+import shutil
 import time
 from collections.abc import Sequence
 
 from comms.protocol.errors import CommsError
 from comms.protocol.work_records import Checkout
-from comms.protocol.worker_records import Ending, Job
+from comms.protocol.worker_records import Ending, Job, Usage, secrets_of
 from comms.system import processes
 from comms.system.config import ConfigFile
 from comms.system.home import Home
@@ -64,6 +65,7 @@ class Workers:
         self.halts = Halts()
         self.queued: Event[Run] = Event(cycle)
         self.ended: Event[Run] = Event(cycle)  # its outcome and result are recorded by then
+        self.confirmed: Event[Run] = Event(cycle)  # the processes that outlived it have gone
         self._guards: UndoableDict[str, tuple[Trigger, ...]] = UndoableDict()  # of each run
         self._supervising: UndoableDict[str, Call] = UndoableDict()
         self._sweeping: UndoableDict[str, None] = UndoableDict()
@@ -207,6 +209,16 @@ class Workers:
         for run in reversed(at_work):  # the queued ones first, so that none is given a turn
             self.stop(run, f"{charter.stopped} {charter.resuming}")
 
+    def spend(self, run: Run, before: Usage | None, now: Usage) -> None:
+        """A reviewer's or a child's profile may allow less than the card does."""
+        self.charters.spend(run.charter, before, now)
+        if run.state != "running":
+            return
+        if run.plan.max_tokens and now.tokens >= run.plan.max_tokens:
+            self.stop(run, "It has used the tokens that its profile allows.")
+        elif run.plan.max_cost and (now.cost_usd or 0) >= run.plan.max_cost:
+            self.stop(run, "It has reached the cost that its profile allows.")
+
     def stop_unsaved(self, run: Run, detail: str) -> None:
         """As `stop`, with no write now. The cycle goes on trying the rest until there is room."""
         for member in self.runs.subtree(run):
@@ -347,12 +359,15 @@ class Workers:
     def _swept(self, run: Run, leftover: Sequence[int], spared: Sequence[str]) -> None:
         del self._sweeping[run.id]
         if run.live:
+            shutil.rmtree(secrets_of(self._home, run.id), ignore_errors=True)
             detail = "Its supervisor died, so what it had done is unknown."
             self.end(run, Ending(outcome="lost", detail=detail, leftover=leftover, spared=spared))
         elif run.state == "unconfirmed":
             self._unguard(run)
             self.runs.save(run, state="unconfirmed" if leftover else "parked", leftover=leftover)
             self._mind_leftover(run)
+            if not leftover:
+                self.confirmed.emit(run)
             self.schedule()
 
 

@@ -38,8 +38,7 @@ class Bearings(NamedTuple):
 
 
 async def take(session: Session) -> Bearings:
-    workers = await session.workers.all()
-    own = [each for each in workers if each.parent == session.id]
+    own = await session.workers.own()
     started = {each.task for each in own}
     tasks = [
         task

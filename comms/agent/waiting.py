@@ -135,8 +135,7 @@ async def _reports(box: ToolContext, waited: Waited) -> list[Worker]:
 
 
 def _claimed(workers: Sequence[Worker]) -> list[Message]:
-    taken = (worker.question or worker.reply for worker in workers if worker.claimed)
-    return [message for message in taken if message]
+    return [worker.taken for worker in workers if worker.taken]
 
 
 async def _result(

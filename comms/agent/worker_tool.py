@@ -80,8 +80,7 @@ async def _wait(box: ToolContext, args: _Worker, given: dict[str, Any]) -> ToolR
         return await waiting.all_of(box, [await box.session.workers.get(args.id, args.generation)])
     ids = waiting.listed(args.id)
     if not ids:
-        own = [each for each in await box.session.workers.all() if each.parent == box.session.id]
-        ids = [each.id for each in own if each.state in LIVE]
+        ids = [each.id for each in await box.session.workers.own() if each.state in LIVE]
     if not ids:
         return ToolResult("None of your workers is at work. comms_inspect shows what you have.")
     return await waiting.first_of(box, ids, args.timeout or waiting.SECONDS)
@@ -99,7 +98,7 @@ def _schema(text: str) -> Any:
 
 
 async def _own(box: ToolContext) -> list[str]:
-    own = [each for each in await box.session.workers.all() if each.parent == box.session.id]
+    own = await box.session.workers.own()
     own.sort(key=lambda worker: worker.state in LIVE)
     lines = [f"{team_wording.worker(w)} {one_line(w.subject[:60])}" for w in own[-_LISTED:]]
     return lines or ["You have no workers."]

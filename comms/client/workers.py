@@ -135,6 +135,10 @@ class Workers:
         """The latest generation of each worker in this scope, oldest first, without results."""
         return (await self._link.request(ListWorkers(human=self._human, piped=self._piped))).workers
 
+    async def own(self) -> list[Worker]:
+        """Those of `all` that this session started."""
+        return [worker for worker in await self.all() if worker.parent == self.session.id]
+
     async def get(self, worker: str | Worker, generation: int | None = None) -> Worker:
         """Looking consumes nothing."""
         return await self._link.request(GetWorker(**self._named(worker, generation)))
@@ -331,8 +335,7 @@ class Workers:
 
     async def admit(self, workers: Iterable[Worker]) -> None:
         """Count as read what the waits for these have claimed."""
-        claimed = (worker.question or worker.reply for worker in workers if worker.claimed)
-        if ids := [message.id for message in claimed if message]:
+        if ids := [worker.taken.id for worker in workers if worker.taken]:
             await self.session.admit(ids)
 
     def _named(self, worker: str | Worker, generation: int | None = None) -> _Named:

@@ -110,8 +110,7 @@ async def report(
             await front.views.started(found, batch)
         else:
             await front.views.ended(found, batch)
-        taken = [worker.question or worker.reply for worker in asking or found if worker.claimed]
-        await front.shown(session, [message.id for message in taken if message])
+        await front.shown(session, [each.taken.id for each in asking or found if each.taken])
         if asking:
             return 1
         if started:

@@ -44,6 +44,7 @@ class Places:
 
     own: str  # for its driver's files
     scratch: str  # for the worker's
+    secrets: str  # for its driver's files that must not outlast a generation
     skills: Sequence[str] = ()  # which it has to be able to read
 
 
@@ -82,7 +83,6 @@ class Driver:
         # What `open` sets up
         self.environment: dict[str, str] = {}  # further variables for the program
         self.feed: Feed | None = None
-        self.secret_files: list[str] = []  # removed when the generation ends
         self.talks = True  # it has comms' tools
         self.commands = self.shell in (plan.tools or ())  # it has a shell that can reach comms
         self.caveats: list[str] = []  # for the briefing: what this worker's tools cannot do
@@ -140,6 +140,10 @@ class Driver:
     def model_of(conversation: str) -> str | None:
         """The model that one of its conversations last used, for a worker to inherit."""
         return None
+
+    def unreadable(self, paths: Sequence[str]) -> list[str]:
+        """Those of these files in its tree that the user's rules forbid it to read."""
+        return []
 
     # The dialogue
 
@@ -277,8 +281,8 @@ class Driver:
 
     def _write_servers(self, name: str, text: str) -> str:
         """As `_write`, for a file that describes lent servers, and so may hold their keys."""
-        self.secret_files.append(path := self._write(name, text))
-        return path
+        os.makedirs(self.places.secrets, 0o700, exist_ok=True)
+        return self._write(os.path.join(self.places.secrets, name), text)
 
     def _check_model(self, *names: str) -> None:
         if self.plan.model and self.plan.model not in names:

@@ -182,6 +182,11 @@ class Worker(Record):
     result_file: str | None = None
     withheld: str | None = None
 
+    @property
+    def taken(self) -> Message | None:
+        """The message that this wait claimed, which its caller has to admit or release."""
+        return self.question or self.reply if self.claimed else None
+
 
 class Duty(Record):
     """What a worker does for a task, which its briefing explains."""
@@ -241,6 +246,11 @@ def folder_of(home: Home, worker_id: str) -> str:
 def scratch_of(home: Home, worker_id: str) -> str:
     """The worker's own folder, $COMMS_WORKER_DIR. It can empty this and lose no record."""
     return f"{folder_of(home, worker_id)}/scratch"
+
+
+def secrets_of(home: Home, worker_id: str) -> str:
+    """For files that may hold the keys of lent servers. It goes when a generation ends."""
+    return f"{folder_of(home, worker_id)}/secrets"
 
 
 def transcript_of(home: Home, worker_id: str) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 
 from comms.protocol.work_records import Checkout, Worktree
 from comms.work import attempts, merging, staging
@@ -15,11 +16,13 @@ _PLAIN = (
 _SETTINGS = ("diff.context=3", "diff.suppressBlankEmpty=false")
 
 
-def between(folder: str, start: str, commit: str, *options: str, limit: int = -1) -> bytes:
-    """Up to `limit` bytes of it. `options` are git diff's."""
+def between(
+    folder: str, start: str, commit: str, *options: str, limit: int = -1, but: Sequence[str] = ()
+) -> bytes:
+    """Up to `limit` bytes of it, `but` for those files. `options` are git diff's."""
     with tempfile.NamedTemporaryFile() as patch:
-        command = "diff", *_PLAIN, *options, f"--output={patch.name}", start, commit, "--"
-        Git(folder, Crew())(*command, settings=_SETTINGS)
+        command = "diff", *_PLAIN, *options, f"--output={patch.name}", start, commit
+        Git(folder, Crew())(*command, "--", *_excluded(but), settings=_SETTINGS)
         return patch.read(limit)
 
 
@@ -34,16 +37,35 @@ def live(worktree: Worktree, checkout: Checkout, *options: str, limit: int = -1)
             staged = staging.stage(site, git, worktree, tip)
         return between(checkout.origin, staged.start, staged.tree, *options, limit=limit)
     commit = branch_tip or worktree.head or worktree.base
-    start = merging.start_of(site.origin, worktree.base, commit, tip)
+    start = merging.start_of(site.origin, site.base_of(worktree, [commit]), commit, tip)
     return between(checkout.origin, start, commit, *options, limit=limit)
 
 
-def uncommitted(folder: str) -> bytes:
+def files_between(folder: str, start: str, commit: str) -> list[str]:
+    return [each.path for each in Git(folder, Crew()).differences(start, commit)]
+
+
+def uncommitted_files(folder: str) -> list[str]:
+    """The tracked ones. Counting their lines leaves out those that were only touched."""
+    git = Git(folder, Crew())
+    counted = git.words("diff-index", "--numstat", "-z", "--no-renames", _head(git), "--")
+    return [line.split("\t", 2)[2] for line in counted]
+
+
+def uncommitted(folder: str, but: Sequence[str] = ()) -> bytes:
     """A checkout's edits since HEAD, staged or not, and then the names of its untracked files."""
     git = Git(folder, Crew())
-    head = git.resolve("HEAD")[0] or git("hash-object", "-t", "tree", os.devnull)
-    patch = git.run("diff-index", "--patch", *_PLAIN, head, "--").output  # `diff` writes the index
+    # `git diff` would write the index.
+    patch = git.run("diff-index", "--patch", *_PLAIN, _head(git), "--", *_excluded(but)).output
     listing = "ls-files", "--others", "--exclude-standard", "--full-name", ":/"
     if untracked := git.run(*listing, settings=["core.quotePath=false"]).output:
         patch += b"\nNew files that Git does not track yet:\n" + untracked
     return patch
+
+
+def _head(git: Git) -> str:
+    return git.resolve("HEAD")[0] or git("hash-object", "-t", "tree", os.devnull)
+
+
+def _excluded(paths: Sequence[str]) -> list[str]:
+    return [f":(top,exclude,literal){path}" for path in paths]

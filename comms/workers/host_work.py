@@ -9,6 +9,7 @@ import asyncio
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -22,7 +23,7 @@ from comms.protocol.operations.connection import GetStatus
 from comms.protocol.operations.workers import WaitForChildren
 from comms.protocol.records import Message
 from comms.protocol.reminders import NOT_THE_USER
-from comms.protocol.worker_records import Usage, file_of, folder_of
+from comms.protocol.worker_records import Usage, file_of, folder_of, secrets_of
 from comms.system.config import ConfigFile
 from comms.workers import briefing, change, feed, results
 from comms.workers.work import Work
@@ -54,8 +55,7 @@ class HostWork(Work):
             await self._start([*plan.argv, *self._host.open()], subprocess.PIPE, self._host)
             await self._attend(kit, assignment, others)
         finally:
-            for path in self._host.secret_files:
-                Path(path).unlink(missing_ok=True)
+            shutil.rmtree(self._host.places.secrets, ignore_errors=True)
 
     async def _attend(self, kit: briefing.Kit, assignment: Message, others: list[Message]) -> None:
         """Until the conversation is over, or the host has exited."""
@@ -75,12 +75,14 @@ class HostWork(Work):
         plan = self.job.plan
         found = skills.read(plan)
         own = folder_of(self.home, self.session.id)
-        places = Places(own, self._scratch(), [folder for folder, _ in found])
+        secrets = secrets_of(self.home, self.session.id)
+        places = Places(own, self._scratch(), secrets, [folder for folder, _ in found])
         driver = await asyncio.to_thread(drivers()[plan.host or ""].installed, plan)
+        host = driver(plan, places, self.job.context, self.note)
         return briefing.Kit(
-            host=driver(plan, places, self.job.context, self.note),
+            host=host,
             skills=found,
-            change=await asyncio.to_thread(change.for_reviewer, self.job, places.scratch),
+            change=await asyncio.to_thread(change.for_reviewer, self.job, host),
             team_tools=ConfigFile(self.home).lenient().team_tools,
         )
 

@@ -163,7 +163,7 @@ async def test_claude_keeps_the_projects_deny_rules_and_runs_none_of_its_hooks(b
     assert not (box.cwd / "made").exists()
     assert not (box.cwd / "hooked").exists()
     assert not (box.root / "stray").exists()
-    assert not list(box.home.glob("workers/*/servers.json"))
+    assert not list(box.home.glob("workers/**/servers.json"))
 
 
 @pytest.mark.parametrize("host", ["claude"], indirect=True)

@@ -38,8 +38,8 @@ for line in sys.stdin:
     usage = {"input_tokens": 900, "output_tokens": 100}
     say(type="stream_event", event={"type": "message_delta", "delta": {}, "usage": usage})
     say(type="stream_event", event={"type": "message_stop"})
-    if done.returncode:  # 29 stands for the status 429, and 1 for 401
-        limit = {"status": "rejected", "resetsAt": time.time() + 1}
+    if done.returncode:  # 29 stands for the status 429, and 1 for 401; stderr, for the reset
+        limit = {"status": "rejected", "resetsAt": time.time() + float(done.stderr or 1)}
         say(type="rate_limit_event", rate_limit_info=limit)
         status = 400 + done.returncode
         say(type="result", is_error=True, result=done.stdout, api_error_status=status)

@@ -28,7 +28,7 @@ def denials(plan: Plan) -> list[str]:
         sources = with_origin(plan, folder)
         for source in sources:
             for name in _SETTINGS:
-                for rule in _forbidding(os.path.join(source, name)):
+                for rule in forbidding(os.path.join(source, name)):
                     rules += [_anchored(rule, each) for each in sources]
     return list(dict.fromkeys(rules))
 
@@ -39,7 +39,7 @@ def within(tool: str, folder: str, pattern: str) -> str:
     return f"{tool}(/{literal}/{pattern})"
 
 
-def _forbidding(path: str) -> list[str]:
+def forbidding(path: str) -> list[str]:
     if not os.path.isfile(path):
         return []
     try:
@@ -49,7 +49,7 @@ def _forbidding(path: str) -> list[str]:
         return [rule.strip() for rule in rules]
     except (OSError, ValueError, AttributeError, TypeError) as error:
         # Claude Code would skip the file in silence, and the worker would run without its rules.
-        raise Failure("Its project's deny rules cannot be read.", f"{path}: {error}") from None
+        raise Failure("Its deny rules cannot be read.", f"{path}: {error}") from None
 
 
 def _anchored(rule: str, folder: str) -> str:

@@ -8,11 +8,13 @@ import glob
 import json
 import os
 import re
+import sys
 import time
 import uuid
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+from comms.hosts import read_rules
 from comms.hosts.claude import project
 from comms.hosts.dialect import dig
 from comms.hosts.headless import (
@@ -28,6 +30,9 @@ from comms.hosts.headless import (
 from comms.hosts.project_files import folders, settings_in
 from comms.protocol.worker_records import Plan
 
+_MACHINE = (
+    "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
+)
 _COST = re.compile(r"cost:\s+\$([\d.]+)")
 _REFUSAL = "This worker's profile does not allow that."
 _EDITING = ("Edit", "Write", "NotebookEdit")
@@ -96,6 +101,12 @@ class Claude(Driver):
                     if not model.startswith("<"):  # its own error texts are by <synthetic>
                         return model
         return None
+
+    def unreadable(self, paths: Sequence[str]) -> list[str]:
+        rules = project.denials(self.plan)
+        rules += project.forbidding(os.path.join(_config_folder(), "settings.json"))
+        rules += project.forbidding(f"{_MACHINE}/managed-settings.json")
+        return read_rules.covered(self.plan, rules, paths)
 
     def open(self) -> list[str]:
         self.ready = True

@@ -12,7 +12,7 @@ from typing import Any
 
 from comms.hosts.dialect import dig
 from comms.hosts.gemini.setup import config_folder
-from comms.hosts.headless import SERVER
+from comms.hosts.headless import SERVER, Failure
 from comms.hosts.project_files import rule_files, settings_in, toml_in
 from comms.protocol.worker_records import Plan
 
@@ -48,6 +48,28 @@ def of(plan: Plan, read_only: Sequence[str]) -> str:
     ]
     rules += [twin for rule in rules for twin in _for_calls(rule)]
     return "\n".join(map(_toml, rules))
+
+
+def unreadable(plan: Plan, paths: Sequence[str]) -> list[str]:
+    """Those files in its tree for which the highest rule that fits denies `read_file`."""
+    ranked = [*_users_rules(plan), *({**rule, "decision": "deny"} for rule in _forbidden(plan))]
+    reading = [
+        rule for rule in ranked if {"read_file", "*"} & {*_tools_of(rule)} and "mcpName" not in rule
+    ]
+
+    def is_denied(name: str) -> bool:
+        arguments = '{"file_path":' + json.dumps(name, ensure_ascii=False) + "}"
+        fitting = [rule for rule in reading if _fits(rule.get("argsPattern", ""), arguments)]
+        return bool(fitting) and fitting[-1]["decision"] == "deny"
+
+    return [path for path in paths if is_denied(path) or is_denied(f"{plan.tree}/{path}")]
+
+
+def _fits(pattern: str, arguments: str) -> bool:
+    try:
+        return bool(re.search(pattern, arguments))
+    except re.error as error:  # it is JavaScript's, which has a few forms that Python lacks
+        raise Failure("A Gemini CLI policy cannot be read.", f"{pattern}: {error}") from None
 
 
 def _for_calls(rule: Rule) -> Iterator[Rule]:

@@ -8,6 +8,7 @@ has none. In any other the worker lacks comms' tools, and GEMINI.md is handed ov
 import glob
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from comms.hosts.acp import AcpDriver
@@ -57,6 +58,9 @@ class Gemini(AcpDriver):
     @staticmethod
     def user_servers(plan: Plan) -> dict[str, Event]:
         return servers_in(config_folder() / "settings.json")
+
+    def unreadable(self, paths: Sequence[str]) -> list[str]:
+        return policy.unreadable(self.plan, paths)
 
     def configure(self) -> list[str]:
         self._lent()

@@ -1,10 +1,11 @@
-"""The permissions of an OpenCode worker: its profile's tools, less what its people forbid. Pure.
+"""The permissions of an OpenCode worker: its profile's tools, less what its people forbid.
 
 OpenCode reads rules in order, and the last that matches counts. Both a rule's tool and its pattern
 may hold wildcards. With nobody to ask, a rule that asks is one that denies.
 """
 
 import itertools
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
@@ -43,6 +44,16 @@ def permissions(
     granted.pop(_OUTSIDE, None)
     granted[_OUTSIDE] = _patterns(_OUTSIDE, "ask", layers)
     return granted
+
+
+def denies(patterns: Patterns, *names: str) -> bool:
+    """Whether they deny one thing, which a pattern may call by any of these names."""
+    matching = [
+        action
+        for pattern, action in patterns.items()
+        if any(fnmatchcase(name, os.path.expanduser(pattern)) for name in names)
+    ]
+    return matching[-1] == "deny"
 
 
 def as_list(granted: dict[str, Any]) -> list[dict[str, str]]:

@@ -8,6 +8,7 @@ This is what its two major versions share. worker1.py and worker2.py hold the di
 
 import os
 import socket
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +64,10 @@ class OpenCode(AcpDriver):
             dig(each, "mcp", "servers") or dig(each, "mcp") or {} for each in _user_settings()
         ]
         return {name: server for table in tables for name, server in table.items()}
+
+    def unreadable(self, paths: Sequence[str]) -> list[str]:
+        reading = rules.permissions(["read"], [], self._project(), _user_settings())["read"]
+        return [path for path in paths if rules.denies(reading, path, f"{self.plan.tree}/{path}")]
 
     def _project(self) -> list[Any]:
         """What the project's settings say."""

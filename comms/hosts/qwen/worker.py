@@ -10,8 +10,10 @@ import itertools
 import json
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
+from comms.hosts import read_rules
 from comms.hosts.acp import AcpDriver
 from comms.hosts.dialect import dig
 from comms.hosts.headless import MCP_SERVER, SERVER, Event, last_events
@@ -66,6 +68,9 @@ class Qwen(AcpDriver):
     def user_servers(plan: Plan) -> dict[str, Event]:
         return servers_in(config_folder() / "settings.json")
 
+    def unreadable(self, paths: Sequence[str]) -> list[str]:
+        return read_rules.covered(self.plan, self._users_denials(), paths)
+
     def configure(self) -> list[str]:
         servers = {SERVER: server(MCP_SERVER)}
         for name, lent in self._lent().items():
@@ -94,7 +99,10 @@ class Qwen(AcpDriver):
     def _denied(self) -> list[str]:
         known = {*self.reading, *self.writing, *_ALSO_COMMANDS, *_OTHER_TOOLS}
         kept = {*(self.plan.tools or ()), *(_ALSO_COMMANDS if self.commands else ())}
-        denied = sorted(known - kept)
+        return [*sorted(known - kept), *self._users_denials()]
+
+    def _users_denials(self) -> list[str]:
+        denied: list[str] = []
         paths: list[str | Path] = [config_folder() / "settings.json"]
         paths += rule_files(self.plan, ".qwen/settings.json")
         for settings in settings_in(paths):

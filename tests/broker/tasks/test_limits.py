@@ -1,12 +1,16 @@
 """What stops a run, or makes it wait. The host is a script that speaks Claude Code's protocol."""
 
 import asyncio
+import sys
+
+import psutil
 
 import comms
 from comms.client.tasks import Tasks
 from comms.client.workers import Workers
 from comms.protocol.operations.todo import ListTodo
 from support.clients import Person, refused, yes
+from support.python import python_with
 
 
 async def kinds(session):
@@ -76,6 +80,65 @@ async def test_a_usage_limit_costs_time_and_the_same_conversation_goes_on(plays,
     assert (task.state, task.round, await kinds(a)) == ("accepted", 0, [])
     assert (plays.folder / "resumed").read_text().split() == ["False", "True"]
     assert task.attempts[1].queued_at - task.attempts[0].queued_at > 1
+
+
+async def test_a_usage_limit_of_over_twelve_hours_needs_a_person(plays, join):
+    a = await join("a")
+    await a.tasks.add(plays.write("limited", f"echo {13 * 3600} >&2; exit 29", "touch a"))
+    await a.tasks.run("t-1", "host", check="true", land=True)
+    (need,) = await a.tasks.wait("t-1")
+    assert "Claude Code's usage limit has lasted longer" in need.detail
+    assert await kinds(a) == ["limit"]
+    await a.tasks.resume()
+    assert (await a.tasks.wait("t-1"))[0].reason == "accepted"
+
+
+async def test_a_reviewer_stops_at_the_limit_of_its_own_profile(box, plays, join):
+    program = plays.folder / "talkative"
+    # It answers the request for its cost, and then nothing more.
+    hanging = """for asked in map(json.loads, sys.stdin):
+        say(type="control_response", response={"request_id": asked["request_id"]})
+    if done.returncode"""
+    program.write_text((plays.folder / "host").read_text().replace("if done.returncode", hanging))
+    program.chmod(0o755)
+    with open(box.home / "config.toml", "a") as config:
+        config.write(
+            f'[profiles.frugal]\nhost = "claude"\nprogram = "{program}"\nmax_tokens = 500\n'
+        )
+    a = await join("a")
+    await a.tasks.add(plays.write("read", "test -e a || touch a"))
+    await a.tasks.run("t-1", "host", check="true", reviewer="frugal", land=True, wait=True)
+    task = await a.tasks.get("t-1")
+    reviewer = await a.workers.get(task.attempts[-1].worker.id)
+    assert (reviewer.outcome, task.problem, task.charter.halt) == ("stopped", "unclear", None)
+    assert reviewer.detail == "It has used the tokens that its profile allows."
+
+
+async def test_a_long_silence_needs_a_person_until_the_worker_goes_on(box, plays, monkeypatch):
+    hasty = "import comms.broker.workers.silences as silences; silences.SILENT_SECONDS = 0.5"
+    monkeypatch.setattr(sys, "executable", str(python_with(box.root / "hasty", hasty)))
+    wait, waited_at = plays.gate("gate")
+    plays.write("quiet", wait)
+    async with comms.connect(session_id="a", approve=yes) as a:
+        worker = await a.workers.spawn("host", "Play quiet")
+        with await asyncio.to_thread(waited_at):
+            (item,) = (await a.link.request(ListTodo(human=True, wait=True))).items
+        assert (item.kind, item.worker) == ("silent", worker.id)
+        await a.workers.wait(worker)
+        assert await kinds(a) == []
+
+
+async def test_a_killed_supervisor_leaves_no_file_that_describes_servers(box, plays, join):
+    wait, waited_at = plays.gate("gate")
+    plays.write("held", f"echo $PPID > {box.root}/pid; {wait}")
+    a = await join("a")
+    worker = await a.workers.spawn("host", "Play held")
+    with await asyncio.to_thread(waited_at):
+        assert list(box.home.glob("workers/**/servers.json"))
+        above = psutil.Process(int((box.root / "pid").read_text())).parents()
+        next(each for each in above if "comms.workers.supervisor" in each.cmdline()).kill()
+        assert (await a.workers.wait(worker)).outcome == "lost"
+    assert not list(box.home.glob("workers/**/servers.json"))
 
 
 async def test_a_question_outlasts_the_time_of_the_worker_that_asked_it(box, plays, join):

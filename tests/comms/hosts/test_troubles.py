@@ -41,7 +41,7 @@ def test_a_providers_words_tell_the_reset(said, seconds):
 @pytest.fixture
 def driver(monkeypatch):
     monkeypatch.setattr(Driver, "title", "Host", raising=False)
-    return Driver(Plan(tools=[]), Places("", ""), None, lambda kind, text: None)
+    return Driver(Plan(tools=[]), Places("", "", ""), None, lambda kind, text: None)
 
 
 def test_a_rate_limit_is_a_retry_until_it_has_lasted(driver, monkeypatch):

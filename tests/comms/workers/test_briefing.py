@@ -1,5 +1,8 @@
 """What a worker is told, and what is read out of its answer."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from comms.hosts import registry
@@ -21,13 +24,13 @@ def job_of(profile, cwd, **fields):
 
 
 def brief(job, scratch, team_tools=True):
-    host = registry.drivers()[job.plan.host](job.plan, Places("", str(scratch)), None, print)
-    kit = briefing.Kit(host, [], change.for_reviewer(job, str(scratch)), team_tools)
+    host = registry.drivers()[job.plan.host](job.plan, Places("", str(scratch), ""), None, print)
+    kit = briefing.Kit(host, [], change.for_reviewer(job, host), team_tools)
     return briefing.assignment(job, ASSIGNMENT, kit)
 
 
 @pytest.fixture
-def repo(tmp_path):
+def repo(box, tmp_path):
     return repository.create(tmp_path / "repo", **{"app.py": "old\n"})
 
 
@@ -59,6 +62,42 @@ def test_any_profile_that_reviews_a_task_is_shown_that_attempt(repo, tmp_path):
     text = brief(job_of("pi-scout", repo, duty=Duty(kind="review", base=base, head=head)), tmp_path)
     assert "-old\n+attempt" in text
     assert "`approve`" in text
+
+
+def rules(*denied):
+    return json.dumps({"permissions": {"deny": denied}})
+
+
+@pytest.mark.parametrize(
+    ("host", "file", "text"),
+    [
+        ("claude", "~/.claude/settings.json", rules("Read(./keys/**)", "Edit(app.py)")),
+        ("claude", "~/.claude/settings.json", rules("Read(**/*.pem)")),
+        ("claude", "~/.claude/settings.json", rules("Read(/{repo}/keys)")),
+        ("claude", ".claude/settings.json", rules("Read(/keys/*)")),
+        ("qwen", ".qwen/settings.json", rules("ReadFile(*.pem)")),
+        ("opencode", "opencode.json", '{"permission": {"read": {"*": "ask", "*.py": "allow"}}}'),
+        (
+            "gemini",
+            "~/.gemini/policies/mine.toml",
+            '[[rule]]\ntoolName = "read_file"\nargsPattern = "keys/"\ndecision = "deny"\n',
+        ),
+    ],
+)
+def test_a_reviewer_is_not_handed_what_the_users_rules_forbid(repo, tmp_path, host, file, text):
+    path = repo / Path(file).expanduser()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text.replace("{repo}", str(repo)))
+    (repo / "keys").mkdir()
+    base = repository.commit(repo, **{"keys/[a].pem": "old-secret\n"})
+    (repo / "app.py").write_text("new\n")
+    (repo / "keys/[a].pem").write_text("new-secret\n")
+    uncommitted = brief(job_of(f"{host}-reviewer", repo), tmp_path)
+    duty = Duty(kind="review", base=base, head=repository.commit(repo))
+    for told in (uncommitted, brief(job_of(f"{host}-scout", repo, duty=duty), tmp_path)):
+        assert "-old\n+new" in told
+        assert "-secret" not in told
+        assert "forbid you to read them: keys/[a].pem" in told
 
 
 def test_spawning_is_promised_only_to_a_worker_with_a_way_to_do_it(repo, tmp_path):

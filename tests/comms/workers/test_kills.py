@@ -97,6 +97,8 @@ async def test_cleanup_that_cannot_be_confirmed_says_so_and_keeps_the_lease(box,
     assert (ended.state, ended.outcome, ended.leftover) == ("unconfirmed", "lost", [unmarked.pid])
     assert str(unmarked.pid) in box.run("boss", "stop", worker.id, status=1).stderr
     assert "cleanup unconfirmed" in box.run("boss", "workers").stdout
+    (item,) = box.json("boss", "todo")["items"]
+    assert (item["kind"], item["id"]) == ("unconfirmed", worker.id)
 
     kill(box.brokers())
     assert (await boss.workers.spawn("writer", "next")).state == "queued"
@@ -104,6 +106,7 @@ async def test_cleanup_that_cannot_be_confirmed_says_so_and_keeps_the_lease(box,
     unmarked.kill()
     assert team.meet().text == "next"
     assert (await boss.workers.get(worker)).state == "parked"
+    assert box.json("boss", "todo")["items"] == []
 
 
 async def test_a_stop_ends_even_if_the_supervisor_is_frozen(boss, team):
