@@ -212,8 +212,8 @@ class ScheduleHandlers:
         else:
             card.gist = ()
         card.yes = (
-            "Each gets a worker once it is unblocked, even after this closes, with the results that"
-            " it builds on. A task that is added or edited later needs another card."
+            "Each starts once it is unblocked, with the results that it builds on, even after this"
+            " closes. A new or edited task needs another card."
         )
         card.facts = [*card.facts, *authorship(list(strangers))]
 

@@ -121,16 +121,19 @@ def _course(run: Run) -> Facts:
             if reviewer.host
             else f"{reviewer.profile}: {shlex.join(reviewer.argv)}"
         )
-        facts.append(("Review", f"each attempt is read by {name} ({terms.authority(reviewer)})"))
+        facts.append(("Review", f"by {name} ({terms.authority(reviewer)})"))
     if (rounds := run.terms.rounds) and (run.plan.worktree or run.reviewer):
         times = "once" if rounds == 1 else f"up to {rounds} times"
         causes = ["a failed check", "a conflict"] if run.plan.worktree else []
         if run.reviewer:
-            causes.append("a request for changes by the reviewer")
-        facts.append(("Rounds", f"{' or '.join(causes)} goes back to the worker, {times}"))
+            causes.append("a rejection")
+        why = " or ".join(filter(None, [", ".join(causes[:-1]), causes[-1]]))
+        facts.append(("Rounds", f"{why} goes back, {times}"))
     if checkout and checkout.target and run.plan.worktree:
-        when = "if it passes, without asking you" if run.terms.land else "when you accept it"
-        facts.append(("Target", f"work starts from {checkout.target}, and lands there {when}"))
+        lands = "what you accept lands there"
+        if run.terms.land:
+            lands = "what passes lands there without asking you"
+        facts.append(("Target", f"{checkout.target}; {lands}"))
     if any(plan.host for plan in run.plans):
         facts.append(
             ("Waits", f"up to {durations.as_limit(PATIENCE_SECONDS)} for a usage limit to pass")
@@ -143,7 +146,7 @@ def _most(run: Run, tasks: int) -> tuple[str, str]:
     most = "1 attempt" if count == 1 else f"{count} attempts"
     most += f" of {durations.as_limit(run.plan.timeout)}"
     if run.reviewer:
-        most += f", each with a review of {durations.as_limit(run.reviewer.timeout)}"
+        most += ", each with a review"
     if limits := _limits([run]):
         most = f"{limits}; {most}"
     elif any(plan.host for plan in run.plans):

@@ -86,28 +86,38 @@ def models(plan: Plan) -> str:
 
 
 def authority(plan: Plan, as_profile: bool = False) -> str:
-    """What a worker with this plan may do; `as_profile`, what a spawn may still choose."""
+    """What a worker with this plan may do; `as_profile`, what a spawn may still choose.
+
+    Of one worker it leaves out what goes without saying, so that its card stays short.
+    """
     if plan.host:
-        parts = [
-            drivers()[plan.host].writes if plan.write else "read-only",
-            _model(plan, as_profile),
-        ]
+        parts = [drivers()[plan.host].writes if plan.write else "read-only"]
+        if as_profile or plan.model:
+            parts.append(_model(plan, as_profile))
     else:
         fenced = plan.worktree and plan.confine  # the card says first if no fence works
         parts = ["runs with your rights" if fenced else "runs with your rights, unconfined"]
         if not plan.worktree:
             parts.append("takes the write lease" if plan.write else "takes no write lease")
-    if plan.tools is not None:
+    if plan.tools is not None and (as_profile or not _has_usual_tools(plan)):
         parts.append(f"tools {', '.join(plan.tools) or 'none'}")
     if plan.servers:
         parts.append(f"your MCP servers {', '.join(plan.servers)}, with all that their tools do")
     if plan.skills:
         parts.append(f"skills {', '.join(plan.skills)}")
-    if plan.worktree:
+    if plan.worktree and as_profile:
         parts.append("in its own worktree")
     parts.append(f"up to {durations.as_limit(plan.timeout)}")
-    parts.append(f"may spawn {', '.join(plan.spawn)}" if plan.spawn else "spawns nothing")
+    if plan.spawn:
+        parts.append(f"may spawn {', '.join(plan.spawn)}")
+    elif as_profile:
+        parts.append("spawns nothing")
     return "; ".join(parts)
+
+
+def _has_usual_tools(plan: Plan) -> bool:
+    driver = drivers()[plan.host or ""]
+    return plan.tools == [*driver.reading, *(driver.writing if plan.write else ())]
 
 
 def _model(plan: Plan, as_profile: bool) -> str:
@@ -115,4 +125,4 @@ def _model(plan: Plan, as_profile: bool) -> str:
         return f"its parent's model, or else {models(plan)}"
     if as_profile and (plan.models or not plan.model):
         return models(plan)
-    return f"model {plan.model}" if plan.model else "the host's default model"
+    return f"model {plan.model}"

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Sequence
 
 from comms.protocol.errors import CommsError
@@ -17,9 +18,10 @@ def listed(git: Git) -> list[str]:
     path = os.path.join(git.folder, FILE)
     if not os.path.isfile(path):
         return []
-    _check_text(path)
-    matching = "ls-files", "-z", "--others", "--ignored", f"--exclude-from={path}"
-    matched = {*git.words(*matching), *git.words(*matching, "--directory")}
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as patterns:
+        print(_text(path), file=patterns, flush=True)
+        matching = "ls-files", "-z", "--others", "--ignored", f"--exclude-from={patterns.name}"
+        matched = {*git.words(*matching), *git.words(*matching, "--directory")}
     asked = joined(f"./{name}" for name in matched)  # so that no name is read as a pathspec's magic
     ignored = git.run("check-ignore", "-z", "--stdin", stdin=asked, allowed=(0, 1))
     names: list[str] = []
@@ -59,11 +61,11 @@ def _is_in_a_virtualenv(origin: str, name: str) -> bool:
     return False
 
 
-def _check_text(path: str) -> None:
-    """Git would take other bytes for patterns that match nothing."""
+def _text(path: str) -> str:
+    """Git would take other bytes, or lines that end in CR alone, for patterns that never match."""
     try:
         with open(path, encoding="utf-8") as file:
-            file.read()
+            return file.read()
     except UnicodeDecodeError:
         raise CommsError("CONFIG_INVALID", f"{path} is not UTF-8.", "Save it as UTF-8.") from None
     except OSError as error:

@@ -23,3 +23,11 @@ def test_four_lines_hold_the_work_the_place_and_the_rights_or_are_not_shown(box,
     assert "APPROVAL_REQUIRED" in agent.finish("left").results[-1].text
     (card,) = peer.requests()
     assert card.title.endswith("run 2 tasks with claude-writer?")
+
+
+def test_a_card_that_a_narrow_window_would_cut_is_not_shown(claude, peer):
+    agent = agents.start(claude, peer, paired=False, size=(60, 40))
+    agent.model.queue(agents.send("peer"), Say("left"))
+    agent.tui.submit("write to peer")
+    assert "APPROVAL_REQUIRED" in agent.finish("left").results[-1].text
+    assert len(peer.requests()) == 1

@@ -10,6 +10,7 @@ from comms.hosts.description import Description
 from comms.protocol import limits
 from comms.protocol.errors import CommsError
 from comms.protocol.hints import Do, Hint
+from comms.protocol.records import Card
 from comms.system.home import Home
 
 from .run import Invocation
@@ -38,8 +39,22 @@ def mcp(run: Invocation, args: Args) -> None:
 
     session = args.session or os.environ.get("COMMS_SESSION")
     host = _speaking_mcp(args.host) if args.host else ANY_CLIENT
-    draw = elicitation.brief if host.card == "brief" else elicitation.whole
+
+    def draw(card: Card) -> str | None:
+        if host.card == "brief":
+            return elicitation.brief(card, _hosts_columns())
+        return elicitation.whole(card)
+
     asyncio.run(serve(Home(), host, session, args.name, draw, host_mail.draw))
+
+
+def _hosts_columns() -> int:
+    """Its server has only pipes, but shares its controlling terminal, if it has one."""
+    try:
+        with open(os.ctermid(), "rb", buffering=0) as terminal:
+            return os.get_terminal_size(terminal.fileno()).columns or 80
+    except OSError:
+        return 80
 
 
 @command(

@@ -6,7 +6,7 @@ from comms.protocol.records import Card
 from . import cards
 from .text import UNLIMITED, cells, clip, paint
 
-_BRIEF_CELLS = 74  # what is left of 80 columns inside the host's frame
+_FRAME_CELLS = 6  # what the host's own frame takes of a line
 
 
 def whole(card: Card) -> str:
@@ -14,14 +14,13 @@ def whole(card: Card) -> str:
     return paint((line[1:] for line in cards.approval(card, UNLIMITED)), colour=False)
 
 
-def brief(card: Card) -> str | None:
+def brief(card: Card, columns: int = 80) -> str | None:
     """For a host that shows four lines, each cut at the edge. None if they cannot say enough."""
     if not card.gist:
         return None
+    room = min(columns, 80) - _FRAME_CELLS
     work, *terms = map(one_line, card.gist)
-    if any(cells(line) > _BRIEF_CELLS for line in terms):
+    if any(cells(line) > room for line in terms):
         return None
     title = f"{card.title} ID {card.peer.id}" if card.peer else card.title
-    return paint(
-        [[("", title)], clip([("", work)], _BRIEF_CELLS), *([("", t)] for t in terms)], False
-    )
+    return paint([[("", title)], clip([("", work)], room), *([("", t)] for t in terms)], False)

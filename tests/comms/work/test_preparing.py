@@ -70,7 +70,7 @@ def test_a_missing_target_is_made_only_with_the_first_worktree(project):
 
 
 def test_only_ignored_files_that_are_named_are_copied_and_no_copy_is_committed(project):
-    patterns = ".env\r\ncerts/\r\nshared\r\nplain\r\n.venv/\r\nconfig/\r\n"
+    patterns = ".env\r\ncerts/\rshared\r\nplain\r\n.venv/\r\nconfig/\r\n"
     project.commit(dot_worktreeinclude=patterns, dot_gitignore=".env\ncerts/\n.venv/\n*.out\n")
     write(project.path, dot_env="1", api__dot_env="2", certs__a="3", certs__b="4", plain="5")
     write(project.path, **{"dot_venv__pyvenv.cfg": "", "other.out": "", "config__a.out": "6"})
