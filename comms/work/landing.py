@@ -149,6 +149,8 @@ class _Landing:
         git("update-ref", "--no-deref", "HEAD", parent)
         git("read-tree", "--reset", "-u", piece.tree)  # whatever a check did to the files
         argv = ["git", *options(settings), "commit", "--quiet", *piece.message]
+        if self._hooks.signs:  # the setting may hold only on a branch, and this worktree is on none
+            argv.append("--gpg-sign")
         with contextlib.ExitStack() as stack:
             if self._hooks.names:
                 stack.enter_context(hooks.own_refs(self._site.common, self._site.private))

@@ -38,6 +38,15 @@ def test_one_signed_commit_lands_through_the_hooks_beside_the_persons_own_edits(
     assert [path.name for path in work.path.parent.glob("*landing*")] == []
 
 
+def test_a_commit_is_signed_where_only_its_branch_asks_for_that(project):
+    sign_with_ssh(project.path, project.root / "key")
+    project.git("config", "--unset", "commit.gpgSign")
+    write(project.root, main="[commit]\ngpgSign = true\n")
+    project.git("config", "includeIf.onbranch:main.path", project.root / "main")
+    project.attempt(made="").land()
+    assert project.git("log", "-1", "--format=%G?") == "G"
+
+
 def test_the_check_runs_again_on_the_tip_without_what_the_worker_left_lying_about(project):
     terms = {"checks": ["test ! -e caller -o -e shared", "test ! -e needy -o -e local.out"]}
     caller = project.attempt(terms, caller="")
