@@ -73,7 +73,7 @@ def test_a_commit_that_the_person_dropped_does_not_return_through_a_merge(projec
         work.record()
     project.git("reset", "--hard", "HEAD^")
     assert work.record().files == 1
-    work.land()
+    work.land(message="Land it")  # within one second, the same subject would make the same commit
     assert project.git("diff", "--name-only", work.worktree.base, "main") == "made"
     assert work.holdings().merged
 
