@@ -60,6 +60,7 @@ class Execution(Record):
     seconds: float
     log: str  # the file with its output
     tail: str = ""  # the end of that, if it failed. These are the project's words, not comms'.
+    kind: Literal["setup", "check", "commit"] = "check"
 
 
 class Snapshot(Record):

@@ -43,7 +43,7 @@ def record(site: Site, step: Step) -> Snapshot:
         found.append("A rebase is unfinished in the worktree. Continue or abort it.")
     snapshot = _snapshot(site.git, staged.start, commit, found)
     snapshot.left_out = faults.shown(staged.left_out)
-    snapshot.ignored = faults.shown(staged.ignored)
+    snapshot.ignored = faults.shown_ignored(site.git, staged.ignored)
     return snapshot
 
 

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from comms.protocol.inert import one_line
 from comms.protocol.work_records import NAMED
 from comms.system import folders
 from comms.work import includes, layout, submodules
-from comms.work.git import ABSENT, GITLINK, SYMLINK, Difference, Git, literal, split
+from comms.work.git import ABSENT, GITLINK, SYMLINK, Difference, Git, joined, literal, split
 from comms.work.site import Site
 
 LARGEST = 50_000_000  # bytes of a new file
@@ -16,6 +17,18 @@ _IN_A_SENTENCE = 8
 
 def shown(paths: Sequence[str]) -> list[str]:
     return [folders.storable(path) for path in paths[:NAMED]]
+
+
+def shown_ignored(git: Git, paths: Sequence[str]) -> list[str]:
+    """Of many, an ignored folder stands for its files, so that no package hides a worker's own."""
+    if len(paths) <= _IN_A_SENTENCE:
+        return shown(paths)
+    above = {path: [f"./{each}/" for each in reversed(Path(path).parents[:-1])] for path in paths}
+    asked = joined({folder for chain in above.values() for folder in chain})
+    answer = git.run("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, allowed=(0, 1))
+    ignored = set(split(answer.output))
+    names = (next((each for each in above[path] if each in ignored), path) for path in paths)
+    return shown(list(dict.fromkeys(name.removeprefix("./") for name in names)))
 
 
 def some(paths: Sequence[str]) -> str:

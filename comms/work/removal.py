@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from comms.protocol.work_records import Facts, Holdings, Step
+from comms.protocol.work_records import NAMED, Facts, Holdings, Step
 from comms.work import attempts, faults, layout, merging, shell, staging
 from comms.work.git import Git
 from comms.work.site import Site, delete
@@ -33,6 +33,8 @@ def inspect(site: Site, step: Step) -> Facts:
         for parent, _, names in os.walk(folder)
         for name in names
     ]
+    if len(files) > NAMED:  # so that a card still names all that it deletes
+        files = list({"".join(path.partition("/")[:2]) for path in files})
     holdings.kept_files = faults.shown(sorted(files))
     return Facts(outcome="done", holdings=holdings)
 
@@ -85,7 +87,7 @@ def _look(site: Site, step: Step) -> _Found:
         merged=False,
         commit=commits[0],
         uncommitted=faults.shown(uncommitted),
-        ignored=faults.shown(ignored),
+        ignored=faults.shown_ignored(site.git, ignored) if ignored else [],
         in_use=checked_out or (site.whole and bool(layout.working_in([site.path]))),
     )
     return _Found(holdings, commits, ignored, litter)
@@ -126,7 +128,7 @@ def _keep(site: Site, step: Step, ignored: list[str]) -> None:
         first = _first_kept(site, step)
         names = itertools.chain([first], (f"{first}.{number}" for number in itertools.count(2)))
         folder = next(name for name in names if not os.path.lexists(name))
-        kept = {"folder": folder, "files": faults.shown(ignored)}
+        kept = {"folder": folder, "files": faults.shown_ignored(site.git, ignored)}
         site.write("kept", kept)
     _move(site, ignored, kept["folder"])
 

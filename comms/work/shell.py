@@ -6,7 +6,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from typing import IO
+from typing import IO, Literal
 
 from comms.protocol import durations
 from comms.protocol.errors import CommsError
@@ -17,6 +17,8 @@ from comms.system.processes.family import Family
 from comms.work.git import MARK
 from comms.work.site import Site
 from comms.work.surroundings import Surroundings
+
+Kind = Literal["setup", "check", "commit"]
 
 LOG_BYTES = 1 << 20  # of a command's start, and as much of its end
 _TAIL_CHARS = 4_000
@@ -66,20 +68,20 @@ class Shell:
         )
         self.commands: list[Execution] = []
 
-    def run_all(self, name: str, lines: Sequence[str]) -> bool:
+    def run_all(self, kind: Kind, lines: Sequence[str]) -> bool:
         """Run the shell lines in order, until one fails. Whether all of them passed."""
         folder = os.path.normpath(os.path.join(self._site.path, self._step.checkout.folder))
         if lines:
             os.makedirs(folder, exist_ok=True)
-        return all(self.run(name, line, ["/bin/sh", "-c", line], folder) for line in lines)
+        return all(self.run(kind, line, ["/bin/sh", "-c", line], folder) for line in lines)
 
     def run(
-        self, name: str, line: str, argv: Sequence[str], cwd: str, terminal: bool = False
+        self, kind: Kind, line: str, argv: Sequence[str], cwd: str, terminal: bool = False
     ) -> bool:
         """With `terminal` it stays in this process's session, and can ask for a passphrase."""
         self._site.crew.check()
         began = time.monotonic()
-        with _Log(self._step.folder, name) as log:
+        with _Log(self._step.folder, kind) as log:
             process = subprocess.Popen(
                 self._around.wrap(argv),
                 cwd=cwd,
@@ -105,7 +107,7 @@ class Shell:
         seconds = round(time.monotonic() - began, 2)
         tail = "" if status == 0 else log.tail
         self.commands.append(
-            Execution(line=line, status=status, seconds=seconds, log=log.path, tail=tail)
+            Execution(line=line, status=status, seconds=seconds, log=log.path, tail=tail, kind=kind)
         )
         return status == 0
 
@@ -121,9 +123,8 @@ class Shell:
         for name in _NOT_INHERITED:
             env.pop(name, None)
         if not terminal:
-            env.pop(
-                "GPG_TTY", None
-            )  # or a passphrase would be asked for in whatever runs there now
+            # Or a passphrase would be asked for in whatever runs there now.
+            env.pop("GPG_TTY", None)
         # The code is a worker's, so it must not pass for a person if it runs comms.
         agent = os.path.basename(self._step.worktree.path)
         return env | {"PWD": cwd, MARK: self._site.crew.mark, identity.MARK: agent}

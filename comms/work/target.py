@@ -238,9 +238,8 @@ class _Checkout:
     def _put_back(self, changed: Sequence[Difference], head: str, commit: str) -> None:
         edited = self._edited()
         differing = {each.path for each in self._git.differences(head, commit)}
-        changed = [
-            each for each in changed if each.path in differing
-        ]  # the person may have committed some
+        # The person may have committed some.
+        changed = [each for each in changed if each.path in differing]
         for each in changed:
             untouched = each.old_mode != ABSENT and each.path not in edited
             if not untouched and self._is_ours(each, head, commit):

@@ -249,7 +249,8 @@ def _evidence(task: Task, work: Attempt, width: int, words: Words) -> Iterator[L
         yield from _field("check", [(style, NO_CHECK[work.check])], width)
     for command in work.commands:
         sign: Span = ("ok", "✓ ") if command.status == 0 else ("bad", "✗ ")
-        yield from _field("check", [sign, ("", outcome(command))], width)
+        label = "set-up" if command.kind == "setup" else command.kind
+        yield from _field(label, [sign, ("", outcome(command))], width)
         if command.status != 0:
             if tail := "\n".join(command.tail.splitlines()[-TAIL_LINES:]):
                 yield from quote(tail, width, [("dim", "│   ")])

@@ -38,6 +38,19 @@ async def test_a_review_goes_file_by_file_and_on_to_the_next_task(box, profiles,
     assert "Make it right" in Terminal(box).run("comms workers t-2 --transcript")
 
 
+async def test_a_run_that_has_stopped_goes_on_from_the_hub_after_a_new_card(box, plays, join):
+    a = await join("a")
+    await a.tasks.add(plays.write("out", "echo Invalid API key; exit 1", "touch a"))
+    await a.tasks.run("t-1", "host", check="true", land=True, wait=True)
+    hub = Terminal(box, "hub")
+    hub.wait(re.compile(r"login has lapsed.*enter go on", re.S))
+    hub.press("enter")
+    hub.wait(re.compile(r"resume run-.*\[y/N\]", re.S))
+    hub.press("y")
+    hub.wait("The run goes on with t-1")
+    assert (await a.tasks.wait("t-1"))[0].reason == "accepted"
+
+
 async def test_finished_workers_fold_away_and_a_search_finds_them(box, profiles, join):
     a = await join("a")
     await a.workers.spawn("upper", "the oldest", wait=True)

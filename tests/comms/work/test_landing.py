@@ -99,6 +99,18 @@ def test_a_file_that_was_saved_during_a_check_outlasts_the_worktree(project):
     assert files_of(work.folder / "logs/left-by-checks") == {"mine/note": "idea\n"}
 
 
+def test_a_package_that_a_worker_installed_hides_none_of_its_other_ignored_files(project):
+    project.commit(dot_gitignore="*.out\n.venv/\n")
+    package = {f"dot_venv__lib__{number}.py": "" for number in range(60)}
+    work = project.attempt(made="", **package, **{"results__only.out": "42"})
+    assert work.record().ignored == [".venv/", "results/only.out"]
+    work.land()
+    removed = work.remove()
+    assert removed.files == [".venv/", "results/only.out"]
+    assert work.holdings().kept_files == [".venv/", "results/"]
+    assert len(files_of(removed.kept)) == 61
+
+
 def test_what_a_check_does_to_the_files_does_not_land(project):
     work = project.attempt({"checks": ["echo no > made; git commit -qam No; touch no"]}, made="x")
     work.land()
