@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from comms.system import durable
 from comms.work import layout
+from comms.work.deleting import delete
 from comms.work.git import Git, hook_name
-from comms.work.site import delete
 
 OF_A_COMMIT = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _LOCKS = shutil.ignore_patterns("*.lock")

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from comms.protocol.work_records import NAMED, Facts, Holdings, Step
 from comms.work import attempts, faults, layout, merging, shell, staging
+from comms.work.deleting import delete
 from comms.work.git import Git
-from comms.work.site import Site, delete
+from comms.work.site import Site
 
 KEPT = "kept"  # in the home
 

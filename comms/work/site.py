@@ -15,7 +15,6 @@ ignored files).
 
 import json
 import os
-import shutil
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -23,6 +22,7 @@ from comms.protocol.errors import CommsError
 from comms.protocol.work_records import Checkout, Worktree
 from comms.system import durable, folders
 from comms.work import layout, submodules
+from comms.work.deleting import delete
 from comms.work.git import Crew, Git
 
 Note = Literal[
@@ -207,16 +207,3 @@ def _status(git: Git, with_staged: bool = False) -> Status:
             if with_staged or rest[1] != ".":
                 paths[rest.split(" ", 7)[7]] = "deleted" if rest[1] == "D" else "changed"
     return Status(head, attached, staged, paths)
-
-
-def delete(folder: str) -> None:
-    if not os.path.lexists(folder):
-        return
-    try:
-        shutil.rmtree(folder)
-    except PermissionError:  # some tools, such as Go, leave folders read-only
-        for parent, names, _ in os.walk(folder):
-            for path in (os.path.join(parent, name) for name in names):
-                if not os.path.islink(path):
-                    os.chmod(path, 0o700)
-        shutil.rmtree(folder)
