@@ -10,7 +10,6 @@ Nothing of the home's is ever deleted.
 """
 
 import contextlib
-import filecmp
 import os
 import shutil
 import sqlite3
@@ -60,7 +59,8 @@ class Staged(NamedTuple):
 
 class Outlook(NamedTuple):
     merged: StoreMerge
-    settings: list[str]  # those of config.toml that change
+    settings: list[str]  # those in which the backup's config.toml differs
+    settings_return: bool  # or else the present ones stay
     store_opens: bool  # no broker has refused the present one as damaged
 
 
@@ -105,7 +105,8 @@ def _scratch(home: Home) -> Iterator[Path]:
 def foresee(home: Home, backup: Staged) -> Outlook:
     store_opens = _check_idle(home)
     merged, _ = _merge(home, backup, store_opens)
-    return Outlook(merged, _changed_settings(home, backup, merged.store_stays), store_opens)
+    returning = _replaces_config(Path(home.path), backup.folder)
+    return Outlook(merged, _differing_settings(home, backup), returning, store_opens)
 
 
 def install(home: Home, backup: Staged, shown: Outlook) -> Path:
@@ -181,23 +182,19 @@ def _refusal(error: CommsError) -> CommsError:
     return CommsError(error.code, cause, error.hint)
 
 
-def _changed_settings(home: Home, backup: Staged, store_stays: bool) -> list[str]:
-    if not _replaces_config(Path(home.path), backup.folder, store_stays):
-        return []
+def _differing_settings(home: Home, backup: Staged) -> list[str]:
     present = _settings(Path(home / CONFIG))
     incoming = _settings(backup.folder / CONFIG)
     return [name for name in sorted(present | incoming) if present.get(name) != incoming.get(name)]
 
 
-def _replaces_config(root: Path, incoming: Path, store_stays: bool) -> bool:
-    """Settings are decisions too, so a store that stays keeps its own, unless they are damaged."""
-    if not (incoming / CONFIG).exists() or _is_link_to_the_same(root / CONFIG, incoming / CONFIG):
-        return False
+def _replaces_config(root: Path, incoming: Path) -> bool:
+    """Settings are decisions too, so the present ones stay unless they are missing or damaged."""
     try:
         config.read(str(root / CONFIG))
     except CommsError:
-        return True
-    return not store_stays
+        return (incoming / CONFIG).exists()
+    return False
 
 
 def _settings(path: Path) -> dict[str, object]:
@@ -222,7 +219,7 @@ def _place_for_replaced(home: Home) -> Path:
 def _renames(root: Path, incoming: Path, kept: Path, store_stays: bool) -> list[Move]:
     """A store that stays keeps the files that go with it, and gets those that it has lost."""
     replaced = [*_JOURNALS, STORE]
-    if _replaces_config(root, incoming, store_stays):
+    if _replaces_config(root, incoming):
         replaced.append(CONFIG)
     if not (store_stays and _keys_are_whole(root)) and (incoming / NET).exists():
         replaced.append(NET)
@@ -255,13 +252,6 @@ def _keys_are_whole(root: Path) -> bool:
         return net_files.own_id(Home(root)) is not None
     except CommsError:
         return False
-
-
-def _is_link_to_the_same(present: Path, incoming: Path) -> bool:
-    """Then the link stays, and goes on following its owner's dotfiles."""
-    if not (present.is_symlink() and present.is_file() and incoming.is_file()):
-        return False
-    return filecmp.cmp(present, incoming, shallow=False)
 
 
 @contextlib.contextmanager

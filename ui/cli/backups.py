@@ -109,8 +109,12 @@ def _card(
         facts += _brought_back(merged, contacts)
         if contents.machine_key:
             facts.append(("Key", _KEY))
-    if outlook.settings:
-        facts.append(("Sets", f"{CONFIG} goes back, which changes {', '.join(outlook.settings)}."))
+    differing = ", ".join(outlook.settings)
+    if differing and outlook.settings_return:
+        facts.append(("Sets", f"{CONFIG} goes back, which changes {differing}."))
+    elif differing:
+        how = "To get the backup's, move yours away first."
+        facts.append(("Keeps", f"Your {CONFIG}, which differs in {differing}. {how}"))
     facts.append(("Runs", "Tasks that were scheduled need a new card."))
     return Card(
         id="",

@@ -120,12 +120,14 @@ def test_a_restore_brings_back_what_was_lost_and_keeps_all_that_came_later(box, 
 def test_with_the_store_gone_the_card_names_the_contacts_and_mail_comes_marked(box, b, terminal):
     b.send("a", "before")
     b.call("grant", seconds=600, scope="team", human=True)
-    put(box.home, {"net/key": "secret", "net/server/data/queue": "old"})
+    put(box.home, {"net/key": "secret", "net/server/data/queue": "old", "config.toml": ""})
     box.run("a", "backup", "saved.tgz")
-    put(box.home, {"net/key": "", "net/server/data/queue": "new"})
+    put(box.home, {"net/key": "", "net/server/data/queue": "new", "config.toml": "loop_limit = 9"})
     lose_store(box)
     shown = restored(terminal(columns=200), "saved.tgz")
     assert "even if revoked since the backup: a ↔ b." in shown
+    assert "Your config.toml, which differs in loop_limit" in shown
+    assert (box.home / "config.toml").read_text() == "loop_limit = 9"
     assert inbox(box, "a") == [("before", True)]
     assert b.call("requests", human=True)["grants"] == []
     assert (box.home / "net/key").read_text() == "secret"
