@@ -262,6 +262,8 @@ def _in_review(row: Row, work: Tried | None) -> Need:
     in_a_worktree = bool(work and work.run.worktree)
     look = Do("task show", row.id)
     fix = Hint("Next: {}, then {}", look, Do("task accept", row.id, merge=in_a_worktree))
+    if work and work.snapshot and not work.has_change:
+        return _need(row, "review", "is in review. Its worker changed nothing.", fix)
     return _need(row, "review", "is in review.", fix)
 
 

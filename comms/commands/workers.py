@@ -10,7 +10,7 @@ from comms.commands.files import read_batch, read_schema, read_text
 from comms.commands.front import Front
 from comms.commands.spawning import report, workers_of
 from comms.protocol import durations
-from comms.protocol.hints import Do
+from comms.protocol.hints import Do, Hint
 from comms.protocol.operations.workers import GetWorker, ListWorkers
 from comms.protocol.worker_records import Plan, Worker
 
@@ -172,6 +172,9 @@ async def _remove(front: Front, session: Session, args: Args) -> None:
     kept = [each.worktree for each in removals if not each.removed]
     said = f"Removed {len(removed)} worktree{'' if len(removed) == 1 else 's'}."
     await front.done({"removed": removed, "kept": kept, "removals": removals}, said)
+    if kept:
+        discard = Do("workers", "WORKER", discard=True)
+        await front.hint(Hint("To throw away work that is not merged: {}", discard))
 
 
 @command('comms steer w-5f3a9c01 "Skip the tests."', _WORKER, *_TEXT, _GENERATION)

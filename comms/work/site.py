@@ -15,6 +15,7 @@ ignored files).
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -40,6 +41,8 @@ Kind = Literal["changed", "deleted", "unmerged", "untracked", "ignored", "in sub
 Stamps = dict[str, str]  # for each path, what tells whether it has been written to since
 
 _WHY_LOCKED = "comms works here"  # `git worktree prune` in a container would drop an unlocked one
+# Merely running a Python project's tests fills these, and nobody wants them kept.
+_CACHES = re.compile(r"(^|/)(__pycache__|\.(pytest|mypy|ruff)_cache)/")
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
     *("--untracked-files=all", "--ignored=traditional"),
@@ -176,12 +179,13 @@ class Site:
         return f"{found.st_size} {found.st_mtime_ns}"
 
     def work(self, status: Status) -> dict[str, Kind]:
-        """Those of its paths that are not as set-up or a check left them."""
+        """Those of its paths that are neither as set-up or a check left them, nor caches."""
         byproducts: Stamps = self.read("byproducts") or {}
         return {
             path: kind
             for path, kind in status.paths.items()
-            if path not in byproducts or byproducts[path] != self.stamp(path)
+            if not (kind == "ignored" and _CACHES.search(path))
+            and (path not in byproducts or byproducts[path] != self.stamp(path))
         }
 
 

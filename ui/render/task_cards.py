@@ -267,9 +267,11 @@ def _evidence(task: Task, work: Attempt, width: int, words: Words) -> Iterator[L
 
 
 def _snapshot(task: Task, snapshot: Snapshot, width: int) -> Iterator[Line]:
-    where = f"{snapshot.commit[:10]} on {task.branch}" if snapshot.files else "none"
-    if snapshot.files and task.terms and task.terms.checkout and task.terms.checkout.target:
-        where += f", for {task.terms.checkout.target}"
+    where = snapshot.commit[:10] if snapshot.files else "none"
+    if snapshot.files and not task.landed:  # or else its branch has most likely gone
+        where += f" on {task.branch}"
+        if task.terms and task.terms.checkout and task.terms.checkout.target:
+            where += f", for {task.terms.checkout.target}"
     yield from _field("change", [("", where)], width)
     for line in snapshot.stat.splitlines():
         yield clip([("dim", "│   "), ("", line.strip())], width)

@@ -100,9 +100,10 @@ def test_a_file_that_was_saved_during_a_check_outlasts_the_worktree(project):
 
 
 def test_a_package_that_a_worker_installed_hides_none_of_its_other_ignored_files(project):
-    project.commit(dot_gitignore="*.out\n.venv/\n")
+    project.commit(dot_gitignore="*.out\n.venv/\n__pycache__/\n")
     package = {f"dot_venv__lib__{number}.py": "" for number in range(60)}
     work = project.attempt(made="", **package, **{"results__only.out": "42"})
+    work.sh("mkdir __pycache__; touch __pycache__/app.pyc")
     assert work.record().ignored == [".venv/", "results/only.out"]
     work.land()
     removed = work.remove()
