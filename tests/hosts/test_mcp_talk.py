@@ -57,7 +57,7 @@ def test_a_shell_asks_an_idle_agent(mcp_host, peer, box):
     assert agent.model.count("from-a-shell") == agent.model.count("from-a-shell", "tool") > 0
 
 
-def test_the_model_is_offered_five_small_tools_and_the_skill(agent):
+def test_the_model_is_offered_five_small_tools_and_the_skills(agent):
     request = agent.model.latest
     tools = [tool for name, tool in request.tools.items() if name.startswith("comms_")]
     assert sorted(tool.name.rpartition("comms_")[2] for tool in tools) == [
@@ -65,11 +65,12 @@ def test_the_model_is_offered_five_small_tools_and_the_skill(agent):
     ]
     offered = [[tool.name, tool.description, tool.schema] for tool in tools]
     assert len(json.dumps(offered, separators=(",", ":"))) <= 3500
-    skill = {  # Codex lists each skill by its file, without its description
-        "claude": re.search(r"^description: (.{40})", SKILL.read_text(), re.MULTILINE)[1],
-        "codex": "skills/comms/SKILL.md",
-    }
-    assert agent.model.saw(skill[agent.host.kind])
+    for name, file in {"comms": SKILL, "comms-delegating": SKILL.with_stem("DELEGATING")}.items():
+        listed = {  # Codex lists each skill by its file, without its description
+            "claude": re.search(r"^description: (.{40})", file.read_text(), re.MULTILINE)[1],
+            "codex": f"/{name}/SKILL.md",
+        }
+        assert agent.model.saw(listed[agent.host.kind])
 
 
 def test_text_arrives_as_sent_and_passes_through_no_shell(agent, peer, box):

@@ -35,6 +35,11 @@ class Codex(Host):
     daemon = False  # it is large, and outlives the TUI
     trust_hooks = True  # set False to meet Codex's own review of new hooks
 
+    def _saved(self, path):
+        """It logs an event about a message just before the message itself."""
+        lines = path.read_bytes().splitlines()
+        return b"".join(line for line in lines if b'"type":"response_item"' in line)
+
     def _configure(self):
         config = CONFIG.format(url=self.model.url, cwd=self.box.cwd)
         (self.config / "config.toml").write_text(config)

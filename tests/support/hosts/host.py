@@ -179,10 +179,14 @@ class Host:
         deadline = time.monotonic() + timeout
         while True:
             paths = self.config.glob(self.transcripts)
-            if saved := [path for path in paths if needle in path.read_bytes()]:
+            if saved := [path for path in paths if needle in self._saved(path)]:
                 return self._session_of(max(saved, key=lambda path: path.stat().st_mtime))
             assert time.monotonic() < deadline, f"{self.kind} saved no session with {text!r}"
             time.sleep(0.05)
+
+    def _saved(self, path):
+        """The part of a transcript that a resume reads."""
+        return path.read_bytes()
 
     def _session_of(self, transcript):
         """Most hosts end the file's name with the session's UUID."""
