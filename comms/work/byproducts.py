@@ -40,34 +40,38 @@ def checking(site: Site, status: Status) -> Iterator[None]:
 
 
 def after_checks(site: Site, step: Step) -> None:
-    """New files become byproducts. Tracked ones are put back, so the attempt stays its commit.
-
-    The patch is saved first, since a person may have been editing there meanwhile.
-    """
+    """New files become byproducts. Tracked ones are put back, so the attempt stays its commit."""
     if not (before := site.read("checking")):
         return
     ended = os.stat(_note(site)).st_mtime_ns
-    paths = {
-        path: kind for path, kind in site.status().paths.items() if _changed_at(site, path) <= ended
-    }
+    status = site.status()
+    paths = {path: kind for path, kind in status.paths.items() if _changed_at(site, path) <= ended}
     earlier = set(before["all"])
     tracked = [
         path
         for path, kind in paths.items()
         if kind in ("changed", "deleted") and path not in earlier
     ]
-    if tracked:
-        patch = site.git.run("diff-files", "--patch", "--binary", "--", *literal(tracked)).output
-        os.makedirs(f"{step.folder}/logs", 0o700, exist_ok=True)
-        with open(f"{step.folder}/logs/undone-after-checks.patch", "ab") as file:
-            file.write(patch)
-        site.git.words("checkout-index", "--force", "-u", "-z", "--stdin", given=tracked)
     byproducts: Stamps = site.read("byproducts") or {}
     for path in paths.keys() - {*before["work"], *tracked}:
         byproducts[path] = site.stamp(path)
     if byproducts:
         site.write("byproducts", byproducts)
+    if tracked:
+        _put_back(site, step, status, tracked)
     site.drop("checking")
+
+
+def _put_back(site: Site, step: Step, status: Status, tracked: list[str]) -> None:
+    """The patch is saved first, since a person may have been editing there during the checks."""
+    patch = site.git.run("diff-files", "--patch", "--binary", "--", *literal(tracked)).output
+    os.makedirs(f"{step.folder}/logs", 0o700, exist_ok=True)
+    with open(f"{step.folder}/logs/undone-after-checks.patch", "ab") as file:
+        file.write(patch)
+    others = {path: status.paths[path] for path in status.paths.keys() - set(tracked)}
+    # This counts as part of the checks, or a file that it leaves half written would be a person's.
+    with checking(site, status._replace(paths=others)):
+        site.git.words("checkout-index", "--force", "-u", "-z", "--stdin", given=tracked)
 
 
 def _note(site: Site) -> str:
