@@ -1,6 +1,6 @@
 """What a host reports about a session's turns, and what comms answers, in no host's own words.
 
-A host's `Dialect` turns a hook's input into an `Event`, and an `HookAnswer` into the hook's output.
+A host's `Dialect` turns a hook's input into an `Event`, and a `HookAnswer` into the hook's output.
 The MCP server decides everything in between. A command hook only carries the event to it, as one
 line of JSON over a socket in the home, and prints the line that comes back.
 

@@ -18,7 +18,7 @@ from comms.work.git import MARK
 from comms.work.site import Site
 from comms.work.surroundings import Surroundings
 
-Kind = Literal["setup", "check", "commit"]
+CommandKind = Literal["setup", "check", "commit"]
 
 LOG_BYTES = 1 << 20  # of a command's start, and as much of its end
 _TAIL_CHARS = 4_000
@@ -68,7 +68,7 @@ class Shell:
         )
         self.commands: list[Execution] = []
 
-    def run_all(self, kind: Kind, lines: Sequence[str]) -> bool:
+    def run_all(self, kind: CommandKind, lines: Sequence[str]) -> bool:
         """Run the shell lines in order, until one fails. Whether all of them passed."""
         folder = os.path.normpath(os.path.join(self._site.path, self._step.checkout.folder))
         if lines:
@@ -76,7 +76,7 @@ class Shell:
         return all(self.run(kind, line, ["/bin/sh", "-c", line], folder) for line in lines)
 
     def run(
-        self, kind: Kind, line: str, argv: Sequence[str], cwd: str, terminal: bool = False
+        self, kind: CommandKind, line: str, argv: Sequence[str], cwd: str, terminal: bool = False
     ) -> bool:
         """With `terminal` it stays in this process's session, and can ask for a passphrase."""
         self._site.crew.check()

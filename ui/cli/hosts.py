@@ -13,7 +13,7 @@ from comms.protocol.hints import Do, Hint
 from comms.protocol.records import Card
 from comms.system.home import Home
 
-from .run import Invocation
+from .run import Invocation, width_of
 
 _HOST = arg("--host", choices=registry.NAMES, help="given by the plugin that comms setup writes")
 
@@ -52,7 +52,7 @@ def _hosts_columns() -> int:
     """Its server has only pipes, but shares its controlling terminal, if it has one."""
     try:
         with open(os.ctermid(), "rb", buffering=0) as terminal:
-            return os.get_terminal_size(terminal.fileno()).columns or 80
+            return width_of(terminal.fileno())
     except OSError:
         return 80
 

@@ -32,7 +32,7 @@ PREFIX = "comms"
 HOW = f'{PREFIX} reply {{}} "…"'
 
 
-def _width(fd: int) -> int:
+def width_of(fd: int) -> int:
     if not os.isatty(fd):
         return UNLIMITED
     return os.get_terminal_size(fd).columns or 80
@@ -43,7 +43,7 @@ class Invocation:
         self.json = json
         self.session_id: str | None = None
         self.human = identity.has_human()
-        self.width, self.err_width = _width(1), _width(2)
+        self.width, self.err_width = width_of(1), width_of(2)
         self.reminds = True
         self.only_looks = False  # so a terminal that has no session yet is not to get one
         self.if_interrupted: Hint | str = "Waiting mail is kept."
