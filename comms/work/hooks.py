@@ -1,4 +1,4 @@
-"""What an ordinary `git commit` would do in the person's checkout: its hooks and its signature."""
+"""What an ordinary `git commit` would do in the person's checkout: its hooks, name and signature."""
 
 import contextlib
 import os
@@ -13,6 +13,7 @@ from comms.work.git import Git, hook_name
 
 OF_A_COMMIT = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _LOCKS = shutil.ignore_patterns("*.lock")
+_AUTHORSHIP = r"^(user|author|committer|gpg)\."
 _FALSE = ("false", "no", "off", "0")
 
 
@@ -48,6 +49,12 @@ def own_refs(common: str, private: str) -> Iterator[None]:
         yield
     finally:
         durable.write(f"{private}/commondir", b"../..\n")
+
+
+def authorship(origin: Git, worktree: Git) -> list[str]:
+    """The settings of name and key that hold only in the person's checkout, as on its branch."""
+    theirs, here = (dict(git.config(_AUTHORSHIP)) for git in (origin, worktree))
+    return [f"{key}={value}" for key, value in theirs.items() if here.get(key) != value]
 
 
 def of(git: Git) -> Hooks:

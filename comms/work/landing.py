@@ -114,9 +114,10 @@ class _Landing:
         if not passed and not step.anyway:
             return shell.failed(f"The check on the tip of {self._target}", self._shell.commands)
 
+        settings += hooks.authorship(self._origin, self._site.git)
         parent = self._tip
         for piece in pieces:
-            if not self._commit(parent, piece, settings) and not self._commit_anyway(parent, piece):
+            if not self._commit_or_override(parent, piece, settings):
                 return self._refusal()
             names = "HEAD", "HEAD^{tree}", "HEAD^", "HEAD^2"
             commit, made, first, second = self._site.git.resolve(*names)
@@ -156,11 +157,14 @@ class _Landing:
                 stack.enter_context(hooks.own_refs(self._site.common, self._site.private))
             return self._shell.run("commit", "git commit", argv, git.folder, self._step.attended)
 
-    def _commit_anyway(self, parent: str, piece: Piece) -> bool:
+    def _commit_or_override(self, parent: str, piece: Piece, settings: Sequence[str]) -> bool:
+        """With `--anyway`, a commit that a hook refuses is made without hooks."""
+        if self._commit(parent, piece, settings):
+            return True
         if not self._step.anyway or self._shell.commands[-1].status != _REFUSED_BY_A_HOOK:
             return False
         no_hooks = [NO_HOOKS, *self._origin.configured_hooks_off()]
-        return self._commit(parent, piece, [*self._settings(), *no_hooks])
+        return self._commit(parent, piece, [*settings, *no_hooks])
 
     def _refusal(self) -> Facts:
         commands = self._shell.commands

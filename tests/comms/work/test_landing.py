@@ -47,6 +47,15 @@ def test_a_commit_is_signed_where_only_its_branch_asks_for_that(project):
     assert project.git("log", "-1", "--format=%G?") == "G"
 
 
+def test_the_name_and_key_are_those_that_the_persons_branch_sets(project):
+    sign_with_ssh(project.path, project.root / "key")
+    project.git("config", "--unset", "user.signingKey")
+    write(project.root, main=f"[user]\nemail = at@work.test\nsigningKey = {project.root}/key\n")
+    project.git("config", "includeIf.onbranch:main.path", project.root / "main")
+    project.attempt(made="").land()
+    assert project.git("log", "-1", "--format=%G? %ae %ce") == "G at@work.test at@work.test"
+
+
 def test_the_check_runs_again_on_the_tip_without_what_the_worker_left_lying_about(project):
     terms = {"checks": ["test ! -e caller -o -e shared", "test ! -e needy -o -e local.out"]}
     caller = project.attempt(terms, caller="")
