@@ -26,7 +26,7 @@ _STORED_ID = rf"{MESSAGE_ID}(@[a-z2-7]{{16}})?"  # one from another machine name
 
 # An ask to a session that has yet to read it is listed with the waiting mail.
 _OPEN = """
-    state NOT IN ('cancelled', 'refused')
+    state NOT IN ('cancelled', 'refused', 'unconfirmed')
     AND (sender = :me OR (recipient = :me AND state IN ('offered', 'admitted')))
     AND NOT EXISTS (
         SELECT 1 FROM messages AS reply

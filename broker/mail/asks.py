@@ -143,7 +143,7 @@ class Asks(Undoable):
                 self._end(wait)
         if row.ask and (wait := self._waits.get(row.id)) and not wait.reply:
             undo.assign(wait, "state", state)
-            if state in ("held", "cancelled", "refused"):
+            if state in ("held", "cancelled", "refused", "unconfirmed"):
                 self._end(wait, self._futile(wait, replied=False))
             else:
                 self._report(wait)
@@ -235,6 +235,8 @@ class Asks(Undoable):
             return CommsError("HELD", f"{peer.name} has not approved this contact; it is held.")
         if wait.state == "refused":
             return observed.refusal(self._store, wait.request)
+        if wait.state == "unconfirmed":
+            return observed.doubt(wait.request)
         if wait.state == "cancelled":
             return CommsError("INTERRUPTED", "The request was cancelled.", "Ask again if need be.")
         if (held := self._intake_held(wait)) or replied:

@@ -3,7 +3,8 @@
     queued      committed here, in the outbox
     relayed     the relay has stored it
     stored, held, admitted, cancelled      as the other broker reports them
-    refused     the other broker will not store it, or the machine was removed first
+    refused     the other broker will not store it, or the machine was removed before it left
+    unconfirmed the machine was removed after it had left, so it may have arrived
 
 They have a table of their own, so that local mail carries no columns for them. The times are those
 at which this broker heard of each, by its own clock.
@@ -46,7 +47,7 @@ def steps(store: Store, row: Row) -> list[Transition]:
     found = [Transition(state="queued", at=row.stored_at, by="broker")]
     query = "SELECT state, at, observer, reason FROM observed WHERE message = :seq ORDER BY at"
     for state, at, by, reason in store.read(query, seq=row.seq):
-        if state == "refused":
+        if state in ("refused", "unconfirmed"):
             by = f"{by}: {_REASONS.get(reason, _OTHERWISE)}"
         found.append(Transition(state=state, at=at, by=by))
     return found
@@ -55,10 +56,12 @@ def steps(store: Store, row: Row) -> list[Transition]:
 def refusal(store: Store, row: Row) -> CommsError:
     query = "SELECT reason FROM observed WHERE message = :seq AND state = 'refused'"
     (reason,) = store.one(query, seq=row.seq)
-    cause = f"The request was refused: {_REASONS.get(reason, _OTHERWISE)}."
-    if reason == "removed":
-        return CommsError("REFUSED", cause, "It may have arrived there, but no reply can come.")
-    return CommsError("REFUSED", cause)
+    return CommsError("REFUSED", f"The request was refused: {_REASONS.get(reason, _OTHERWISE)}.")
+
+
+def doubt(row: Row) -> CommsError:
+    cause = f"{row.id} may have arrived: {_REASONS['removed']}."
+    return CommsError("OUTCOME_UNKNOWN", cause, "No word can come now. Ask the person there.")
 
 
 def count_refused(store: Store, machine: str) -> int:

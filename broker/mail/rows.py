@@ -34,8 +34,9 @@ MOVES = {
     "admitted_elsewhere": (_UNREAD_ELSEWHERE, "admitted"),
     "cancelled_elsewhere": (_UNREAD_ELSEWHERE, "cancelled"),
     "refused_elsewhere": (("queued", "relayed"), "refused"),
+    "unconfirmed_elsewhere": (("queued", "relayed"), "unconfirmed"),
 }
-ENDED = ("admitted", "cancelled", "refused")
+ENDED = ("admitted", "cancelled", "refused", "unconfirmed")
 WAITING = "ended_at IS NULL"  # the `waiting` index serves only queries that say this
 REMINDED, UNANSWERED = 1, 2  # an ask's `stops`
 

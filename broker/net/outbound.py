@@ -26,6 +26,7 @@ from .rosters import OwnRoster
 
 _WITHDRAW_SECONDS = 5.0
 _UNSTORED = ("queued", "relayed")
+_UNWANTED = ("cancelled", "refused", "unconfirmed")  # so it is not sent, or not again
 _REMARKS = ("too_late", "unanswered")
 _ITEM_BYTES = 400  # about what a message weighs, apart from its text and refs
 
@@ -68,7 +69,7 @@ class Outbound(Undoable):
             return Item(entry.seq, receipts=note)
         row = entry.row or rows.find(self._store, "seq", entry.message)
         known = row or rows.find_stub(self._store, "seq", entry.message)
-        if not known or known.state in ("cancelled", "refused"):
+        if not known or known.state in _UNWANTED:
             return Item(entry.seq)
         if row:
             if row.sender not in senders:
@@ -150,17 +151,25 @@ class Outbound(Undoable):
             self._asks.unanswered(request)
 
     def give_up(self, session_ids: list[str]) -> None:
-        """The machine is removed: end the mail that it has not stored."""
+        """The machine is removed: end the mail that it has not confirmed."""
         query = f"{BARE} WHERE recipient = :id AND state IN {_UNSTORED} AND {WAITING}"
-        for session_id in session_ids:
-            unstored = rows.read(self._store, query, id=session_id)
-            self._observe(unstored, "refused", "broker", "removed")
+        unstored = [row for each in session_ids for row in rows.read(self._store, query, id=each)]
+        here = self._never_left(unstored)
+        self._observe(here, "refused", "broker", "removed")
+        refused = set(here)
+        gone = [row for row in unstored if row not in refused]
+        self._observe(gone, "unconfirmed", "broker", "removed")
+
+    def _never_left(self, found: list[Row]) -> list[Row]:
+        """Those that no link has had."""
+        unsent = self._outbox.mail_after(self._machine.handed)
+        return [row for row in found if row.state == "queued" and row.seq in unsent]
 
     def _observe(self, found: list[Row], state: str, by: str, reason: str = "") -> None:
         event = f"{state}_elsewhere"
         if moving := [row for row in found if row.can(event)]:
             now = time.time()
-            if state in ("cancelled", "refused"):
+            if state in _UNWANTED:
                 self._outbox.drop_at_hand()
             observed.record(self._store, moving, self._machine.id, state, now, by, reason)
             self._mailbox.move(
@@ -173,7 +182,7 @@ class Outbound(Undoable):
         """Once a link has had a message, only the other broker can say that it is cancelled."""
         if row.state in rows.ENDED:
             return self._answer_withdrawal(call, row, row.state)
-        if row.state == "queued" and self._outbox.has_mail_after(self._machine.handed, row.seq):
+        if self._never_left([row]):
             self._observe([row], "cancelled", by="sender")
             return self._answer_withdrawal(call, row, "cancelled")
         self._outbox.add_withdrawal(row.id)
@@ -191,5 +200,7 @@ class Outbound(Undoable):
         self._withdrawing.pop(call, None)
         if state in ("cancelled", "refused"):
             return call.reply(self._mailbox.receipt(row, state))
+        if state == "unconfirmed":
+            return call.fail(observed.doubt(row))
         said = "admitted" if state == "admitted" else "offered to its recipient"
         call.fail(CommsError("TOO_LATE", f"It is too late to cancel {row.id}: it was {said}."))

@@ -86,9 +86,9 @@ class Outbox(Undoable):
         if self._at_hand:
             self._at_hand = ()
 
-    def has_mail_after(self, seq: Seq, message: int) -> bool:
-        query = "SELECT 1 FROM outbox WHERE machine = :id AND seq > :seq AND message = :message"
-        return self._store.one(query, id=self._id, seq=seq, message=message) is not None
+    def mail_after(self, seq: Seq) -> set[int]:
+        query = "SELECT message FROM outbox WHERE machine = :id AND seq > :seq AND message NOT NULL"
+        return {message for (message,) in self._store.read(query, id=self._id, seq=seq)}
 
     def notes_after(self, seq: Seq, most: int) -> int:
         notes = "SELECT 1 FROM outbox WHERE machine = :id AND seq > :seq AND message IS NULL"

@@ -163,6 +163,8 @@ def _outcome(record: Receipt) -> str:
         return f"Queued for {name} ({record.id}): not yet on its machine{away}. Do not resend."
     if record.state in ("refused", "cancelled"):
         return f"Not delivered to {name} ({record.id}): it was {record.state}."
+    if record.state == "unconfirmed":
+        return f"Unconfirmed ({record.id}): {name}'s machine was removed. It may have arrived."
     if record.awaited:
         return f"Stored for {name} ({record.id}), which was waiting for it."
     if why := _delay(record):

@@ -28,6 +28,7 @@ STATE_STYLES = {
     "admitted": "ok",
     "cancelled": "dim",
     "refused": "bad",
+    "unconfirmed": "warn",
 }
 
 

@@ -145,6 +145,24 @@ async def test_trust_is_one_way_and_removing_a_machine_ends_everything_but_histo
     await until(lambda: not laptop.links())
 
 
+async def test_mail_that_had_left_for_a_removed_machine_is_not_called_refused(machine):
+    laptop, box = await piped(machine, trusted=True)
+    planner, _ = await contacts(laptop, "planner", box, "reviewer")
+    (frozen,) = box.brokers()
+    frozen.suspend()
+    try:
+        sent = await planner.send("reviewer@box", "On its way")
+        asking = asyncio.create_task(planner.ask("reviewer@box", "And this?"))
+        await until(lambda: laptop.view_of(box).queued == 2)
+        laptop.request(RemoveMachine(machine="box"))
+    finally:
+        frozen.resume()
+    result = await asking
+    assert (result.outcome, result.state) == ("unknown", "unconfirmed")
+    await reaches(planner, sent.id, "unconfirmed")
+    assert await refusal(planner.cancel(sent.id)) == "OUTCOME_UNKNOWN"
+
+
 async def test_mail_waits_while_the_pipe_is_down_and_an_ask_waits_for_a_cold_start(machine):
     laptop, box = await piped(machine, trusted=True)
     reviewer = await box.join("reviewer")
