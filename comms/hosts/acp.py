@@ -100,6 +100,7 @@ class AcpDriver(Driver):
         self._unechoed = "\n\n".join(self._waiting)
         self._waiting = []
         self.busy = True
+        self.garbled = False
         texts = [self._unechoed] if self.context else [self._unechoed, *self._instructions()]
         prompt = [{"type": "text", "text": text} for text in texts]
         self._request("session/prompt", {"sessionId": self._session, "prompt": prompt}, self._ended)

@@ -93,7 +93,7 @@ class Driver:
         self.busy = False
         self.answer = ""  # what the model has said since its last call
         self.last_words = ""  # the last that it said at all, even if that broke off
-        self.garbled = False  # the answer was cut, and what followed may repeat it
+        self.garbled = False  # the answer broke off, and what followed may repeat it
         self.tool: str | None = None
         self.refused = ""  # the act that it was refused, until the model has gone on
         self.running: dict[str, str] = {}  # commands that may outlast a turn, by the host's ID
@@ -189,6 +189,7 @@ class Driver:
         """`command` is the line, if the call runs one in a shell."""
         self.tool = tool
         self.answer = ""
+        self.garbled = False  # what it said was not its answer
         self._went_on()
         if isinstance(command, str):
             self.note("command", command)

@@ -168,8 +168,8 @@ def loose_end(host: Driver) -> LooseEnd | None:
         )
         return LooseEnd(advice, "It ended while a command of its own still ran.", commands)
     if host.garbled:
-        advice = "Your final message was cut at the token limit. Send all of it again, shorter."
-        return LooseEnd(advice, f"{host.title}'s answer was cut off at the token limit.")
+        advice = "Your final message broke off, as at a token limit. Send all of it again, shorter."
+        return LooseEnd(advice, f"{host.title}'s answer kept breaking off.")
     if host.answer:
         return None
     if host.refused:

@@ -177,6 +177,19 @@ async def test_only_a_whole_answer_is_a_result(host, claims, employ):
     assert "Withheld" in (filtered.partial or filtered.result)
 
 
+@every_host
+async def test_an_answer_that_just_stops_after_a_tool_is_no_result(box, host, employ):
+    (box.cwd / "notes").write_text("text")
+    boss = await employ("scout")
+    host.model.queue(working.read(host, box.cwd / "notes"), Say("Verdict: appro", "unended"))
+    host.model.script = lambda request: Say("Verdict: changes")
+    done = await boss.workers.spawn(f"{host.kind}-scout", "Judge.", wait=True)
+    assert (done.outcome, done.result or done.partial) in [
+        ("completed", "Verdict: changes"),
+        ("failed", "Verdict: appro"),
+    ]
+
+
 @pytest.mark.parametrize("host", ["qwen", "copilot", "opencode2"], indirect=True)
 async def test_a_run_that_keeps_ending_on_a_refusal_has_failed(box, host, employ):
     """These end their turn there. In the others the model goes on by itself."""

@@ -104,7 +104,12 @@ class Gemini(AcpDriver):
                 if _RETRY.match(said) or dig(update, "_meta", "retry"):
                     self._words.clear()
                     self._retrying(said)
+            case {"sessionUpdate": "agent_message_chunk"}:
+                # Only a request that ends with a reason reports its usage, if its provider has any.
+                self.garbled |= bool(self.usage or dig(update, "_meta", "retry"))
+                super()._updated(update)
             case {"sessionUpdate": "usage_update", "used": tokens}:
+                self.garbled = False
                 # One request's input and output together. Only the turn's end tells them apart.
                 self._estimate += tokens
                 self._count(input_tokens=tokens)

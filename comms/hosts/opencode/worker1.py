@@ -97,6 +97,9 @@ class OpenCode1(OpenCode):
 
     def _changed(self, part: Event) -> None:
         match part:
+            case {"type": "step-start"} if self._words:
+                # It asks again after an answer that stopped with no reason given.
+                self.garbled = True
             case {"type": "text", "id": number}:
                 self._text = number
             case {"type": "tool", "callID": number, "tool": tool, "state": state}:

@@ -74,10 +74,6 @@ class OpenCode2(OpenCode):
         mode = {"sessionId": self.context or result["sessionId"], "modeId": AGENT}
         self._request("session/set_mode", mode, lambda _: opened(result))
 
-    def _prompt(self) -> None:
-        self.garbled = False
-        super()._prompt()
-
     def hear(self, event: Event) -> None:
         match event:
             case {"tokens": tokens}:
@@ -105,7 +101,6 @@ class OpenCode2(OpenCode):
                 super()._updated(update)
             case {"sessionUpdate": "tool_call", "toolCallId": number}:
                 self._echo()
-                self.garbled = False  # what it said was not its answer
                 self._learn(number, update)  # its arguments follow
             case _:
                 super()._updated(update)

@@ -102,6 +102,8 @@ class Model:
         match self._settle(action, request):
             case Fail() as failure:
                 return self._failure(failure)
+            case Say(text, "unended"):
+                return _stream(self._api.say(text, "broken"))
             case Say(text, end):
                 return _stream(self._api.say(text, end), broken=end == "broken")
             case calls:

@@ -11,8 +11,9 @@ from support.sandbox import PATIENCE
 class Say:
     """Answer with this text.
 
-    `end` is `stop`, or else `length` (cut at the token limit), `filter` (cut by the provider) or
-    `broken` (the connection drops after the text).
+    `end` is `stop`, or else `length` (cut at the token limit), `filter` (cut by the provider),
+    `broken` (the connection drops after the text) or `unended` (the response ends there in good
+    order, with no reason given, as when a gateway gives up).
     """
 
     text: str
