@@ -1,4 +1,4 @@
-"""What an ordinary `git commit` would do in the person's checkout: its hooks, name and signature."""
+"""What an ordinary `git commit` would do in the person's checkout: hooks, name and signature."""
 
 import contextlib
 import os

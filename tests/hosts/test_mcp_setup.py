@@ -57,7 +57,7 @@ def test_setup_previews_applies_once_and_removes_leaving_other_settings(mcp_host
 
 def test_setup_mends_what_doctor_finds_after_the_home_is_deleted(mcp_host, box):
     mcp_host.set_up()
-    shutil.rmtree(box.home)
+    box.delete_home()
     assert not checks(mcp_host)[0]["ok"]
     mcp_host.set_up()
     assert checks(mcp_host)[0]["ok"]
@@ -69,7 +69,7 @@ def test_setup_moves_to_another_home_and_the_host_uses_it(mcp_host, box):
     other = {"COMMS_HOME": str(box.root / "another home's place")}
     assert setup(mcp_host, "--apply", **other) != []
     assert setup(mcp_host, **other) == []
-    shutil.rmtree(box.home)
+    box.delete_home()
     box.run("there", "name", "there", env=other)
     mcp_host.model.queue(Call("comms_peers"))
     mcp_host.headless("who is there?", env=other)

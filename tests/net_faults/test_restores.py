@@ -110,7 +110,7 @@ async def test_the_relays_own_machine_is_restored_by_the_command_and_then_delete
     assert (again["text"], again["redelivered"]) == ("after the backup", True)
     await reaches(me, sent.id, "admitted")
 
-    shutil.rmtree(host.home)
+    host.delete_home()
     await until(lambda: not (host.brokers() or host.links() or host.servers()))
     assert not host.home.exists()
 

@@ -88,6 +88,10 @@ class Sandbox:
             with contextlib.suppress(psutil.NoSuchProcess):
                 broker.kill()
 
+    def delete_home(self):
+        """`rm` does not mind that a broker, on noticing, removes some of the files itself."""
+        subprocess.run(["rm", "-rf", self.home], check=True)
+
     def close(self):
         for process in self.processes:
             if process.poll() is None:

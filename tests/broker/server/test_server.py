@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import json
 import os
-import shutil
 import socket
 import stat
 import sys
@@ -122,7 +121,7 @@ def test_a_broker_exits_when_idle_though_its_starter_never_registered(box):
 def test_a_broker_exits_when_its_home_is_deleted(box, wire):
     connected = wire()
     connected.hello("a")
-    shutil.rmtree(box.home)
+    box.delete_home()
     assert connected.read() is None
     assert not box.home.exists()
 

@@ -1,7 +1,6 @@
 """Whichever process is killed, none is left untracked and no result is false."""
 
 import asyncio
-import shutil
 import signal
 import time
 
@@ -143,6 +142,6 @@ async def test_deleting_the_home_ends_its_workers(box, boss, team):
     supervisors = [p for p in working_in(box.root) if "comms.workers.supervisor" in p.cmdline()]
     assert len(supervisors) == 2
     await boss.link.close()
-    shutil.rmtree(box.home)
+    box.delete_home()
     kill(box.brokers())
     await gone(*supervisors, *working_in(box.cwd))
