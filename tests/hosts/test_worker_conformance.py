@@ -190,6 +190,40 @@ async def test_an_answer_that_just_stops_after_a_tool_is_no_result(box, host, em
     ]
 
 
+@pytest.mark.parametrize("host", sorted({*HOSTS} - {"copilot", "gemini"}), indirect=True)
+async def test_a_long_conversations_summary_is_counted_and_is_no_result(
+    box, host, employ, monkeypatch
+):
+    """The other two give no sign of compacting."""
+    api = host.model.api
+    full = 900_000
+
+    def summarise(request):
+        if not request.tools or "summar" in request.turns[-1].text:
+            monkeypatch.setattr(api, "side_answer", lambda request: None)
+            return "<summary><state_snapshot>\n## Objective\n- So far\n</state_snapshot></summary>"
+
+    def next_step(request):
+        if "- So far" in request:
+            monkeypatch.setattr(api, "TOKENS_IN", TOKENS_IN)
+            return Say("The answer")
+        if len(request.results) > 4:  # its host does not know the model's limit
+            return Fail(400, "This model's maximum context length is 128000 tokens.")
+        if len(request.results) == 4:
+            monkeypatch.setattr(api, "TOKENS_IN", full)
+            monkeypatch.setattr(api, "side_answer", summarise)
+        notes = box.cwd / f"notes{len(request.results)}"
+        notes.write_text("some text here\n" * 1500)
+        return working.read(host, notes)
+
+    boss = await employ("scout")
+    host.model.script = next_step
+    done = await boss.workers.spawn(f"{host.kind}-scout", "Judge.", wait=True)
+    assert done.result == "The answer", done.reply.text
+    assert noted(done, "say") == ["The answer"]
+    assert done.usage.input_tokens == pytest.approx(2 * full, rel=0.05)
+
+
 @pytest.mark.parametrize("host", ["qwen", "copilot", "opencode2"], indirect=True)
 async def test_a_run_that_keeps_ending_on_a_refusal_has_failed(box, host, employ):
     """These end their turn there. In the others the model goes on by itself."""

@@ -184,6 +184,9 @@ class Claude(Driver):
             case {"type": "system", "subtype": "api_retry", "error_status": status}:
                 at = time.time() + event["retry_delay_ms"] / 1000
                 self._retrying(f"{status or ''} {event['error']}".strip(), status, at)
+            case {"type": "system", "subtype": "compact_boundary", "compact_metadata": summarised}:
+                # The request for the summary is not streamed, so this estimate stands for it.
+                self._ask_cost({"input_tokens": summarised.get("pre_tokens")})
             case {"type": "rate_limit_event", "rate_limit_info": limit}:
                 self._resets_at = limit.get("resetsAt") if limit["status"] == "rejected" else None
             case {"type": "result"}:

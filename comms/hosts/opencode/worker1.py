@@ -21,6 +21,7 @@ _FATAL = ("APIError", "ProviderAuthError")  # of these errors, only the event ha
 
 class OpenCode1(OpenCode):
     _text = ""  # the ID of the part that holds the model's words
+    _summary = ""  # the ID of the message in which it compacts the conversation
     _finish = ""  # why the last request ended
     _turn: Literal["asked", "running", "over"] = "over"  # as its events have it
     _result: Event | None = None  # of the prompt, which can overtake those
@@ -90,6 +91,8 @@ class OpenCode1(OpenCode):
                 self._end_if_over()
             case "session.error", {"error": {"name": name, "data": data}} if name in _FATAL:
                 raise self._failure(data.get("message", name), data.get("statusCode"))
+            case "message.updated", {"info": {"role": "assistant", "summary": True, "id": number}}:
+                self._summary = number
             case "message.part.delta", {"partID": self._text, "delta": piece}:
                 self._wrote(piece)
             case "message.part.updated", {"part": part}:
@@ -97,6 +100,8 @@ class OpenCode1(OpenCode):
 
     def _changed(self, part: Event) -> None:
         match part:
+            case {"type": "step-start" | "text", "messageID": self._summary}:
+                pass  # no answer of the model's
             case {"type": "step-start"} if self._words:
                 # It asks again after an answer that stopped with no reason given.
                 self.garbled = True

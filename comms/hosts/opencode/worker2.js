@@ -55,7 +55,7 @@ async function setup(ctx) {
   const subscription = new AbortController();
   (async () => {
     for await (const { type, data } of ctx.event.subscribe({ signal: subscription.signal })) {
-      if (/^session\.(step\.(ended|failed)|usage\.recorded)$/.test(type) && data.tokens) tell({ tokens: data.tokens, cost: data.cost });
+      if (/^session\.((step|compaction)\.(ended|failed)|usage\.recorded)$/.test(type) && data.tokens) tell({ tokens: data.tokens, cost: data.cost });
     }
   })().catch(() => {});
 

@@ -113,6 +113,8 @@ class Pi(Driver):
                 self._called(tool, event.get("args"), command)
             case {"type": "tool_execution_end", "result": result}:
                 self._returned(text_of(result.get("content")), event.get("isError", False))
+            case {"type": "compaction_end", "result": {"usage": usage}}:
+                self._spent(usage)
             case {"type": "auto_retry_start", "errorMessage": said}:
                 self._retrying(said, at=time.time() + event["delayMs"] / 1000)
             case {"type": "extension_ui_request", "method": method} if method in _DIALOGS:
@@ -133,7 +135,9 @@ class Pi(Driver):
         self._answered(text_of(message.get("content")))
         whole = message.get("stopReason") not in ("error", "aborted", "length")
         self._failed = None if whole else message
-        usage = message.get("usage", {})
+        self._spent(message.get("usage", {}))
+
+    def _spent(self, usage: Event) -> None:
         self._count(
             input_tokens=sum(usage.get(key, 0) for key in ("input", "cacheRead", "cacheWrite")),
             output_tokens=usage.get("output"),

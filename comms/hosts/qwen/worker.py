@@ -9,6 +9,7 @@ import glob
 import itertools
 import json
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ from comms.protocol.worker_records import Plan
 
 _MACHINE = "/Library/Application Support/QwenCode" if sys.platform == "darwin" else "/etc/qwen-code"
 _WAITING = "[qwen-code] Waiting for API capacity"
+_COMPACTED = re.compile(r"IMPORTANT: This conversation .*\(compressed from: ~?(\d+) to ")
 _DEFAULTS = "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
 # Safe mode ignores --core-tools, so the others are named. One that a later version adds has to
 # ask before it changes anything, and is refused.
@@ -168,6 +170,13 @@ class Qwen(AcpDriver):
 
     def _allows(self, call: Event, asked: Event) -> bool:
         return super()._allows(call, asked) and not dig(asked, "rawInput", "is_background")
+
+    def _wrote(self, piece: str) -> None:
+        if notice := _COMPACTED.match(piece):
+            # Its own words, and the only sign of the request for the summary.
+            self._count(input_tokens=int(notice[1]))
+        else:
+            super()._wrote(piece)
 
     def _updated(self, update: Event) -> None:
         if usage := dig(update, "_meta", "usage"):

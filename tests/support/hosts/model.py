@@ -24,7 +24,7 @@ class Model:
         self.requests = []
         self.side_requests = []  # titles and the like, which no script sees
         self.errors = []  # raised by scripts, in the server's threads
-        self._api = api
+        self.api = api
         self._shell = shell or api.shell
         self._describe_host = describe_host
         self._queue = deque()
@@ -79,7 +79,7 @@ class Model:
 
     def answer(self, path, body):
         """Return the status, headers and text that answer a POST."""
-        if not path.partition("?")[0].endswith(self._api.PATH):
+        if not path.partition("?")[0].endswith(self.api.PATH):
             return self._failure(Fail(404, f"no scripted model at {path}"))
         try:
             return self._answer(json.loads(body))
@@ -90,10 +90,10 @@ class Model:
             return self._failure(Fail())
 
     def _answer(self, body):
-        request = self._api.parse(body)
-        if side_answer := self._api.side_answer(request):
+        request = self.api.parse(body)
+        if side_answer := self.api.side_answer(request):
             self.side_requests.append(request)
-            return _stream(self._api.say(side_answer))
+            return _stream(self.api.say(side_answer))
         # The action is chosen before a waiter wakes, so what it queues is for the next request.
         with self._changed:
             action = self._queue.popleft() if self._queue else self.script
@@ -103,16 +103,16 @@ class Model:
             case Fail() as failure:
                 return self._failure(failure)
             case Say(text, "unended"):
-                return _stream(self._api.say(text, "broken"))
+                return _stream(self.api.say(text, "broken"))
             case Say(text, end):
-                return _stream(self._api.say(text, end), broken=end == "broken")
+                return _stream(self.api.say(text, end), broken=end == "broken")
             case calls:
                 calls = calls if isinstance(calls, list) else [calls]
                 made = [self._resolve(call, request) for call in calls]
-                return _stream(self._api.call(made, getattr(calls[0], "after", "")))
+                return _stream(self.api.call(made, getattr(calls[0], "after", "")))
 
     def _failure(self, failure):
-        headers, body = self._api.error(failure)
+        headers, body = self.api.error(failure)
         if failure.resets_in:
             headers["Retry-After"] = failure.resets_in
         return failure.status, {"Content-Type": "application/json", **headers}, json.dumps(body)
