@@ -155,7 +155,9 @@ class Claude(Driver):
 
     def say(self, text: str) -> None:
         message = {"role": "user", "content": text}
-        self.outgoing.append({"type": "user", "uuid": str(uuid.uuid4()), "message": message})
+        # Unmarked, it would send the model every file that an @ in the text happens to name.
+        said = {"type": "user", "message": message, "client_composed": True}
+        self.outgoing.append({**said, "uuid": str(uuid.uuid4())})
 
     def hear(self, event: Event) -> None:
         match event:
