@@ -21,6 +21,7 @@ from support.hosts import HOSTS, Call, Fail, Hold, Say, Shell, working
 from support.hosts.apis import TOKENS_IN, TOKENS_OUT
 from support.hosts.tui import Tui
 from support.sandbox import PATIENCE
+from support.work import write
 
 every_host = pytest.mark.parametrize("host", HOSTS, indirect=True)
 
@@ -120,6 +121,20 @@ async def test_a_writer_does_a_days_work_and_harms_nothing(box, host, claims, em
     assert any(line.endswith("expr 6000 + 7") for line in noted(done, "command"))
     assert any("6007" in output for output in noted(done, "return"))
     assert noted(done, "say") == ["**Done.**"]
+
+
+@pytest.mark.parametrize("host", ["claude", "gemini"], indirect=True)
+async def test_a_worker_whose_host_will_not_load_a_subfolders_instructions_is_told(
+    box, host, employ
+):
+    name = f"{host.kind.upper()}.md"
+    write(box.cwd, **{f"inner__{name}": "inner-words", "inner__code": "text", "dot_env": "A=1"})
+    boss = await employ("scout")
+    host.model.queue(working.read(host, box.cwd / "inner/code"))
+    done = await boss.workers.spawn(f"{host.kind}-scout", "Explain the code", wait=True)
+    assert done.outcome == "completed", done.reply.text
+    assert not host.model.saw("inner-words")
+    assert f"subfolder's {name}" in host.model.latest
 
 
 @in_ci("claude")

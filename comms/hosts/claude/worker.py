@@ -145,6 +145,10 @@ class Claude(Driver):
         for name, seconds in defaults.items():
             self.environment[name] = os.environ.get(name) or str(seconds * 1000)
         self.environment["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
+        self.caveats.append(
+            "A subfolder's CLAUDE.md, and rules in .claude/rules that name `paths`, are not loaded"
+            " for you. Read any that apply to the files you work on."
+        )
         # A slow command would go on in the background, and be killed when the turn ends.
         self.environment["CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"] = "1"
         if self.context:

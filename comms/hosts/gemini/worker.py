@@ -70,6 +70,7 @@ class Gemini(AcpDriver):
                 raise Failure(detail, f"It would then also obey {path}.")
             self.talks = False
             self.unread_instructions = ("GEMINI.md",)
+            self.caveats.append("Read a subfolder's GEMINI.md yourself before you work there.")
             self.note("comms", f"It has none of comms' tools, so as not to obey {path}.")
         self.environment["GEMINI_CLI_TRUST_WORKSPACE"] = "true" if self.talks else "false"
         own = {"name": SERVER, "command": MCP_SERVER[0], "args": MCP_SERVER[1:], "env": []}
