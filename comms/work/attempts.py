@@ -14,17 +14,29 @@ _BY_HAND = "Keep what was left in the worktree"
 
 
 def record(site: Site, step: Step) -> Snapshot:
+    try:
+        return _record_all(site, step)
+    except staging.Unaddable as refusal:
+        return _of_branch(site, step, refusal.message)
+
+
+def _of_branch(site: Site, step: Step, *known_faults: str) -> Snapshot:
+    worktree = step.worktree
+    branch_tip, tip = site.origin.resolve(f"refs/heads/{worktree.branch}", target_of(step.checkout))
+    commit = branch_tip or worktree.head or worktree.base
+    start = merging.start_of(site.origin, site.base_of(worktree, [commit]), commit, tip)
+    found = faults.of(site, site.origin.differences(start, commit), commit)
+    return _snapshot(site.origin, start, commit, [*known_faults, *found])
+
+
+def _record_all(site: Site, step: Step) -> Snapshot:
+    """Afterwards a commit holds every edit, so a `switch` loses none."""
+    if not site.whole:
+        return _of_branch(site, step)
+    settle(site, step)
     worktree = step.worktree
     branch = f"refs/heads/{worktree.branch}"
-    if site.whole:
-        settle(site, step)
     branch_tip, tip = site.origin.resolve(branch, target_of(step.checkout))
-    if not site.whole:
-        commit = branch_tip or worktree.head or worktree.base
-        start = merging.start_of(site.origin, site.base_of(worktree, [commit]), commit, tip)
-        found = faults.of(site, site.origin.differences(start, commit), commit)
-        return _snapshot(site.origin, start, commit, found)
-
     staged = staging.stage(site, site.git, worktree, tip)
     commit = _commit(site, staged, step.message or _BY_HAND)
     ours = (commit, staged.status.head, worktree.head or worktree.base, site.read("recorded"))
@@ -53,7 +65,10 @@ def merge(site: Site, step: Step) -> Facts:
     if other := staging.merged_in(site):
         files = [path for path, kind in site.status().paths.items() if kind == "unmerged"]
         return Facts(outcome="done", files=faults.shown(files), tip=other)
-    snapshot = record(site, step)
+    try:
+        snapshot = _record_all(site, step)
+    except staging.Unaddable:
+        return Facts(outcome="done")  # its worker mends that first
     (tip,) = site.origin.resolve(target_of(step.checkout))
     if tip and tip not in (snapshot.start, snapshot.commit):
         combined = merging.combine(site.origin, snapshot.start, snapshot.commit, tip)
@@ -67,7 +82,7 @@ def merge(site: Site, step: Step) -> Facts:
 
 def replace(site: Site, step: Step, old: str, new: str) -> Snapshot:
     """Make `new` the attempt, unless somebody has gone on from `old` meanwhile."""
-    snapshot = record(site, step)
+    snapshot = _record_all(site, step)
     if snapshot.commit != old:
         return snapshot
     if site.whole:

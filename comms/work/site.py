@@ -13,6 +13,7 @@ The others last: `byproducts` (what set-up and checks left), `submodules` (those
 ignored files).
 """
 
+import hashlib
 import json
 import os
 import re
@@ -43,6 +44,7 @@ Stamps = dict[str, str]  # for each path, what tells whether it has been written
 _WHY_LOCKED = "comms works here"  # `git worktree prune` in a container would drop an unlocked one
 # Merely running a Python project's tests fills these, and nobody wants them kept.
 _CACHES = re.compile(r"(^|/)(__pycache__|\.(pytest|mypy|ruff)_cache)/")
+_SHA1_DIGITS = 40
 _STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
     *("--untracked-files=all", "--ignored=traditional"),
@@ -122,6 +124,9 @@ class Site:
         command = "worktree", "add", "--detach", "--no-checkout", "--lock", "--reason", _WHY_LOCKED
         with layout.alone(self.common, self.crew):
             self.origin(*command, self.path, commit)
+        # git-crypt's filter looks for its keys in the private folder of each working tree.
+        if os.path.isdir(keys := f"{layout.private(self.checkout.origin)}/git-crypt"):
+            os.symlink(os.path.realpath(keys), f"{self.private}/git-crypt")
         self.fill(commit)
 
     def fill(self, tree: str) -> None:
@@ -207,7 +212,28 @@ def _status(git: Git, with_staged: bool = False) -> Status:
         elif sign == "u":
             paths[rest.split(" ", 9)[9]] = "unmerged"
         elif sign == "1":
-            staged = staged or rest[0] != "."
-            if with_staged or rest[1] != ".":
-                paths[rest.split(" ", 7)[7]] = "deleted" if rest[1] == "D" else "changed"
+            signs, _, _, index_mode, mode, _, blob, path = rest.split(" ", 7)
+            in_index, in_file = signs[0], signs[1]
+            staged = staged or in_index != "."
+            if in_file == "M" and mode == index_mode and _holds(f"{git.folder}/{path}", blob):
+                in_file = "."
+            if in_file != "." or (with_staged and in_index != "."):
+                paths[path] = "deleted" if in_file == "D" else "changed"
     return Status(head, attached, staged, paths)
+
+
+def _holds(path: str, blob: str) -> bool:
+    """Whether the file has exactly the blob's bytes.
+
+    Git calls such a file modified if it was committed before a rule for its line ends, or a filter
+    such as Git LFS, applied to it.
+    """
+    if os.path.islink(path) or not os.path.isfile(path):
+        return False
+    header = b"blob %d\0" % os.path.getsize(path)
+    digest = hashlib.sha1(header) if len(blob) == _SHA1_DIGITS else hashlib.sha256(header)
+    try:
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, lambda: digest).hexdigest() == blob
+    except OSError:  # Git will say why, when the file is added
+        return False

@@ -9,9 +9,10 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from comms.protocol.errors import CommsError
 from comms.protocol.work_records import Worktree
 from comms.work import faults, includes, layout, merging
-from comms.work.git import Difference, Git, literal
+from comms.work.git import Difference, Git, Killed, literal
 from comms.work.site import Site, Status
 
 
@@ -33,6 +34,10 @@ class Unrecorded(NamedTuple):
     refused: list[str]
     ignored: list[str]
     litter: list[str]  # what appeared during set-up or a check, and Git does not ignore
+
+
+class Unaddable(CommsError):
+    """Git refuses a file, as for its line ends, or a filter does. No commit holds the edits."""
 
 
 def stage(site: Site, git: Git, worktree: Worktree, tip: str | None) -> Staged:
@@ -64,7 +69,7 @@ def stage(site: Site, git: Git, worktree: Worktree, tip: str | None) -> Staged:
     if deleted:
         git.words("update-index", "--force-remove", "-z", "--stdin", given=deleted)
     if written:
-        git.words("update-index", "--add", "--remove", "--replace", "-z", "--stdin", given=written)
+        _add(git, written)
 
     tree = git("write-tree")
     parents = [status.head, *filter(None, [merged_in(site)])]
@@ -86,6 +91,16 @@ def stage(site: Site, git: Git, worktree: Worktree, tip: str | None) -> Staged:
     return Staged(tree, status, start, changed, refused, links, ignored)
 
 
+def _add(git: Git, paths: Sequence[str]) -> None:
+    try:
+        git.words("update-index", "--add", "--remove", "--replace", "-z", "--stdin", given=paths)
+    except Killed:
+        raise
+    except CommsError as error:
+        git("update-index", "--force-write-index")  # a lock or a full disk fails this too
+        raise Unaddable(error.code, f"Its files cannot be committed: {error.message}") from None
+
+
 def _fresh_status(site: Site, git: Git) -> Status:
     # This sees through the mark by which Git assumes that a file is unchanged.
     git.run("update-index", "-q", "--unmerged", "--really-refresh", allowed=(0, 1))
@@ -104,9 +119,13 @@ def unrecorded(site: Site, worktree: Worktree, tip: str | None) -> Unrecorded:
             and path not in work
             and not includes.covers(site.checkout.included, path)
         ]
-        if not status.staged and all(kind == "ignored" for kind in work.values()):
-            return Unrecorded(status, [], [], list(work), litter)
-        staged = stage(site, git, worktree, tip)
+        ignored = [path for path, kind in work.items() if kind == "ignored"]
+        if not status.staged and len(ignored) == len(work):
+            return Unrecorded(status, [], [], ignored, litter)
+        try:
+            staged = stage(site, git, worktree, tip)
+        except Unaddable:
+            return Unrecorded(status, sorted(work.keys() - set(ignored)), [], ignored, litter)
     changed = [each.path for each in site.git.differences(status.head, staged.tree)]
     return Unrecorded(status, changed, list(staged.refused), staged.ignored, litter)
 

@@ -9,7 +9,7 @@ import pytest
 from comms.work import diffs, faults
 from support import repository
 from support.repository import git
-from support.work import files_of, write
+from support.work import Project, files_of, write
 
 
 def changed(project, snapshot):
@@ -209,3 +209,33 @@ def test_a_prune_that_cannot_see_the_worktree_leaves_it_and_a_deleted_one_is_mad
     assert work.record().files == 1
     work.done("prepare")
     assert (work.path / "made").read_text() == "x"
+
+
+@pytest.mark.parametrize("names", ["sha1", "sha256"])
+def test_a_file_from_before_its_rule_for_line_ends_is_no_part_of_the_change(box, names):
+    project = Project(box.root, f"--object-format={names}", left="a\r\n", edited="a\r\n")
+    write(project.path, dot_gitattributes="* text eol=lf\n")
+    project.git("add", ".gitattributes")
+    project.git("commit", "-m", "A rule")
+    work = project.start(checks=["touch left"])
+    work.sh("touch -d 2001-01-01 left; printf 'b\\r\\n' > edited; ! git diff --quiet left")
+    assert changed(project, work.record()) == ["edited"]
+    work.done("check")
+    assert not work.holdings().uncommitted
+    work.sh("git add --renormalize left")
+    assert changed(project, work.record()) == ["edited", "left"]
+
+
+def test_edits_beside_a_file_that_git_refuses_outlast_a_merge_and_a_removal(project):
+    project.git("config", "core.autocrlf", "input")
+    project.git("config", "core.safecrlf", "true")
+    work = project.attempt(dos="a\r\n", shared="edited\n")
+    assert "CRLF would be replaced by LF in dos" in work.record().faults[0]
+    project.commit(later="")
+    work.done("prepare")
+    work.done("merge")
+    assert work.holdings().uncommitted == ["dos", "shared"]
+    write(work.path, dos="a\n")
+    assert not work.record().faults
+    work.land()
+    assert (project.path / "shared").read_text() == "edited\n"

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -111,6 +112,26 @@ def test_a_workers_own_repository_goes_back_and_nothing_of_it_runs(person, proje
     assert "inner is a repository of its own" in person.land(task, status=1)
     assert not (project.root / "ran").exists()
     assert not (project.path / "inner").exists()
+
+
+def test_a_file_that_git_refuses_goes_back_and_its_worker_can_mend_it(person, project):
+    project.commit(dot_gitattributes="*.ps1 text working-tree-encoding=UTF-16\n")
+    task = person.delegate("echo abc > a.ps1", status=1)
+    assert "BOM is required in 'a.ps1'" in person.run(f"task show {task}")
+    person.land(task, status=1)
+    person.fix(task, "echo abc | iconv -t UTF-16 > a.ps1")
+    person.land(task)
+    assert project.git("show", "main:a.ps1") == "abc"
+
+
+@pytest.mark.skipif(not shutil.which("git-crypt"), reason="git-crypt is not installed")
+def test_with_git_crypt_a_worker_has_plain_text_and_what_lands_is_encrypted(person, project):
+    person.terminal.run("git-crypt init")
+    project.commit(dot_gitattributes="secret filter=git-crypt\n", secret="old\n")
+    person.land(person.delegate("sed -i s/old/new/ secret"))
+    assert (project.path / "secret").read_text() == "new\n"
+    person.terminal.run("git cat-file blob main:secret | grep -aq GITCRYPT")
+    assert (project.path / ".git/git-crypt/keys/default").exists()
 
 
 def test_a_link_to_the_persons_folder_is_left_out(person, project):
