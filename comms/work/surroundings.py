@@ -1,22 +1,18 @@
 """The environment and the fence of all that runs in a worktree: worker, set-up, checks, hooks."""
 
 import contextlib
-import glob
-import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from urllib.parse import unquote, urlsplit
+from collections.abc import Mapping, Sequence
 
 from comms.protocol.work_records import Checkout
 from comms.system import folders, identity
 from comms.system.fence import Fence
 from comms.system.home import UNCERTAIN
-from comms.work import layout
+from comms.work import editables, layout
 from comms.work.git import LOCATION_VARIABLES
 
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB")
-_ENVIRONMENTS = ("VIRTUAL_ENV", "CONDA_PREFIX")
 _PLACES = ("UV_PROJECT_ENVIRONMENT", "UV_PROJECT", "BUNDLE_GEMFILE", "CARGO_TARGET_DIR")
 
 
@@ -39,8 +35,7 @@ class Surroundings:
         env = {name: value for name, value in inherited.items() if name not in LOCATION_VARIABLES}
         for name in env.keys() & {*_SEARCH_PATHS, *_PLACES}:
             env[name] = os.pathsep.join(map(self._moved, env[name].split(os.pathsep)))
-        for name in env.keys() & set(_ENVIRONMENTS):
-            self._move_python(env, name)
+        self._move_python(env)
         if links := self._keep_finding(["comms", *needed], inherited.get("PATH")):
             env["PATH"] = links + os.pathsep + env["PATH"]
         env["COMMS_ORIGIN"] = self._origin
@@ -60,17 +55,16 @@ class Surroundings:
             return place
         return self._path + real.removeprefix(self._origin)
 
-    def _move_python(self, env: dict[str, str], name: str) -> None:
-        prefix = env[name]
-        if self._moved(prefix) != prefix:
-            env[name] = self._moved(prefix)
-            if not os.path.isdir(env[name]):  # tools refuse one that is not there yet
-                del env[name]
-            return
-        # It lies elsewhere, but an editable install in it may import the person's files.
-        sources = [self._moved(each) for each in _editable(prefix) if self._moved(each) != each]
-        if sources:
-            env["PYTHONPATH"] = os.pathsep.join(filter(None, [*sources, env.get("PYTHONPATH")]))
+    def _move_python(self, env: dict[str, str]) -> None:
+        for name in env.keys() & set(editables.ENVIRONMENTS):
+            if (moved := self._moved(env[name])) != env[name]:
+                env[name] = moved
+                if not os.path.isdir(moved):  # tools refuse one that is not there yet
+                    del env[name]
+        sources = dict.fromkeys(each.source for each in editables.in_reach(env))
+        if ours := [self._moved(each) for each in sources if self._moved(each) != each]:
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [*ours, env.get("PYTHONPATH")]))
+            env["PIP_USER"] = "0"  # or pip would go round the fence, to the user's own packages
 
     def _keep_finding(self, programs: Sequence[str], search_path: str | None) -> str | None:
         """A folder of links to those programs that lie in the checkout, if any does."""
@@ -94,9 +88,11 @@ class Surroundings:
         for folder in stores:
             os.makedirs(folder, exist_ok=True)
         ours = os.path.dirname(self._path)
+        trees = [tree for tree in layout.trees(self._origin) if not folders.below(tree, ours)]
         read_only = [
             ours,  # as a whole, since worktrees come and go in it
-            *(tree for tree in layout.trees(self._origin) if not folders.below(tree, ours)),
+            *trees,
+            *_importing(trees),
             common,
             self._home,
             f"{self._home}/config.toml",  # which may be a link
@@ -107,17 +103,14 @@ class Surroundings:
         return Fence(read_only, own + stores).wrap(argv)
 
 
-def _editable(prefix: str) -> Iterator[str]:
-    """The folders that a Python environment's editable installs import from."""
-    packages = f"{glob.escape(prefix)}/lib/python*/site-packages"
-    for name in glob.glob(f"{packages}/*.pth"):
-        with contextlib.suppress(OSError), open(name, errors="replace") as file:
-            yield from (line.strip() for line in file if line.startswith("/"))
-    for name in glob.glob(f"{packages}/*.dist-info/direct_url.json"):
-        with contextlib.suppress(OSError, ValueError, KeyError), open(name, "rb") as record:
-            source = json.load(record)
-            if source["dir_info"]["editable"]:
-                yield unquote(urlsplit(source["url"]).path)
+def _importing(trees: Sequence[str]) -> set[str]:
+    """The person's Python environments. An install there would point them at this worktree."""
+    return {
+        folder
+        for each in editables.in_reach(os.environ)
+        if any(folders.inside(each.source, tree) for tree in trees)
+        for folder in (each.packages, each.programs)
+    }
 
 
 def _global_config() -> list[str]:

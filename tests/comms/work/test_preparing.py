@@ -148,10 +148,37 @@ def test_nothing_in_the_environment_leads_into_the_persons_tree_but_to_comms(pro
     said = subprocess.check_output(["/bin/sh", "-c", "comms; pytest"], env=env, text=True)
     assert said == "comms\nits own\n"
 
-    outside = project.root / "envs/lib/python3.11/site-packages"
-    write(outside, **{"app.pth": f"{project.path}/src\n"})
-    env = around.environment({"VIRTUAL_ENV": f"{project.root}/envs"})
+
+@pytest.mark.parametrize(
+    ("prefix", "variable", "value"),
+    [
+        ("envs", "VIRTUAL_ENV", "envs"),
+        ("usr/local", "PATH", "usr/local/bin/"),
+        (".pyenv/versions/3.11.9", "PATH", ".pyenv/shims"),
+        (".local", "HOME", ""),
+    ],
+)
+def test_an_editable_install_elsewhere_imports_the_worktrees_files(
+    project, prefix, variable, value
+):
+    packages = project.root / prefix / "lib/python3.11/site-packages"
+    write(packages, **{"app.pth": f"{project.path}/src\n", "other.pth": f"{project.root}/other\n"})
+    work = project.start()
+    around = Surroundings(str(work.path), work.checkout, str(project.home), 0, False)
+    env = around.environment({variable: f"{project.root}/{value}"})
     assert env["PYTHONPATH"] == f"{work.path}/src"
+
+
+@fenced
+def test_set_up_cannot_point_the_persons_environment_at_its_worktree(project, monkeypatch):
+    link = "lib/python3.11/site-packages/app.pth"
+    write(theirs := project.root / "envs", **{link: f"{project.path}/src\n", "bin/app": ""})
+    monkeypatch.setenv("VIRTUAL_ENV", str(theirs))
+    before = files_of(theirs)
+    facts = project.plan(setup=[f"rm {theirs}/bin/app; echo $PWD/src > {theirs}/{link}"]).do(
+        "prepare"
+    )
+    assert (facts.outcome, files_of(theirs)) == ("failed", before)
 
 
 @fenced
