@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 
@@ -12,8 +13,12 @@ from comms.system.home import UNCERTAIN
 from comms.work import editables, layout
 from comms.work.git import LOCATION_VARIABLES
 
-_SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB")
-_PLACES = ("UV_PROJECT_ENVIRONMENT", "UV_PROJECT", "BUNDLE_GEMFILE", "CARGO_TARGET_DIR")
+# The variables that say where code is. Others may name a key or a host's settings, which stay put.
+_PLACES_OF_CODE = re.compile(
+    r"(|PYTHON|MYPY|NODE_|CLASS|GO|LD_LIBRARY_|DYLD_LIBRARY_)PATH|RUBYLIB|PERL5LIB"
+    r"|BUNDLE_GEMFILE|PIPENV_PIPFILE|COMPOSE_FILE|GOWORK|CARGO_TARGET_DIR"
+    r"|(.*_)?(PROJECT|WORKSPACE|REPO|ROOT)(_.*)?"  # as uv, pixi, Julia and many an .envrc set
+)
 
 
 class Surroundings:
@@ -33,7 +38,7 @@ class Surroundings:
         `comms` and the `needed` programs are still found, even if they are installed there.
         """
         env = {name: value for name, value in inherited.items() if name not in LOCATION_VARIABLES}
-        for name in env.keys() & {*_SEARCH_PATHS, *_PLACES}:
+        for name in filter(_PLACES_OF_CODE.fullmatch, env):
             env[name] = os.pathsep.join(map(self._moved, env[name].split(os.pathsep)))
         self._move_python(env)
         if links := self._keep_finding(["comms", *needed], inherited.get("PATH")):

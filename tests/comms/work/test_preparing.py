@@ -140,8 +140,13 @@ def test_nothing_in_the_environment_leads_into_the_persons_tree_but_to_comms(pro
         "VIRTUAL_ENV": f"{project.path}/.venv",
         "PYTHONPATH": f"{project.path}/src:lib:{project.path}-other",
         "GIT_DIR": f"{project.path}/.git",
+        "APP_ROOT": str(project.path),
+        "UV_PROJECT_ENVIRONMENT": f"{project.path}/env",
+        "CODEX_HOME": f"{project.path}/.codex",
     }
     env = around.environment(theirs)
+    assert (env["APP_ROOT"], env["UV_PROJECT_ENVIRONMENT"]) == (str(work.path), f"{work.path}/env")
+    assert env["CODEX_HOME"] == theirs["CODEX_HOME"]
     assert env["PYTHONPATH"] == f"{work.path}/src:lib:{project.path}-other"
     assert not env.keys() & {"VIRTUAL_ENV", "GIT_DIR"}
     script(work.path / ".venv/bin/pytest", "echo its own")
