@@ -14,6 +14,7 @@ import json
 import os
 import shutil
 import stat
+import time
 from collections.abc import Iterator, Sequence
 
 from comms.protocol.errors import CommsError
@@ -24,6 +25,8 @@ from comms.work.git import ABSENT, GITLINK, Difference, Git
 from comms.work.site import Site
 
 _OUR_LOCK = 0o400  # the mode that marks it from its first moment. Git's own locks are writable.
+_LOCK_SECONDS = 5.0  # an editor or a prompt takes it for a moment whenever files change
+_RETRY_SECONDS = 0.05
 _UNDER_WAY = {
     "MERGE_HEAD": "a merge",
     "CHERRY_PICK_HEAD": "a cherry-pick",
@@ -149,17 +152,24 @@ class _Checkout:
         with contextlib.suppress(FileNotFoundError):
             if stat.S_IMODE(os.lstat(lock).st_mode) == _OUR_LOCK:
                 os.unlink(lock)  # landings take turns, so its holder has died
-        try:
-            os.close(os.open(lock, os.O_CREAT | os.O_EXCL, _OUR_LOCK))
-        except FileExistsError:
-            cause = f"Another Git command is at work in {self._tree}."
-            fix = f"Try again once it has ended. If none runs, remove {lock}."
-            raise CommsError("DIRTY_TREE", cause, fix) from None
+        self._take(lock)
         try:
             yield
         finally:
             for path in (self._draft, f"{self._draft}.lock", lock):
                 layout.remove(path)
+
+    def _take(self, lock: str) -> None:
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while time.monotonic() < deadline:
+            with contextlib.suppress(FileExistsError):
+                os.close(os.open(lock, os.O_CREAT | os.O_EXCL, _OUR_LOCK))
+                return
+            self._git.crew.check()
+            time.sleep(_RETRY_SECONDS)
+        cause = f"Another Git command is at work in {self._tree}."
+        fix = f"Try again once it has ended. If none runs, remove {lock}."
+        raise CommsError("DIRTY_TREE", cause, fix)
 
     def _start_draft(self) -> None:
         layout.remove(f"{self._draft}.lock")

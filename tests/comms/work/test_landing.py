@@ -1,10 +1,13 @@
 """The commit that lands, and the move of the target to it."""
 
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
+from comms.work import target
 from support.repository import git
 from support.work import Project, files_of, script, sign_with_ssh, write
 
@@ -260,6 +263,15 @@ def test_what_is_in_the_way_refuses_it_and_is_left_as_it_was(project, trouble, s
     assert (facts.outcome, facts.code) == ("stuck", "DIRTY_TREE")
     assert saying in facts.detail
     assert (project.state(), project.git("rev-parse", "main")) == before
+
+
+def test_a_lock_that_the_persons_editor_holds_for_a_moment_is_waited_for(project, monkeypatch):
+    work = project.attempt(made="x")
+    (lock := project.path / ".git/index.lock").touch()
+    clock = SimpleNamespace(monotonic=time.monotonic, sleep=lambda seconds: lock.unlink())
+    monkeypatch.setattr(target, "time", clock)
+    work.land()
+    assert project.git("status", "--porcelain") == ""
 
 
 def test_with_a_reftable_a_revert_is_seen_and_work_lands(box):
