@@ -10,6 +10,7 @@ from comms.system import durable
 from comms.work import layout
 from comms.work.deleting import delete
 from comms.work.git import Git, hook_name
+from comms.work.site import Site
 
 OF_A_COMMIT = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _LOCKS = shutil.ignore_patterns("*.lock")
@@ -27,28 +28,45 @@ class Hooks(NamedTuple):
 
 
 @contextlib.contextmanager
-def own_refs(common: str, private: str) -> Iterator[None]:
-    """Meanwhile the worktree has a copy of the repository's refs, and links to all the rest.
+def on_branch(site: Site, branch: str, commit: str) -> Iterator[None]:
+    """Meanwhile the worktree seems to be on that branch, at that commit, with refs of its own.
 
-    Hooks such as lint-staged keep a backup in the stash, and the person's is behind the fence.
+    Hooks read the branch's name, as for a ticket, and lint-staged keeps a backup in the stash. The
+    person's branches and stash are behind the fence. After an error the worktree is of no more use.
     """
-    own = f"{private}/common"
+    git = site.git
+    ref = f"refs/heads/{branch}"
+    # Without this file Git lists no worktree, and so does not take the branch for checked out.
+    os.rename(f"{site.private}/gitdir", f"{site.private}/gitdir-hidden")
+    own = _copy_refs(site)
+    durable.write(f"{site.private}/commondir", b"common\n")
+    # A newer Git can keep the refs somewhere else, and then these would be the person's.
+    if os.path.isdir(f"{own}/refs/heads") or os.path.isdir(f"{own}/reftable"):
+        git("update-ref", "--no-deref", ref, commit)
+        git("symbolic-ref", "HEAD", ref)
+    yield
+    head = git("rev-parse", "HEAD")
+    durable.write(f"{site.private}/commondir", b"../..\n")
+    git("update-ref", "--no-deref", "HEAD", head)
+    os.rename(f"{site.private}/gitdir-hidden", f"{site.private}/gitdir")
+
+
+def _copy_refs(site: Site) -> str:
+    """A common folder with a copy of the repository's refs, and links to all the rest."""
+    own = f"{site.private}/common"
     delete(own)
     os.mkdir(own)
-    for name in os.listdir(common):
+    for name in os.listdir(site.common):
+        theirs = f"{site.common}/{name}"
         if name in ("refs", "reftable"):
-            shutil.copytree(f"{common}/{name}", f"{own}/{name}", ignore=_LOCKS)
+            shutil.copytree(theirs, f"{own}/{name}", ignore=_LOCKS)
         elif name in ("packed-refs", "config"):
-            shutil.copyfile(f"{common}/{name}", f"{own}/{name}")
+            shutil.copyfile(theirs, f"{own}/{name}")
         elif name != "logs" and not name.endswith(".lock"):
-            os.symlink(f"{common}/{name}", f"{own}/{name}")
+            os.symlink(theirs, f"{own}/{name}")
     with open(f"{own}/config", "a") as config:  # what it includes is relative to the original
         config.write('\n[include]\npath = "../../../config"\n')
-    durable.write(f"{private}/commondir", b"common\n")
-    try:
-        yield
-    finally:
-        durable.write(f"{private}/commondir", b"../..\n")
+    return own
 
 
 def authorship(origin: Git, worktree: Git) -> list[str]:

@@ -150,11 +150,11 @@ class _Landing:
         git("update-ref", "--no-deref", "HEAD", parent)
         git("read-tree", "--reset", "-u", piece.tree)  # whatever a check did to the files
         argv = ["git", *options(settings), "commit", "--quiet", *piece.message]
-        if self._hooks.signs:  # the setting may hold only on a branch, and this worktree is on none
+        if self._hooks.signs:  # the setting may hold only on the branch of the person's checkout
             argv.append("--gpg-sign")
         with contextlib.ExitStack() as stack:
             if self._hooks.names:
-                stack.enter_context(hooks.own_refs(self._site.common, self._site.private))
+                stack.enter_context(hooks.on_branch(self._site, self._target, parent))
             return self._shell.run("commit", "git commit", argv, git.folder, self._step.attended)
 
     def _commit_or_override(self, parent: str, piece: Piece, settings: Sequence[str]) -> bool:

@@ -160,6 +160,24 @@ def test_a_hook_may_use_a_stash_that_is_not_the_persons_and_has_their_config(pro
     assert (project.root / "count").read_text() in ("", "\n")
 
 
+def test_a_hook_sees_the_target_as_its_branch_which_is_neither_moved_nor_taken(project):
+    work = project.start(into="ticket/AB-12")
+    work.sh(
+        "touch one; git add one; git commit -qm One; touch two; git add two; git commit -qm Two"
+    )
+    work.record()
+    project.hook("pre-commit", 'test "$(git symbolic-ref --short HEAD)" != main')
+    project.hook("prepare-commit-msg", 'sed -i "1s|^|$(git branch --show-current): |" "$1"')
+    theirs = 'env -u GIT_DIR git -C "$COMMS_ORIGIN"'
+    project.hook("commit-msg", f"! {theirs} worktree list | grep ticket/")
+    built = work.done("build", keep_commits=True)
+    assert project.git("rev-parse", "ticket/AB-12") == work.worktree.base
+    work.advance(built)
+    subjects = project.git("log", "--format=%s", "main..ticket/AB-12")
+    assert subjects == "ticket/AB-12: Two\nticket/AB-12: One"
+    assert project.attempt(made="x").do("build").code == "CHECK_FAILED"
+
+
 def test_a_hook_that_alters_the_change_makes_a_new_attempt(project):
     work = project.attempt(made="untidy")
     project.commit(other="y")
@@ -283,6 +301,7 @@ def test_with_a_reftable_a_revert_is_seen_and_work_lands(box):
     project = Project(box.root, "--ref-format=reftable")
     work = project.attempt(made="x")
     conflicting(project, "revert", "HEAD^")
+    project.hook("pre-commit", 'test "$(git branch --show-current)" = main')
     built = work.done("build")
     assert "middle of a revert" in work.advance(built).detail
     project.git("revert", "--abort")
