@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from comms.system import durable
 from comms.work import layout
 from comms.work.deleting import delete
 from comms.work.git import Git, hook_name
@@ -36,19 +35,33 @@ def on_branch(site: Site, branch: str, commit: str) -> Iterator[None]:
     """
     git = site.git
     ref = f"refs/heads/{branch}"
-    # Without this file Git lists no worktree, and so does not take the branch for checked out.
-    os.rename(f"{site.private}/gitdir", f"{site.private}/gitdir-hidden")
     own = _copy_refs(site)
-    durable.write(f"{site.private}/commondir", b"common\n")
+    _point(f"{site.path}/.git", f"gitdir: {_copy_private(site)}")
     # A newer Git can keep the refs somewhere else, and then these would be the person's.
     if os.path.isdir(f"{own}/refs/heads") or os.path.isdir(f"{own}/reftable"):
         git("update-ref", "--no-deref", ref, commit)
         git("symbolic-ref", "HEAD", ref)
     yield
     head = git("rev-parse", "HEAD")
-    durable.write(f"{site.private}/commondir", b"../..\n")
+    _point(f"{site.path}/.git", f"gitdir: {site.private}")
     git("update-ref", "--no-deref", "HEAD", head)
-    os.rename(f"{site.private}/gitdir-hidden", f"{site.private}/gitdir")
+
+
+def _point(path: str, line: str) -> None:
+    layout.remove(path)  # a hook may have put a link there
+    with open(path, "xb") as file:
+        file.write(os.fsencode(f"{line}\n"))
+
+
+def _copy_private(site: Site) -> str:
+    """A private folder that the person's Git does not list, so their branch stays theirs to use."""
+    own = f"{site.private}/private"
+    delete(own)
+    left_out = shutil.ignore_patterns("common", "modules")
+    shutil.copytree(site.private, own, symlinks=True, ignore=left_out)
+    _point(f"{own}/commondir", "../common")  # libgit2 needs the dots
+    _point(f"{own}/gitdir", f"{site.path}/.git")
+    return own
 
 
 def _copy_refs(site: Site) -> str:
