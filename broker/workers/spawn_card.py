@@ -134,6 +134,10 @@ def _course(run: Run) -> Facts:
         if run.terms.land:
             lands = "what passes lands there without asking you"
         facts.append(("Target", f"{checkout.target}; {lands}"))
+        if checkout.behind:  # as a branch that is left from an earlier night would be
+            commits = "1 commit" if checkout.behind == 1 else f"{checkout.behind:,} commits"
+            lacks = f"At the run's start, {checkout.target} lacks {commits} of your checkout."
+            facts.append(("Note", lacks))
     if any(plan.host for plan in run.plans):
         facts.append(
             ("Waits", f"up to {durations.as_limit(PATIENCE_SECONDS)} for a usage limit to pass")

@@ -40,6 +40,7 @@ class Checkout(Record):
 
     origin: str  # its top folder. A child's worktree has the same one as its parent's.
     target: str | None = None  # the branch that work lands on; None if HEAD was detached
+    behind: int = 0  # commits that HEAD had and the target lacked, when the card was drawn
     folder: str = ""  # within it, where set-up and checks run
     setup: Sequence[str] = ()  # shell lines
     checks: Sequence[str] = ()

@@ -48,6 +48,7 @@ def survey(
     return Checkout(
         origin=origin,
         target=_target(git, into),
+        behind=_behind(git, into) if into else 0,
         folder=place,
         setup=_lines(table.setup if setup is None else setup),
         checks=_lines(table.check if checks is None else checks),
@@ -129,6 +130,11 @@ def _target(git: Git, into: str | None) -> str | None:
         cause = f"Git does not allow {into!r} as the name of a branch."
         raise CommsError("BAD_INPUT", cause, "Give --into a name such as tonight.")
     return into
+
+
+def _behind(git: Git, target: str) -> int:
+    tip, head = git.resolve(f"refs/heads/{target}", "HEAD")
+    return int(git("rev-list", "--count", f"{tip}..{head}")) if tip and head else 0
 
 
 def _work_table(origin: str, folder: str) -> tuple[str, WorkTable]:

@@ -190,6 +190,14 @@ def test_a_worktree_that_was_half_made_is_made_afresh(person, project):
     assert project.git("diff", "--name-status", "main", branch) == "A\tmade"
 
 
+def test_the_card_says_when_a_target_from_an_earlier_night_is_behind(person, project):
+    person.delegate("touch first", "--into tonight")
+    assert "lacks" not in person.terminal.text
+    project.commit(by_day="")
+    person.delegate("test ! -e by_day", "--into tonight")
+    assert "tonight lacks 1 commit of your checkout" in person.terminal.text
+
+
 def test_work_lands_on_its_pinned_target_after_a_switch_and_an_amend(person, project):
     task = person.delegate("touch made")
     project.git("commit", "--amend", "-m", "Amended")
