@@ -141,6 +141,21 @@ class Assignments:
             parts.append(part)
         return parts
 
+    def landed_elsewhere(self, tasks: Iterable[Row], run: Run) -> list[str]:
+        """For a card: what these depend on that the run's worktrees may lack."""
+        checkout = run.terms.checkout
+        if not (checkout and checkout.target and run.plan.worktree):
+            return []
+        found: dict[str, list[str]] = {}
+        for needed in dict.fromkeys(each for row in tasks for each in row.depends_on):
+            work = self._attempts.work(rows.find(self._store, needed))
+            if work and work.merged and work.merged.into != checkout.target:
+                found.setdefault(work.merged.into, []).append(needed)
+        return [
+            f"It builds on {', '.join(ids)}, which landed on {branch}, not on {checkout.target}."
+            for branch, ids in found.items()
+        ]
+
     def strangers(self, me: Session, parts: Iterable[Part]) -> list[str]:
         """The authors of these parts that `me` has not approved, as a card names them."""
         authors = dict.fromkeys(author for part in parts for author in part.authors)

@@ -73,14 +73,18 @@ class TaskRuns:
         else:
             self._rules.check_readable(call, row)
             parts = self._assignments.whole(me, call.human, row, review)
-        return TaskText(given or joined(parts), self._assignments.strangers(me, parts))
+        strangers = self._assignments.strangers(me, parts)
+        notes = self._assignments.landed_elsewhere([row], run)
+        return TaskText(given or joined(parts), strangers, notes)
 
     def annotate(self, card: Card, task_id: str, told: TaskText) -> None:
         """If a stranger wrote any of the text, the person must be able to read all of it."""
-        card.facts = [*card.facts, ("Task", task_id), *authorship(told.strangers)]
+        notes = [("Note", note) for note in told.notes]
+        card.facts = [*card.facts, *notes, ("Task", task_id), *authorship(told.strangers)]
         if told.strangers:
             card.preview = told.text
             card.whole = True
+        if told.strangers or notes:
             card.gist = ()
         elif card.gist:
             card.gist = [f"{task_id} {card.gist[0]}", *card.gist[1:]]

@@ -3,6 +3,7 @@
 The rules of profiles are imported on first use, since most brokers never start a worker.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from comms.protocol.errors import CommsError
@@ -33,6 +34,7 @@ from .runs import Run, Runs
 class TaskText(NamedTuple):
     text: str
     strangers: list[str]  # the sessions that wrote some of it and are not the caller's contacts
+    notes: Sequence[str] = ()  # for its card
 
 
 class Tasks(Protocol):

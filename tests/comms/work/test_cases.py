@@ -198,6 +198,14 @@ def test_the_card_says_when_a_target_from_an_earlier_night_is_behind(person, pro
     assert "tonight lacks 1 commit of your checkout" in person.terminal.text
 
 
+@pytest.mark.parametrize("which", ["t-2", "--ready"])
+def test_the_card_says_when_a_dependency_landed_on_another_branch(person, which):
+    person.land(person.delegate("touch first", "--into tonight"))
+    person.run("task add Second --depends-on t-1")
+    card = person.approve(f"task run {which} writer --worktree")
+    assert "builds on t-1, which landed on tonight, not on main." in card
+
+
 def test_work_lands_on_its_pinned_target_after_a_switch_and_an_amend(person, project):
     task = person.delegate("touch made")
     project.git("commit", "--amend", "-m", "Amended")
