@@ -25,7 +25,8 @@ def prepare(site: Site, step: Step) -> Facts:
         if not set_up(site, commands, commit):
             return shell.failed("Set-up", commands.commands)
         if step.checkout.setup or step.checkout.included:
-            site.write("byproducts", {path: site.stamp(path) for path in site.status().paths})
+            left = staging.fresh_status(site, site.git).paths
+            site.write("byproducts", {path: site.stamp(path) for path in left})
         if not tip:
             attempts.move_branch(site, branch, commit, None)
         site.drop("unfinished")

@@ -42,7 +42,7 @@ class Unaddable(CommsError):
 
 def stage(site: Site, git: Git, worktree: Worktree, tip: str | None) -> Staged:
     """Bring `git`'s index to what the worktree holds."""
-    status = _fresh_status(site, git)
+    status = fresh_status(site, git)
     work = site.work(status)
     refused = {}
     ignored = []
@@ -101,7 +101,7 @@ def _add(git: Git, paths: Sequence[str]) -> None:
         raise Unaddable(error.code, f"Its files cannot be committed: {error.message}") from None
 
 
-def _fresh_status(site: Site, git: Git) -> Status:
+def fresh_status(site: Site, git: Git) -> Status:
     # This sees through the mark by which Git assumes that a file is unchanged.
     git.run("update-index", "-q", "--unmerged", "--really-refresh", allowed=(0, 1))
     return site.status(git)
@@ -110,7 +110,7 @@ def _fresh_status(site: Site, git: Git) -> Status:
 def unrecorded(site: Site, worktree: Worktree, tip: str | None) -> Unrecorded:
     """What the worktree holds beyond its HEAD. This changes nothing."""
     with looking(site) as git:
-        status = _fresh_status(site, git)
+        status = fresh_status(site, git)
         work = site.work(status)
         litter = [
             path

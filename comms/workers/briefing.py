@@ -117,6 +117,8 @@ def _writing(job: Job, host: Driver) -> Iterator[str]:
             f" {job.worktree.origin}, all branches and the stash alone. You need not commit: when"
             " you end, comms commits every file that Git does not ignore."
         )
+        if plan.confine and host.commands:
+            yield "A Git command that exits 0 has worked, even if it complains of packed-refs.lock."
     else:
         yield f"Change files only in {plan.tree}."
     yield f"Keep temporary files in {host.places.scratch}."

@@ -93,6 +93,11 @@ def test_set_up_runs_once_knows_its_origin_and_number_and_its_files_are_not_the_
     assert work.remove().kept is None
 
 
+def test_a_local_setting_that_set_up_hides_from_git_is_not_the_workers(project):
+    setup = ["git update-index --assume-unchanged shared; echo a local key > shared"]
+    assert project.attempt({"setup": setup}, made="x").record().files == 1
+
+
 def test_a_failed_set_up_leaves_only_its_log(project):
     work = project.plan(setup=["echo no such package; exit 4", "touch never"])
     facts = work.do("prepare")
