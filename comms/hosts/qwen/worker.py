@@ -125,19 +125,25 @@ class Qwen(AcpDriver):
         """Its first step would not wait for its MCP servers, so these requests do.
 
         Adding comms' server again answers once that is connected. A restart does the same for any
-        server, and is the one request that then also gives the model their tools.
+        server, and is the one request that then also gives the model their tools. But a restart
+        of a server that is still starting loses its tools, until it is restarted once more.
         """
         super()._opened(result)
         own = {"sessionId": self._session, "name": SERVER, "config": server(MCP_SERVER)}
-        self._waits: list[tuple[str, Event]] = [("qwen/control/session/mcp/runtime-add", own)]
-        for name in self.plan.servers or [SERVER]:
-            self._waits.append(("qwen/control/workspace/mcp/restart", {"serverName": name}))
-        self._wait({})
+        self.ready = False
+        self._to_restart = list(self.plan.servers or [SERVER])
+        self._may_repeat = set(self.plan.servers)
+        self._request("qwen/control/session/mcp/runtime-add", own, self._restart_next)
 
-    def _wait(self, result: Event) -> None:
-        self.ready = not self._waits
-        if self._waits:
-            self._request(*self._waits.pop(0), self._wait)
+    def _restart_next(self, result: Event) -> None:
+        name = result.get("serverName")
+        if name in self._may_repeat and "entries" not in result:  # it had no running one to list
+            self._may_repeat.remove(name)
+            self._to_restart.append(name)
+        self.ready = not self._to_restart
+        if self._to_restart:
+            params = {"serverName": self._to_restart.pop(0)}
+            self._request("qwen/control/workspace/mcp/restart", params, self._restart_next)
 
     def _ended(self, result: Event) -> None:
         """It starts an answer again, or goes on with it, and sends no sign of either.

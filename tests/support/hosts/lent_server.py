@@ -27,7 +27,7 @@ def answer(method):
 
 
 Path(os.environ["MARKS"], f"{sys.argv[1]}.started").touch()
-time.sleep(2)
+time.sleep(6)  # longer than comms' own server takes, even on a slow machine
 for line in sys.stdin:
     if "id" in (request := json.loads(line)):
         said = answer(request["method"])
