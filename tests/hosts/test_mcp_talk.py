@@ -97,7 +97,9 @@ def test_a_ring_of_asks_returns_at_once(claude, codex, peer):
     codex.model.queue(Call("comms_inbox"), ask(first.id, timeout=600), Say("ring seen"))
     claude.model.queue(ask(second.id, timeout=600))
     first.tui.submit("ask codex")
-    assert "would_deadlock" in second.finish("ring seen").results[-1].text
+    # The reminder of the reply that Codex owes may take its words off the screen.
+    request = codex.model.wait("ring seen", role="assistant")
+    assert "would_deadlock" in request.results[-1].text
 
 
 def test_the_agents_shell_commands_act_as_its_session_with_no_human(mcp_host, peer):

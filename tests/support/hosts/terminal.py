@@ -101,7 +101,9 @@ class Terminal:
     def kill(self):
         """kill -9 the program alone, leaving its children to notice as they would after a crash."""
         self.remember_processes()
-        processes.kill(self._program())
+        processes.kill(chain := self._program())
+        # Until init has reaped an orphan, Copilot CLI takes its session for one in use.
+        psutil.wait_procs(chain[1:], timeout=10)
 
     def _program(self):
         return [psutil.Process(self.pid)]
