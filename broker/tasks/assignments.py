@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from comms.protocol.records import Card
 from comms.protocol.worker_records import INLINE_BYTES, file_of
 from comms.system.home import Home
 
@@ -141,20 +142,20 @@ class Assignments:
             parts.append(part)
         return parts
 
-    def landed_elsewhere(self, tasks: Iterable[Row], run: Run) -> list[str]:
-        """For a card: what these depend on that the run's worktrees may lack."""
+    def note_landed_elsewhere(self, card: Card, tasks: Iterable[Row], run: Run) -> None:
+        """Add to the card what these depend on that the run's worktrees may lack."""
         checkout = run.terms.checkout
         if not (checkout and checkout.target and run.plan.worktree):
-            return []
+            return
         found: dict[str, list[str]] = {}
         for needed in dict.fromkeys(each for row in tasks for each in row.depends_on):
             work = self._attempts.work(rows.find(self._store, needed))
             if work and work.merged and work.merged.into != checkout.target:
                 found.setdefault(work.merged.into, []).append(needed)
-        return [
-            f"It builds on {', '.join(ids)}, which landed on {branch}, not on {checkout.target}."
-            for branch, ids in found.items()
-        ]
+        for branch, ids in found.items():
+            landed = f"landed on {branch}, not on {checkout.target}"
+            card.facts = [*card.facts, ("Note", f"It builds on {', '.join(ids)}, which {landed}.")]
+            card.gist = ()
 
     def strangers(self, me: Session, parts: Iterable[Part]) -> list[str]:
         """The authors of these parts that `me` has not approved, as a card names them."""

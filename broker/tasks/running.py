@@ -73,18 +73,15 @@ class TaskRuns:
         else:
             self._rules.check_readable(call, row)
             parts = self._assignments.whole(me, call.human, row, review)
-        strangers = self._assignments.strangers(me, parts)
-        notes = self._assignments.landed_elsewhere([row], run)
-        return TaskText(given or joined(parts), strangers, notes)
+        return TaskText(given or joined(parts), self._assignments.strangers(me, parts))
 
-    def annotate(self, card: Card, task_id: str, told: TaskText) -> None:
+    def annotate(self, card: Card, task_id: str, run: Run, told: TaskText) -> None:
         """If a stranger wrote any of the text, the person must be able to read all of it."""
-        notes = [("Note", note) for note in told.notes]
-        card.facts = [*card.facts, *notes, ("Task", task_id), *authorship(told.strangers)]
+        self._assignments.note_landed_elsewhere(card, [rows.find(self._store, task_id)], run)
+        card.facts = [*card.facts, ("Task", task_id), *authorship(told.strangers)]
         if told.strangers:
             card.preview = told.text
             card.whole = True
-        if told.strangers or notes:
             card.gist = ()
         elif card.gist:
             card.gist = [f"{task_id} {card.gist[0]}", *card.gist[1:]]

@@ -80,9 +80,7 @@ class ScheduleHandlers:
         covered = [(row.id, row.depends_on, joined(texts[row.number])) for row in chosen]
         key = SPAWN.key(worker_key, covered)
         card = spawn_card.card([run], [""], tasks=len(chosen))
-        for note in self._assignments.landed_elsewhere(chosen, run):
-            card.facts = [*card.facts, ("Note", note)]
-            card.gist = ()
+        self._assignments.note_landed_elsewhere(card, chosen, run)
         if not self._permits.use(call, key):
             self._complete(call, card, order.profile, chosen, texts)
 

@@ -76,7 +76,7 @@ class FollowUps:
                 name = self._directory.sessions[last.id].name
                 title = f"give {request.task} to the worker {name}"
                 card = Card(id="", title=title, yes="It gets this text.", no="Nothing starts.")
-                self._tasks.annotate(card, request.task, told)
+                self._tasks.annotate(card, request.task, run, told)
                 self._permits.seek(
                     call, key, card, request.approval, lambda: self.follow_up(call, request)
                 )

@@ -3,7 +3,6 @@
 The rules of profiles are imported on first use, since most brokers never start a worker.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from comms.protocol.errors import CommsError
@@ -34,7 +33,6 @@ from .runs import Run, Runs
 class TaskText(NamedTuple):
     text: str
     strangers: list[str]  # the sessions that wrote some of it and are not the caller's contacts
-    notes: Sequence[str] = ()  # for its card
 
 
 class Tasks(Protocol):
@@ -46,8 +44,8 @@ class Tasks(Protocol):
     def text(self, call: Call, task_id: str, run: Run, given: str) -> TaskText:
         """What the run is to be told: the text that was `given`, or else the task's own."""
 
-    def annotate(self, card: Card, task_id: str, told: TaskText) -> None:
-        """Add to the card what a person must know of that text."""
+    def annotate(self, card: Card, task_id: str, run: Run, told: TaskText) -> None:
+        """Add to the card what a person must know of the task and of that text."""
 
 
 class StartingHandlers:
@@ -108,7 +106,7 @@ class StartingHandlers:
         else:
             card = spawn_card.card(runs, texts, tasks=int(spawn.task is not None))
             if spawn.task is not None:
-                self._tasks.annotate(card, spawn.task, told)
+                self._tasks.annotate(card, spawn.task, runs[0], told)
             key = spawning.key(self._config.strict(), runs, texts)
             if not self._permits.use(call, key):
                 self._permits.seek(call, key, card, spawn.approval, lambda: self.spawn(call, spawn))

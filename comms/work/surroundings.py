@@ -67,7 +67,7 @@ class Surroundings:
                 if not os.path.isdir(moved):  # tools refuse one that is not there yet
                     del env[name]
         sources = dict.fromkeys(each.source for each in editables.in_reach(env))
-        if ours := [self._moved(each) for each in sources if self._moved(each) != each]:
+        if ours := [moved for each in sources if (moved := self._moved(each)) != each]:
             env["PYTHONPATH"] = os.pathsep.join(filter(None, [*ours, env.get("PYTHONPATH")]))
             env["PIP_USER"] = "0"  # or pip would go round the fence, to the user's own packages
 
